@@ -1,0 +1,1 @@
+"""Treadle, a cluster resource manager."""

@@ -1,0 +1,1 @@
+"""Configuration files, read into one validated settings value."""

@@ -1,0 +1,161 @@
+"""All that can happen to a cluster. Every front door translates into these, and the core checks who may do what."""
+
+from msgspec import Struct
+
+from treadle.model.jobs import AskSpec, JobRecord, JobSpec, JobState, PastUse, RunRecord
+from treadle.model.nodes import NodeChanges, NodeRecord, NodeSpec
+from treadle.model.resources import Resources
+from treadle.model.settings import Settings
+
+
+class Caller(Struct, frozen=True):
+    user: str
+    groups: tuple[str, ...] = ()  # The primary group first.
+    operator: bool = False  # Runs the manager. The settings name further administrators.
+
+
+class Event(Struct, frozen=True):
+    at: float
+
+
+class Tick(Event, frozen=True):
+    """Only time has passed."""
+
+
+class Submit(Event, frozen=True):
+    by: Caller
+    job: int  # The new job's id, higher than any before.
+    spec: JobSpec
+    ended: dict[int, JobState] = {}  # Of the jobs that it waits for, those that the core no longer holds.
+
+
+class Retry(Event, frozen=True):
+    """Reopens an ended job under the same id, for the tasks that did not succeed."""
+
+    by: Caller
+    record: JobRecord
+    last_runs: list[RunRecord]  # The last run of each task, where that did not succeed.
+    spec: JobSpec
+    ended: dict[int, JobState] = {}
+
+
+class JobEvent(Event, frozen=True):
+    by: Caller
+    job: int
+
+
+class Update(JobEvent, frozen=True):
+    spec: JobSpec  # The whole spec, as it should be from now on.
+    ended: dict[int, JobState] = {}
+
+
+class Kill(JobEvent, frozen=True):
+    grace: float | None = None
+
+
+class Hold(JobEvent, frozen=True):
+    pass
+
+
+class Release(JobEvent, frozen=True):
+    pass
+
+
+class Suspend(JobEvent, frozen=True):
+    pass
+
+
+class Resume(JobEvent, frozen=True):
+    pass
+
+
+class Rest(JobEvent, frozen=True):
+    """A task begins to wait for other jobs, and lends its CPUs. When all its tasks do, the job gives up its slot."""
+
+    run: int
+
+
+class Wake(JobEvent, frozen=True):
+    """That wait is over. The run is `running` again once it has its room and its slot back."""
+
+    run: int
+
+
+class MasterEvent(JobEvent, frozen=True):
+    """Each of these renews the lease. One from an attempt that is over is refused."""
+
+    attempt: int
+
+
+class SetAsks(MasterEvent, frozen=True):
+    asks: tuple[AskSpec, ...] = ()
+    release: tuple[int, ...] = ()  # Runs to give back, started or not.
+    avoid: tuple[str, ...] | None = None
+
+
+class StartGrant(MasterEvent, frozen=True):
+    run: int
+
+
+class ResizeRun(MasterEvent, frozen=True):
+    """What shrinks does so at once; what grows waits for room on the run's node."""
+
+    run: int
+    size: Resources
+
+
+class FinishJob(MasterEvent, frozen=True):
+    state: JobState
+    message: str | None = None
+
+
+class RunExited(Event, frozen=True):
+    """The run's whole process tree is gone. Ignored if the core no longer holds the run."""
+
+    run: int
+    exit_code: int | None  # 128+N for signal N; None if its fate is unknown, which makes it lost.
+    message: str | None = None
+    launched: bool = True  # False: the command could not be started.
+
+
+class NodeJoined(Event, frozen=True):
+    """An agent connected. If its `instance` is not the one known, the node's runs are lost."""
+
+    spec: NodeSpec
+
+
+class NodeAway(Event, frozen=True):
+    node: str
+
+
+class NodeLost(Event, frozen=True):
+    node: str
+
+
+class ChangeNode(Event, frozen=True):
+    by: Caller
+    node: str
+    changes: NodeChanges  # Laid over the earlier changes.
+
+
+class RemoveNode(Event, frozen=True):
+    """Refused while the node's agent is connected and it has runs."""
+
+    by: Caller
+    node: str
+
+
+class Configure(Event, frozen=True):
+    by: Caller
+    settings: Settings
+
+
+class Snapshot(Struct, kw_only=True):
+    """The stored facts from which a core is rebuilt."""
+
+    settings: Settings
+    nodes: list[NodeRecord] = []
+    jobs: list[JobRecord] = []  # Those that have not ended, by id.
+    runs: list[RunRecord] = []  # For those jobs, the last run of each task, unless it ended in success; by id.
+    past_use: list[PastUse] = []
+    next_run: int = 1

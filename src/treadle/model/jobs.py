@@ -1,0 +1,182 @@
+"""Jobs, their asks and their runs: what users submit, and the facts that the store keeps.
+
+Times are seconds since the epoch (in the simulator, since the start); durations are seconds.
+"""
+
+from enum import StrEnum
+from typing import Final
+
+from msgspec import Struct
+
+from treadle.model.resources import Resources
+
+MASTER_TASK: Final = -1
+"""The task index of a job's master."""
+
+EXIT_TIMED_OUT: Final = 124
+EXIT_TREADLE_FAILED: Final = 125
+EXIT_KILLED: Final = 143
+
+
+class JobState(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    SUSPENDED = "suspended"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    KILLED = "killed"
+
+
+ENDED_STATES: Final = frozenset({JobState.SUCCEEDED, JobState.FAILED, JobState.KILLED})
+
+
+class RunState(StrEnum):
+    GRANTED = "granted"  # Room is held, and the job's master has yet to start something in it.
+    RUNNING = "running"
+    RESTING = "resting"  # The task waits for other jobs, and has lent its CPUs meanwhile.
+    SUSPENDED = "suspended"
+    STOPPING = "stopping"  # Told to stop. Its room returns when the agent says that it is gone.
+    ENDED = "ended"
+
+
+class Outcome(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    KILLED = "killed"
+    PREEMPTED = "preempted"
+    LOST = "lost"
+    TIMED_OUT = "timed_out"
+    EXPIRED = "expired"  # A grant that its master did not start in time.
+
+
+class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a task executes. The core never sees it."""
+
+    command: tuple[str, ...]
+    env: dict[str, str] = {}
+    cwd: str | None = None
+    stdin: bool = False  # True: the submitter feeds standard input. False: it is empty.
+
+
+class MasterSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Makes a job one whose command is a master, which asks for tasks as it goes.
+
+    The job's own size is then the default size of its asks, and its `retries` are further attempts of the master.
+    """
+
+    size: Resources = {}
+    lease: float = 600.0  # The attempt fails when the master has been silent for this long.
+    unmanaged: bool = False  # The master runs outside the cluster, so Treadle starts nothing for it.
+
+
+class JobSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """All that bears on scheduling. What is left out comes from the queue."""
+
+    name: str = ""
+    queue: str | None = None
+    size: Resources = {}  # Of each task.
+    tasks: int = 1
+    max_parallel: int | None = None
+    gang: bool = False
+    one_per_node: bool = False  # With `gang`, this is `--nodes`.
+    priority: int | None = None
+    after: tuple[int, ...] = ()
+    after_any: tuple[int, ...] = ()
+    no_preempt: bool = False
+    time_limit: float | None = None  # Of each task; for a job with a master, of each attempt.
+    retries: int = 0
+    partition: str | None = None
+    prefer: tuple[str, ...] = ()  # Names of nodes or racks, as are `only` and `avoid`.
+    only: tuple[str, ...] = ()
+    avoid: tuple[str, ...] = ()
+    require: dict[str, str] = {}  # Attribute -> allowed values, such as "A100|H100".
+    spread: bool | None = None
+    master: MasterSpec | None = None
+
+
+class AskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A master wants `count` more tasks. It replaces the ask with the same priority, request id and size."""
+
+    count: int
+    size: Resources = {}  # Default: the job's.
+    priority: int | None = None  # Orders this job's asks, higher first. Default: the job's.
+    request_id: int = 0
+    nodes: dict[str, int] = {}  # How many of `count` are wanted on each node,
+    racks: dict[str, int] = {}  # and in each rack. A grant on a wanted node counts its rack down too.
+    strict: bool = False  # Never go beyond those nodes and racks.
+    partition: str | None = None
+    gang: bool = False
+
+
+class JobRecord(Struct, kw_only=True):
+    """A job as it stands. With the last run of each task that has not succeeded, it is enough to carry on."""
+
+    id: int
+    user: str
+    groups: tuple[str, ...]
+    spec: JobSpec
+    queue: str
+    state: JobState
+    size: Resources  # The spec's, with defaults filled in; likewise the next two.
+    priority: int
+    time_limit: float | None
+    submitted: float
+    started: float | None = None
+    finished: float | None = None
+    exit_code: int | None = None
+    reason: str | None = None  # Why it failed or was killed.
+    held: bool = False
+    resuming: bool = False
+    ending: JobState | None = None  # The state that it takes once its runs are gone.
+    round: int = 0  # How often `retry` has reopened it.
+    next_task: int = 0  # Tasks from this index on have never started.
+    succeeded: int = 0
+    failed: int = 0
+    waiting_for: tuple[int, ...] = ()  # Those of `after` and `after_any` that have not ended.
+    attempt: int = 0  # Of the master, from 1.
+    asks: tuple[AskSpec, ...] = ()  # What the master still wants.
+    avoid: tuple[str, ...] = ()  # The master's own list, beside the spec's.
+
+
+class RunRecord(Struct, kw_only=True, gc=False):
+    """One try of one task on one node."""
+
+    id: int
+    job: int
+    task: int
+    attempt: int  # From 1. For a master's tasks, the attempt of that master.
+    round: int
+    node: str
+    partition: str  # The one that it is charged to.
+    size: Resources
+    gpus: tuple[int, ...]  # Positions in the node's `gpu_ids`.
+    state: RunState
+    started: float
+    ended: float | None = None
+    deadline: float | None = None  # When its time limit, its grant or its grace runs out.
+    time_left: float | None = None  # Of the time limit, while suspended.
+    outcome: Outcome | None = None  # Already set while it is stopping.
+    exit_code: int | None = None  # 128+N for signal N.
+    message: str | None = None  # The cause of its end, in words.
+    failures: int = 0  # Of this task in this round, so far.
+    again: bool = False  # The task is to run again.
+    priority: int = 0  # Of the ask that it answers; likewise the request id.
+    request_id: int = 0
+
+
+class Note(Struct, frozen=True):
+    """A line of a job's timeline."""
+
+    job: int
+    at: float
+    text: str
+
+
+class PastUse(Struct, frozen=True):
+    """Seconds of a whole partition that a user has had in a queue, decayed up to `at`."""
+
+    queue: str
+    user: str
+    partition: str
+    amount: float
+    at: float

@@ -1,0 +1,46 @@
+"""Machines: what an agent reports, and what the store keeps."""
+
+from enum import StrEnum
+from typing import Final
+
+from msgspec import Struct
+
+from treadle.model.resources import Resources
+
+DEFAULT_PARTITION: Final = "default"
+DEFAULT_RACK: Final = "default-rack"
+
+
+class NodeState(StrEnum):
+    UP = "up"
+    AWAY = "away"  # Its agent is not connected. Its tasks are taken to run on, and it gets no new ones.
+    DOWN = "down"  # Away for too long; its tasks are lost.
+
+
+class NodeSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str
+    total: Resources
+    rack: str = DEFAULT_RACK
+    partition: str = DEFAULT_PARTITION
+    attributes: dict[str, str] = {}
+    gpu_ids: tuple[str, ...] = ()  # What CUDA_VISIBLE_DEVICES calls each device.
+    host: str = "127.0.0.1"  # Where other nodes reach it.
+    only_user: str | None = None  # Set by an agent that can run nobody else's tasks.
+    allow_root: bool = True
+    instance: str = ""  # Changes when the agent can no longer account for its runs, as after a reboot.
+
+
+class NodeChanges(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What an operator has set. It overrides what the agent reports, also after the agent restarts."""
+
+    total: Resources = {}
+    rack: str | None = None
+    partition: str | None = None
+    attributes: dict[str, str] = {}  # An empty value removes the attribute.
+    drained: bool | None = None
+
+
+class NodeRecord(Struct, kw_only=True):
+    spec: NodeSpec
+    changes: NodeChanges
+    state: NodeState

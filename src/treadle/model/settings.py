@@ -1,0 +1,203 @@
+"""A cluster's settings, validated. Every configuration format is read into these; docs/configuration.md has the keys."""
+
+from enum import StrEnum
+from typing import Final, TypeAlias
+
+from msgspec import Struct, structs
+
+from treadle.model.resources import Resources
+
+ROOT: Final = "root"
+DEFAULT_QUEUE: Final = "root.default"
+EVERY_RESOURCE: Final = "*"
+EVERYONE: Final = "*"
+MOST_QUEUES: Final = 100_000
+MOST_QUEUE_DEPTH: Final = 32
+QUEUE_NAME_PART: Final = r"[^\s.{}\x00-\x1f\x7f-\x9f]{1,200}"
+
+
+class Basis(StrEnum):
+    ABSOLUTE = "absolute"  # An amount, as in `Resources`.
+    PARENT = "parent"  # A fraction (0 to 1) of the parent's guarantee, or for a limit of the parent's limit.
+    CLUSTER = "cluster"  # A fraction of the whole partition.
+    REST = "rest"  # Guarantees only: a fraction of what the siblings' absolute guarantees leave.
+    SHARES = "shares"  # Guarantees only: what all other kinds leave is divided in proportion to these.
+
+
+class Part(Struct, frozen=True):
+    basis: Basis
+    value: float
+
+
+Portion: TypeAlias = dict[str, Part]
+"""By resource name; EVERY_RESOURCE stands for those not named. A resource left out is not guaranteed, or not limited."""
+
+People: TypeAlias = tuple[str, ...]
+"""User names, `@group` names, or EVERYONE."""
+
+
+class Order(StrEnum):
+    FAIR = "fair"
+    FAIR_JOBS = "fair-jobs"
+    FIFO = "fifo"
+    SHORTEST = "shortest"
+
+
+class Measure(StrEnum):
+    DOMINANT = "dominant"
+    MEMORY = "memory"
+
+
+class WhenFull(StrEnum):
+    REFUSE = "refuse"
+    DROP_LOWEST = "drop-lowest"
+
+
+class PartitionShare(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Overrides a queue's settings of the same names in one partition."""
+
+    guarantee: Portion | None = None
+    limit: Portion | None = None
+    weight: float | None = None
+    master_limit: Portion | None = None
+
+
+class PriorityRule(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    who: People
+    max_priority: int
+    default_priority: int | None = None
+
+
+class QueueSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """None means not stated. For the names in INHERITED, the parent's value then holds."""
+
+    name: str  # The whole path, from `root`. In a template it is empty.
+
+    guarantee: Portion | None = None
+    limit: Portion | None = None
+    weight: float | None = None
+    sibling_priority: int = 0
+    partitions: dict[str, PartitionShare] = {}
+    max_running_jobs: int | None = None  # This and the next two count the jobs of all queues beneath too.
+    max_waiting_jobs: int | None = None
+    max_jobs: int | None = None
+    stopped: bool = False  # Takes no new jobs, nor does any queue beneath.
+    submitters: People | None = None  # Added to the ancestors' lists. With no list on the whole path: everyone.
+    admins: People | None = None  # Added to the ancestors' lists. They may submit too.
+    parent: bool = False  # Holds queues and never jobs, even while it has no children.
+    template: "QueueSettings | None" = None  # Lets children be made on demand; its own template, grandchildren.
+    parent_template: "QueueSettings | None" = None  # For a child made on demand to hold others. Default: `template`.
+    max_children: int = 1000  # Made on demand.
+
+    measure: Measure | None = None  # Of the use of its children, users and jobs.
+    order: Order | None = None
+    aging: float | None = None  # Seconds of waiting that are worth one point of priority.
+    when_full: WhenFull | None = None
+    user_limit: Portion | None = None  # Here and in the masters' limits, PARENT means this queue's limit.
+    user_least_share: float | None = None  # A fraction of the queue.
+    user_guarantee_multiple: float | None = None
+    user_weights: dict[str, float] | None = None
+    user_max_running_jobs: int | None = None
+    user_max_jobs: int | None = None
+    master_limit: Portion | None = None
+    user_master_limit: Portion | None = None
+    task_min: Resources | None = None  # Smaller tasks are rounded up.
+    task_default: Resources | None = None
+    task_max: Resources | None = None
+    default_time_limit: float | None = None
+    max_time_limit: float | None = None
+    default_priority: int | None = None
+    max_priority: int | None = None
+    priority_rules: tuple[PriorityRule, ...] | None = None  # The first that names the user overrides the two above.
+    allowed_partitions: tuple[str, ...] | None = None  # Beside the default partition. Not stated, or "*": all.
+    default_partition: str | None = None
+    preemptible: bool | None = None  # False: other queues never take this one's tasks.
+    preempt_by_priority: bool | None = None
+    reclaim_after: float | None = None  # Seconds below its guarantee before it preempts. Default 0; may be infinite.
+    fair_share_after: float | None = None  # The same for its fair share. Default: never.
+    fair_share_threshold: float | None = None  # The fraction of its fair share that it preempts for. Default 0.5.
+
+
+_FIELDS: Final = QueueSettings.__struct_fields__
+INHERITED: Final = _FIELDS[_FIELDS.index("measure") :]
+
+
+def inherit(own: QueueSettings, parent: QueueSettings) -> QueueSettings:
+    """`own`, with what it leaves unstated taken from `parent`, which has already inherited."""
+    taken = {
+        name: value for name in INHERITED if (value := getattr(parent, name)) is not None and getattr(own, name) is None
+    }
+    return structs.replace(own, **taken) if taken else own
+
+
+class Otherwise(StrEnum):
+    NEXT = "next"
+    REJECT = "reject"
+    DEFAULT = "default"
+
+
+class PlacementRule(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One link of the chain that picks a job's queue. Each list holds shell patterns; an empty one matches all.
+
+    `queue` may hold {queue} (the one that the job names), {user}, {group} (the primary one), {secondary_group} (the
+    first other one that gives an existing queue) and {name} (the job's). A dot in a value is written `_dot_`.
+    """
+
+    users: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    job_names: tuple[str, ...] = ()
+    named_queues: tuple[str, ...] = ()  # Matches the queue as the job names it; "" matches a job that names none.
+    override: bool = False  # Also applies to a job that names a queue. Implied by `named_queues` and by {queue}.
+    queue: str | None = None  # None rejects the job.
+    create: bool = True  # Make the queue, where its parent has a template.
+    otherwise: Otherwise = Otherwise.NEXT  # When the rule matches, but its queue cannot take jobs.
+
+
+class PartitionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str
+    exclusive: bool = True  # False: jobs of the default partition may borrow its idle nodes.
+
+
+class SchedulerSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    preemption: bool = True
+    preemption_report_only: bool = False
+    least_run_time: float = 0.0  # A younger task is not preempted.
+    grace: float = 30.0
+    kill_grace: float = 5.0  # The same as `grace`, for `kill` and for the rest of a failed gang.
+    locality_wait: float = 3.0
+    spread: bool = False
+    claim_share: float = 0.5  # Of a partition, for all claims but the oldest.
+    half_life: float = 7 * 86400.0  # Of past use. With 0, it does not count.
+    enforced: tuple[str, ...] | None = None  # The resources that are counted. Default: all.
+    task_step: Resources = {}  # Sizes are rounded up to a multiple of this.
+    scale_guarantees: bool = True  # Shrink children's guarantees until they fit in their parent's.
+    soft_user_limits: bool = False  # A user who is exactly at a least share or a multiple gets one more task.
+    user_max_running_jobs: dict[str, int] = {}  # Over all queues, by user or for EVERYONE.
+    grant_expiry: float = 600.0
+    node_timeout: float = 600.0
+    idle_queue_timeout: float = 300.0  # A queue made on demand goes after being empty for this long.
+
+
+class TopologySettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Gives a rack to each node whose agent names none: the table first, then the script."""
+
+    racks: dict[str, str] = {}  # Node name or address -> rack.
+    script: str | None = None  # Gets a node's name as its argument, and prints the rack.
+
+
+class HadoopSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    gateway_hosts: tuple[str, ...] = ()
+    node_hosts: tuple[str, ...] = ()
+
+
+class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    admins: People = ()
+    scheduler: SchedulerSettings = SchedulerSettings()
+    # Root comes first, and each parent before its children.
+    queues: tuple[QueueSettings, ...] = (QueueSettings(name=ROOT), QueueSettings(name=DEFAULT_QUEUE))
+    # When no rule decides, a job goes to the queue that it names, or else to `default`.
+    placement: tuple[PlacementRule, ...] = ()
+    partitions: tuple[PartitionSettings, ...] = ()
+    topology: TopologySettings = TopologySettings()
+    excluded_nodes: tuple[str, ...] = ()  # These get no work, as if drained.
+    hadoop: HadoopSettings = HadoopSettings()
