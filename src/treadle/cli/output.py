@@ -1,0 +1,72 @@
+"""What commands print. Data goes to standard output, and all else to standard error."""
+
+import re
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from typing import Final
+
+import click
+import msgspec
+
+from treadle.model.units import format_duration
+
+json_option: Final = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+# Controls, the marks that reorder text, and bytes that were not text.
+_UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNESCAPED_IN_JSON: Final = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal, whoever wrote the text."""
+    return text if text.isprintable() else _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    """Tell the user something that is not data."""
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.write("".join(printable(line) + "\n" for line in lines))
+
+
+def print_json(value: object) -> None:
+    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
+    sys.stdout.buffer.write(_UNESCAPED_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode() + b"\n")
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns. None prints as `-`. The last column is never padded, so it suits long text."""
+    cells = [headers, *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    layout = "".join(f"%-{width + 2}s" for width in widths[:-1]) + "%s"
+    sys.stdout.write("".join((layout % tuple(row)).rstrip() + "\n" for row in cells))
+
+
+def print_fields(fields: Iterable[tuple[str, object]]) -> None:
+    """A label and a value on each line. Those with no value are left out."""
+    shown = [(label + ":", value) for label, value in fields if value is not None and value != ""]
+    width = max((len(label) for label, _ in shown), default=0)
+    print_lines(f"{label:{width}} {value}" for label, value in shown)
+
+
+def format_time(seconds: float | None) -> str | None:
+    """Local time."""
+    return None if seconds is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
+
+
+def format_elapsed(seconds: float) -> str:
+    """A duration, rounded to what a glance needs."""
+    seconds = max(seconds, 0)
+    step = 0.01 if seconds < 10 else 1 if seconds < 3600 else 60
+    return format_duration(round(seconds / step) * step)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else printable(str(value))
