@@ -1,0 +1,278 @@
+"""The bodies of the HTTP API. docs/http-api.md has the routes."""
+
+import re
+from typing import Annotated, Any, Final, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from treadle.model.errors import Forbidden, Invalid, NotFound, Refused, TreadleError
+from treadle.model.jobs import AskSpec, JobSpec, JobState, Launch, RunRecord
+from treadle.model.resources import Resources
+from treadle.model.views import Estimate, JobInfo
+
+PREFIX: Final = "/api/v1"
+AGENT_PATH: Final = "/agent"
+
+# A task gets these two, and can submit and wait as its own user with them while it lives. TREADLE_URL goes first.
+RUN_URL_VARIABLE: Final = "TREADLE_RUN_URL"
+RUN_TOKEN_VARIABLE: Final = "TREADLE_RUN_TOKEN"
+SECRET_VARIABLES: Final = frozenset({"TREADLE_TOKEN", RUN_TOKEN_VARIABLE, RUN_URL_VARIABLE})
+"""The manager takes these out of every Launch."""
+
+MOST_REQUEST_BYTES: Final = 4 << 20
+MOST_SETTINGS_BYTES: Final = 64 << 20
+MOST_INPUT_BYTES: Final = 256 << 10
+MOST_PAGE: Final = 10_000
+KEEP_ALIVE: Final = 15.0
+"""A stream with nothing to say sends a `Pulse` this often."""
+
+Id: TypeAlias = Annotated[int, Meta(ge=0, lt=1 << 53)]
+Seconds: TypeAlias = Annotated[float, Meta(ge=0, le=1e10)]
+Stream: TypeAlias = Literal["stdout", "stderr"]
+
+
+def escape_bytes(text: str) -> str:
+    """Makes an argument, a variable or a path from the operating system fit for a Launch.
+
+    JSON cannot hold bytes that are not UTF-8, and no argument can hold NUL. So each such byte travels as NUL and two
+    hex digits, and the agent turns it back with `unescape_bytes`.
+    """
+    if "\0" in text:
+        raise Invalid(f"{text!r} holds a NUL character, which no command, variable or path can. Take it out.")
+    return text if text.isascii() else re.sub("[\udc80-\udcff]", lambda byte: f"\0{ord(byte[0]) & 0xFF:x}", text)
+
+
+def unescape_bytes(text: str) -> str:
+    if "\0" not in text:
+        return text
+    return re.sub("\0([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), text)
+
+
+class Unauthorized(Forbidden):
+    """The caller did not prove who it is."""
+
+
+class TooLarge(Invalid):
+    """The request is past a stated limit."""
+
+
+class Unavailable(TreadleError):
+    """The manager cannot do this now. The same request may be sent again."""
+
+
+ERRORS: Final[dict[str, tuple[type[TreadleError], int]]] = {
+    "unauthorized": (Unauthorized, 401),
+    "too_large": (TooLarge, 413),
+    "invalid": (Invalid, 400),
+    "forbidden": (Forbidden, 403),
+    "not_found": (NotFound, 404),
+    "refused": (Refused, 409),
+    "unavailable": (Unavailable, 503),
+    "failed": (TreadleError, 500),
+}
+"""Each kind of error, with its exception and its HTTP status; the narrower ones first."""
+
+
+class ErrorBody(Struct, frozen=True):
+    """The body of every answer with a status of 400 or more."""
+
+    kind: str
+    message: str
+
+    def exception(self) -> TreadleError:
+        return ERRORS.get(self.kind, ERRORS["failed"])[0](self.message)
+
+
+class _Request(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+# The cluster
+
+
+class SetAside(Struct, frozen=True):
+    """A stored job that could not be loaded."""
+
+    job: int
+    reason: str
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    cluster_id: str
+    version: str
+    url: str  # On TCP.
+    socket: str  # The Unix socket's path.
+    started: float
+    local: bool  # Started by `up`, or on demand.
+    manager_pid: int
+    agent_pid: int | None  # Of the first agent on the Unix socket.
+    user: str  # The caller.
+    admin: bool
+    nodes: int
+    nodes_up: int
+    total: Resources  # Of the nodes that are up; likewise `used`.
+    used: Resources
+    waiting_jobs: int
+    running_jobs: int
+    suspended_jobs: int
+    set_aside: list[SetAside]
+
+
+class ShutdownRequest(_Request, frozen=True):
+    kill_jobs: bool = False  # First kill every job, and wait until its tasks are gone. Otherwise tasks run on.
+
+
+class ShutdownReply(Struct, frozen=True):
+    killed: list[int]
+    left: list[int]  # Jobs that had not ended.
+
+
+class TokenRequest(_Request, frozen=True):
+    kind: Literal["user", "agent"] = "user"
+    user: str | None = None  # Default: the caller. Only administrators name others, or make agent tokens.
+    expires_in: Seconds | None = None
+
+
+class TokenInfo(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: Literal["user", "agent"]
+    user: str | None
+    created_by: str
+    created: float
+    expires: float | None
+
+
+class NewToken(Struct, frozen=True):
+    token: str  # Shown this once; the manager keeps only a hash.
+    info: TokenInfo
+
+
+# Jobs
+
+
+class SubmitRequest(_Request, frozen=True):
+    spec: JobSpec
+    launch: Launch | None = None  # None only for an unmanaged master or a dry run. See `escape_bytes`.
+    key: Annotated[str, Meta(min_length=1, max_length=200)] | None = None  # A repeat gives the first job again.
+
+
+class JobChange(_Request, frozen=True):
+    spec: dict[str, Any] = {}  # The fields of JobSpec that change. `size` is laid over the old size.
+
+
+class KillRequest(_Request, frozen=True):
+    grace: Seconds | None = None
+
+
+class JobPage(Struct, frozen=True):
+    jobs: list[JobInfo]  # The newest first.
+    next: int | None  # Give it as `before` for the next page.
+
+
+class RunPage(Struct, frozen=True):
+    runs: list[RunRecord]  # By id.
+    next: int | None  # Give it as `after` for the next page.
+
+
+class Why(Struct, frozen=True):
+    job: JobInfo  # Its `waiting_on` is the cause.
+    estimate: Estimate | None  # None if nothing waits, or none was asked for.
+
+
+class Input(_Request, frozen=True):
+    data: Annotated[bytes, Meta(max_length=MOST_INPUT_BYTES)] = b""
+    eof: bool = False
+    task: Annotated[int, Meta(ge=-1, lt=1 << 53)] | None = None  # Default: the master, or task 0.
+
+
+class InputReply(Struct, frozen=True):
+    open: bool  # False: the task has ended or closed its input, so send no more.
+
+
+class WaitRequest(_Request, frozen=True):
+    jobs: Annotated[list[Id | str], Meta(min_length=1, max_length=100_000)]
+    timeout: Seconds | None = None
+    progress: bool = False
+
+
+# Streams are JSON, one frame to a line. One that stops without `End` or `Failure` was cut.
+
+
+class Pulse(Struct, frozen=True, tag="pulse"):
+    """Nothing has happened."""
+
+
+class Progress(Struct, frozen=True, tag="progress"):
+    jobs: list[JobInfo]
+
+
+class Output(Struct, frozen=True, tag="output", kw_only=True):
+    run: int
+    task: int
+    attempt: int
+    stream: Stream
+    offset: int  # Of `data` in that run's stream, so that a client that asks again can drop what it has.
+    data: bytes
+
+
+class Missing(Struct, frozen=True, tag="missing", kw_only=True):
+    """The output of this run cannot be read."""
+
+    run: int
+    task: int
+    message: str
+
+
+class End(Struct, frozen=True, tag="end"):
+    jobs: list[JobInfo]  # As they stand, in the order asked. After a timeout, some have not ended.
+
+
+class Failure(Struct, frozen=True, tag="failure"):
+    error: ErrorBody
+
+
+Frame: TypeAlias = Pulse | Progress | Output | Missing | End | Failure
+
+
+# Masters
+
+
+class Cursor(_Request, frozen=True):
+    """How far a master has read. Send back the one from the last answer that was acted on."""
+
+    run: Id = 0
+    change: Id = 0
+
+
+class MasterPoll(_Request, frozen=True):
+    cursor: Cursor = Cursor()
+    asks: tuple[AskSpec, ...] = ()  # Counts are what is still wanted, beyond the grants up to `cursor`.
+    release: tuple[Id, ...] = ()
+    avoid: tuple[str, ...] | None = None
+    wait: Seconds = 0.0  # For news, if there is none yet; at most half of the lease.
+
+
+class MasterNews(Struct, frozen=True, kw_only=True):
+    """The runs of this attempt that changed since the cursor, each as it stands now."""
+
+    cursor: Cursor
+    job: int
+    attempt: int
+    granted: list[RunRecord]  # New to the master, and waiting to be started.
+    stopping: list[RunRecord]  # With the outcome `preempted`, this is the notice; the kill comes at `deadline`.
+    ended: list[RunRecord]
+    changed: list[RunRecord]  # Started, resized, suspended or resumed.
+
+
+class MasterToken(Struct, frozen=True):
+    token: str
+    attempt: int
+
+
+class ResizeRequest(_Request, frozen=True):
+    size: Resources
+
+
+class FinishRequest(_Request, frozen=True):
+    state: JobState = JobState.SUCCEEDED
+    message: Annotated[str, Meta(max_length=10_000)] | None = None
