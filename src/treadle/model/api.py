@@ -1,13 +1,15 @@
 """The bodies of the HTTP API. docs/http-api.md has the routes."""
 
+import math
 import re
 from typing import Annotated, Any, Final, Literal, TypeAlias
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, convert, to_builtins
 
 from treadle.model.errors import Forbidden, Invalid, NotFound, Refused, TreadleError
 from treadle.model.jobs import AskSpec, JobSpec, JobState, Launch, RunRecord
 from treadle.model.resources import Resources
+from treadle.model.settings import Settings
 from treadle.model.views import Estimate, JobInfo
 
 PREFIX: Final = "/api/v1"
@@ -46,6 +48,23 @@ def unescape_bytes(text: str) -> str:
     if "\0" not in text:
         return text
     return re.sub("\0([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), text)
+
+
+def settings_to_json(settings: Settings) -> Any:
+    """The body of /config. JSON has no infinity, which some settings may be, so it is written "inf"."""
+
+    def spell(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: spell(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [spell(item) for item in value]
+        return "inf" if value == math.inf else value
+
+    return spell(to_builtins(settings))
+
+
+def settings_from_json(body: Any) -> Settings:
+    return convert(body, Settings, strict=False)
 
 
 class Unauthorized(Forbidden):
