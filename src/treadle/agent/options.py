@@ -1,0 +1,27 @@
+"""How an agent is started."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from treadle.model.nodes import DEFAULT_PARTITION, DEFAULT_RACK
+from treadle.model.resources import Resources
+
+
+class AgentOptions(Struct, frozen=True, kw_only=True):
+    """Give either `join` or `socket`. What is None is found on the machine."""
+
+    join: str | None = None  # An agent token, as `treadle token create --agent` prints it.
+    socket: Path | None = None  # The Unix socket of a manager on this machine.
+    name: str | None = None  # Default: the host's name.
+    cpus: float | None = None
+    memory: int | None = None  # Bytes.
+    gpus: int | None = None
+    resources: Resources = {}  # Beside those three.
+    attributes: dict[str, str] = {}
+    rack: str = DEFAULT_RACK
+    partition: str = DEFAULT_PARTITION
+    host: str | None = None  # Where other nodes reach this one. Default: the address from which it dials.
+    work_dir: Path | None = None  # Default: a folder for this name, in the platform's state folder.
+    shared_account: bool = False  # Run every user's tasks under the agent's own account.
+    allow_root: bool = False

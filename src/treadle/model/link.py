@@ -1,0 +1,184 @@
+"""What a manager and an agent say to each other. One WebSocket frame holds a list of messages, in MessagePack.
+
+The agent opens with Hello, and the manager answers Welcome or Rejected. Either end may die at any point, so every
+order about a run can be repeated without harm, and all that is open is settled again after each Hello.
+"""
+
+from enum import IntEnum
+from typing import Final, TypeAlias
+
+from msgspec import Struct, msgpack
+
+from treadle.model.jobs import Launch
+from treadle.model.nodes import NodeSpec
+
+PROTOCOL: Final = 1
+AGENT_ROUTE: Final = "/agent"
+
+OUTPUT_WINDOW_BYTES: Final = 512 * 1024
+"""How much output a channel may carry before its reader returns credit."""
+
+INPUT_BYTES_MOST: Final = 256 * 1024
+"""Of one Input. The next is sent only after InputTaken."""
+
+
+class Stream(IntEnum):
+    """A terminal's output would travel as STDOUT."""
+
+    STDOUT = 1
+    STDERR = 2
+
+
+class Message(Struct, tag=True, array_like=True, gc=False):
+    """Fields travel by position: add new ones last, with defaults."""
+
+
+# From the agent.
+
+
+class Exited(Message):
+    """The run's whole tree is gone. The agent keeps this until Forget."""
+
+    run: int
+    exit_code: int | None  # 128+N for signal N; None if the run was lost.
+    message: str | None = None
+    launched: bool = True
+
+
+class Hello(Message):
+    protocol: int
+    cluster: str  # The one that the work folder belongs to; empty for a new folder.
+    folder: str  # Tells an agent that comes back from another that wants the same name.
+    spec: NodeSpec
+    manager_host: str  # Where this node reaches the manager's machine.
+    running: list[int]
+    exited: list[Exited]
+
+
+class PortFound(Message):
+    run: int
+    port: int
+
+
+class Output(Message):
+    channel: int
+    run: int
+    stream: Stream
+    offset: int
+    data: bytes
+
+
+class OutputEnd(Message):
+    """Nothing more comes for this Read."""
+
+    channel: int
+    run: int
+    error: str | None = None
+
+
+class InputTaken(Message):
+    run: int
+    open: bool  # False: the task reads no more.
+
+
+# From the manager.
+
+
+class Welcome(Message):
+    cluster: str
+
+
+class Rejected(Message):
+    """Final: the agent shows the reason and exits."""
+
+    reason: str
+
+
+class Define(Message):
+    """What the following Starts of this job execute, until the next Define."""
+
+    job: int
+    user: str
+    tasks: int
+    launch: Launch
+
+
+class Undefine(Message):
+    job: int
+
+
+class Start(Message):
+    run: int
+    job: int
+    task: int
+    attempt: int
+    cpus: float
+    gpus: str  # For CUDA_VISIBLE_DEVICES.
+    env: dict[str, str] = {}  # Laid over the Launch's.
+
+
+class Expect(Message):
+    """A Start or a Forget of this run will follow, so its streams are not at their end."""
+
+    run: int
+
+
+class Stop(Message):
+    """SIGTERM once, and SIGKILL after the grace. A repeat can only bring the kill forward."""
+
+    run: int
+    grace: float
+
+
+class Suspend(Message):
+    run: int
+    suspended: bool
+
+
+class Forget(Message):
+    """The ends of these runs are stored."""
+
+    runs: list[int]
+
+
+class FindPort(Message):
+    """Asks for a free port, for the gang whose first member is this run. A repeat gets the same port."""
+
+    run: int
+
+
+class Read(Message):
+    """Adds a run's output to a channel. A channel serves one reader, and opens with its first Read."""
+
+    channel: int
+    run: int
+    job: int
+    user: str
+    offsets: dict[Stream, int]  # The streams that are wanted, and where each begins.
+    tail: int | None  # Begin no earlier than this many lines before the end.
+    follow: bool  # Go on until the run has ended.
+
+
+class Credit(Message):
+    channel: int
+    size: int
+
+
+class CloseChannel(Message):
+    channel: int
+
+
+class Input(Message):
+    run: int
+    offset: int | None  # Bytes that the task already has are skipped. None: append.
+    data: bytes
+    eof: bool
+
+
+FromAgent: TypeAlias = Hello | Exited | PortFound | Output | OutputEnd | InputTaken
+RunOrder: TypeAlias = Define | Undefine | Start | Expect | Stop | Suspend | Forget | Input
+FromManager: TypeAlias = Welcome | Rejected | RunOrder | FindPort | Read | Credit | CloseChannel
+
+encode_frame: Final = msgpack.Encoder().encode
+decode_from_agent: Final = msgpack.Decoder(list[FromAgent]).decode
+decode_from_manager: Final = msgpack.Decoder(list[FromManager]).decode
