@@ -102,6 +102,10 @@ class ErrorBody(Struct, frozen=True):
         return ERRORS.get(self.kind, ERRORS["failed"])[0](self.message)
 
 
+def error_body(error: TreadleError) -> ErrorBody:
+    return ErrorBody(next(kind for kind, (cls, _) in ERRORS.items() if isinstance(error, cls)), str(error))
+
+
 class _Request(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     pass
 
@@ -199,9 +203,11 @@ class Why(Struct, frozen=True):
 
 
 class Input(_Request, frozen=True):
+    """For the master, or else for task 0."""
+
     data: Annotated[bytes, Meta(max_length=MOST_INPUT_BYTES)] = b""
     eof: bool = False
-    task: Annotated[int, Meta(ge=-1, lt=1 << 53)] | None = None  # Default: the master, or task 0.
+    offset: Id | None = None  # The place of `data` in the whole input. With it, a repeat is harmless.
 
 
 class InputReply(Struct, frozen=True):
