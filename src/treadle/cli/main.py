@@ -33,7 +33,12 @@ _MODULES: Final = {name: module for section in _SECTIONS.values() for name, modu
 _WORDS_FROM_ELSEWHERE: Final = {
     **dict.fromkeys(["list", "ps", "jobs", "squeue"], "ls"),
     **dict.fromkeys(["cancel", "rm", "scancel"], "kill"),
-    **{"sbatch": "submit", "srun": "run", "sinfo": "nodes", "start": "up", "stop": "down", "help": "--help"},
+    "sbatch": "submit",
+    "srun": "run",
+    "sinfo": "nodes",
+    "start": "up",
+    "stop": "down",
+    "help": "--help",
 }
 
 

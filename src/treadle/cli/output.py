@@ -1,6 +1,8 @@
 """What commands print. Data goes to standard output, and all else to standard error."""
 
+import os
 import re
+import select
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -32,9 +34,33 @@ def print_lines(lines: Iterable[str]) -> None:
     sys.stdout.write("".join(printable(line) + "\n" for line in lines))
 
 
-def print_json(value: object) -> None:
-    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode()
-    sys.stdout.buffer.write(_UNESCAPED_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode() + b"\n")
+def print_json(value: object, indent: int = 2) -> None:
+    data = msgspec.json.format(msgspec.json.encode(value), indent=indent)
+    if not data.isascii() or b"\x7f" in data:
+        data = _UNESCAPED_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
+    sys.stdout.buffer.write(data + b"\n")
+
+
+def print_json_line(value: object) -> None:
+    print_json(value, indent=0)
+    sys.stdout.flush()
+
+
+def harmless_output(data: bytes) -> bytes:
+    """Keeps lines and tabs, and spells out all other controls."""
+    parts = re.split(r"(\r?\n|\t)", data.decode(errors="backslashreplace"))
+    parts[::2] = map(printable, parts[::2])
+    return "".join(parts).encode()
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    """Unbuffered, and also where a neighbour has made the descriptor non-blocking."""
+    left = memoryview(data)
+    while left:
+        try:
+            left = left[os.write(descriptor, left) :]
+        except BlockingIOError:
+            select.select([], [descriptor], [])
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -93,7 +93,7 @@ def spec_from_options(
 
 def size_from_options(options: Mapping[str, object]) -> Resources:
     """The amounts under `cpus`, `memory`, `gpus` and `resource`. Other keys are passed over."""
-    amounts = _pairs("resource", options.get("resource") or {})
+    amounts = named_values("resource", options.get("resource") or {})
     for name in (CPUS, MEMORY, GPUS):
         if options.get(name) is not None:
             if name in amounts:
@@ -125,11 +125,11 @@ def flag_option(name: str, value: object) -> bool:
 
 
 def text_pairs(name: str, value: object) -> dict[str, str]:
+    return {key: _text(f"{name}.{key}", item, may_be_empty=True) for key, item in named_values(name, value).items()}
+
+
+def named_values(name: str, value: object) -> dict[str, object]:
     """From a table, from `KEY=VALUE`, or from a list of those."""
-    return {key: _text(f"{name}.{key}", item, may_be_empty=True) for key, item in _pairs(name, value).items()}
-
-
-def _pairs(name: str, value: object) -> dict[str, object]:
     if isinstance(value, Mapping):
         return {str(key): item for key, item in value.items()}
     pairs: dict[str, object] = {}

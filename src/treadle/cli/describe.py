@@ -1,0 +1,40 @@
+"""Jobs, in words."""
+
+import time
+
+from treadle.cli.output import format_elapsed, format_time
+from treadle.model.api import Why
+from treadle.model.jobs import JobState
+from treadle.model.views import JobInfo
+
+
+def title(job: JobInfo) -> str:
+    return f"Job {job.id} ({job.name})"
+
+
+def task_counts(job: JobInfo) -> str:
+    counts = {"running": job.running, "failed": job.failed}
+    others = "".join(f", {count} {state}" for state, count in counts.items() if count)
+    return f"{job.succeeded} of {job.tasks} tasks succeeded{others}"
+
+
+def outcome(job: JobInfo) -> str:
+    """Of a job that has ended."""
+    took = f" in {format_elapsed(job.finished - job.started)}" if job.started and job.finished else ""
+    if job.state is JobState.SUCCEEDED:
+        return f"{title(job)} succeeded{took}."
+    ending = "was killed" if job.state is JobState.KILLED else f"failed with status {job.exit_code}"
+    counts = f" {task_counts(job)}." if job.tasks > 1 else ""
+    return f"{title(job)} {ending}.{counts} {job.reason or ''}".strip()
+
+
+def why_fields(why: Why) -> list[tuple[str, object]]:
+    fields: list[tuple[str, object]] = []
+    if refusal := why.job.waiting_on:
+        fields += [("Cause", refusal.text), ("Until", refusal.until), ("Setting", refusal.setting)]
+        fields += [("Ahead", refusal.ahead and f"job {refusal.ahead}")]
+    if estimate := why.estimate:
+        fields += [("Estimate", estimate.text), ("Where", ", ".join(estimate.nodes))]
+        if estimate.start is not None and estimate.start > time.time() + 1:
+            fields += [("Start", format_time(estimate.start))]
+    return fields

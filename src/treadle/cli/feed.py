@@ -1,0 +1,106 @@
+"""Our standard input, passed to a job's first task. A task that runs again gets it again, from the beginning."""
+
+import errno
+import os
+import select
+import signal
+import stat
+import time
+from collections.abc import Iterator
+from typing import BinaryIO, Final
+
+from treadle.client.job import Job
+from treadle.model.api import MOST_INPUT_BYTES
+from treadle.model.errors import Refused
+from treadle.model.units import format_size
+
+_STDIN: Final = 0
+_MOST_KEPT_BYTES: Final = 256 << 20
+_LOOK_EVERY: Final = 0.5
+
+
+def has_input() -> bool:
+    try:
+        return not os.path.samestat(os.fstat(_STDIN), os.stat(os.devnull))
+    except OSError:
+        return False
+
+
+def feed(job: Job) -> None:
+    """Needs a thread of its own. Returns when the job has ended."""
+    # In the shell's background, a read of the terminal must fail instead of stopping all our threads.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
+    source = _Source()
+    while not job.info.ended:
+        taken = job.send_input(offset=0)  # Returns at the start: nothing is read for a job that never runs.
+        run = _latest_run(job)
+        for offset, data in source.pieces() if taken else ():
+            if data is None:
+                if _latest_run(job) != run:
+                    break
+            elif not job.send_input(data, eof=not data, offset=offset):
+                break
+        while _latest_run(job) == run and not job.refresh(ongoing=True).ended:
+            time.sleep(_LOOK_EVERY)
+
+
+def _latest_run(job: Job) -> int | None:
+    return max((run.id for run in job.runs(task=0, ongoing=True)), default=None)
+
+
+class _Source:
+    """A file is simply read again. What comes from a pipe or a terminal is kept, up to a bound."""
+
+    def __init__(self) -> None:
+        self._start = os.lseek(_STDIN, 0, os.SEEK_CUR) if stat.S_ISREG(os.fstat(_STDIN).st_mode) else None
+        self._kept: BinaryIO | None = None
+        self._size = 0
+        self._ended = False
+
+    def pieces(self) -> Iterator[tuple[int, bytes | None]]:
+        """All from the beginning, each with its offset. None stands for a silence, and the last piece is empty."""
+        yield from self._rewind()
+        while not self._ended:
+            offset, data = self._size, _read()
+            self._ended = data == b""
+            if data:
+                self._keep(data)
+            if not self._ended:
+                yield offset, data
+        yield self._size, b""
+
+    def _rewind(self) -> Iterator[tuple[int, bytes]]:
+        if self._start is not None:
+            os.lseek(_STDIN, self._start, os.SEEK_SET)
+            self._size, self._ended = 0, False
+        elif self._size > _MOST_KEPT_BYTES:
+            raise Refused(
+                f"The task must run again, and only {format_size(_MOST_KEPT_BYTES)} of a pipe is kept for that. "
+                "Give it a file with `<`."
+            )
+        elif self._kept:
+            for offset in range(0, self._size, MOST_INPUT_BYTES):
+                yield offset, os.pread(self._kept.fileno(), MOST_INPUT_BYTES, offset)
+
+    def _keep(self, data: bytes) -> None:
+        self._size += len(data)
+        if self._start is None and self._size <= _MOST_KEPT_BYTES:
+            from tempfile import TemporaryFile
+
+            self._kept = self._kept or TemporaryFile()  # noqa: SIM115
+            self._kept.write(data)
+            self._kept.flush()
+
+
+def _read() -> bytes | None:
+    try:
+        return os.read(_STDIN, MOST_INPUT_BYTES) if select.select([_STDIN], [], [], _LOOK_EVERY)[0] else None
+    except BlockingIOError:
+        return None
+    except OSError as problem:
+        if problem.errno == errno.EBADF:  # Not open for reading, as nohup leaves it.
+            return b""
+        if problem.errno != errno.EIO or not os.isatty(_STDIN):
+            raise
+        time.sleep(_LOOK_EVERY)  # No event tells of our return to the foreground.
+        return None

@@ -1,0 +1,173 @@
+"""`treadle ls`, `show` and `why`."""
+
+import shlex
+import time
+from typing import Any, Final
+
+import click
+from msgspec import structs
+
+from treadle.cli.describe import outcome, task_counts, title, why_fields
+from treadle.cli.options import given, job_filters
+from treadle.cli.output import (
+    format_elapsed,
+    format_time,
+    json_option,
+    print_fields,
+    print_json,
+    print_lines,
+    print_table,
+    say,
+)
+from treadle.cli.session import connected
+from treadle.client.cluster import Cluster
+from treadle.client.job import Job
+from treadle.model.errors import Forbidden, NotFound
+from treadle.model.jobs import ENDED_STATES, MASTER_TASK, JobState, Launch, RunRecord
+from treadle.model.resources import format_resources
+from treadle.model.units import format_duration
+from treadle.model.views import JobInfo
+
+_MOST_LIVE_ROWS: Final = 1000
+_MOST_ENDED_ROWS: Final = 20
+
+
+@click.command()
+@job_filters
+@click.option("--all", "-a", "everything", is_flag=True, help="Every job that matches. --json implies it.")
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the newest N.")
+@json_option
+def ls(everything: bool, limit: int | None, as_json: bool, **values: Any) -> None:
+    """List the jobs that are live or ended lately, and why each waits."""
+    cluster, filters = connected(), given(values)
+    if everything or limit or as_json:
+        jobs, more = [job.info for job in cluster.jobs(**filters, limit=limit)], False
+    elif "state" in filters:
+        jobs, more = _newest(cluster, _MOST_LIVE_ROWS, filters)
+    else:
+        ended, more_ended = _newest(cluster, _MOST_ENDED_ROWS, filters | {"state": ENDED_STATES})
+        live, more_live = _newest(cluster, _MOST_LIVE_ROWS, filters | {"state": set(JobState) - ENDED_STATES})
+        jobs, more = list({job.id: job for job in ended + live}.values()), more_ended or more_live
+    if as_json:
+        print_json(jobs)
+    elif jobs:
+        now = time.time()
+        print_table(
+            ["ID", "NAME", "USER", "QUEUE", "STATE", "DONE", "TIME", "WHY"], (_job_row(job, now) for job in jobs)
+        )
+    else:
+        say("No job matches." if filters else "No jobs yet. Start one with `treadle run` or `treadle submit`.")
+    if more:
+        say("Older jobs are left out; --all shows them.")
+
+
+def _newest(cluster: Cluster, count: int, filters: dict[str, Any]) -> tuple[list[JobInfo], bool]:
+    """And whether there are more."""
+    jobs = cluster.jobs(**filters, limit=count + 1)
+    return [job.info for job in jobs[-count:]], len(jobs) > count
+
+
+def _job_row(job: JobInfo, now: float) -> tuple[object, ...]:
+    """TIME is how long it ran, or else how long it has waited."""
+    elapsed = format_elapsed((job.finished or now) - (job.started or job.submitted))
+    why = job.waiting_on.text if job.waiting_on else job.reason or ""
+    return job.id, job.name, job.user, job.queue, job.state, f"{job.succeeded}/{job.tasks}", elapsed, why
+
+
+@click.command()
+@click.argument("job")
+@click.option("--tasks", "with_runs", is_flag=True, help="List each run of each task too.")
+@json_option
+def show(job: str, with_runs: bool, as_json: bool) -> None:
+    """Show one job, with its timeline."""
+    found = connected().job(job)
+    launch, timeline = _visible_launch(found), found.timeline()
+    runs = found.runs() if with_runs else None
+    if as_json:
+        extras = {
+            "command": launch and list(map(_as_text, launch.command)),
+            "cwd": launch and _as_text(launch.cwd or ""),
+        }
+        extras_with_runs = {} if runs is None else {"runs": runs}
+        print_json(structs.asdict(found.info) | extras | {"timeline": timeline} | extras_with_runs)
+        return
+    print_fields(_job_fields(found.info, launch))
+    if timeline:
+        print_lines(["", "Timeline:", *(f"  {format_time(note.at)}  {note.text}" for note in timeline)])
+    if runs:
+        now = time.time()
+        print_lines([""])
+        print_table(
+            ["TASK", "ATTEMPT", "NODE", "STATE", "EXIT", "STARTED", "TIME", "WHY"], (_run_row(run, now) for run in runs)
+        )
+    elif with_runs:
+        say("No task has started.")
+
+
+def _visible_launch(job: Job) -> Launch | None:
+    try:
+        return job.launch()
+    except (Forbidden, NotFound):  # Another user's, or an unmanaged master's.
+        return None
+
+
+def _as_text(word: str) -> str:
+    return word.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _job_fields(job: JobInfo, launch: Launch | None) -> list[tuple[str, object]]:
+    spec = job.spec
+    return [
+        ("Job", job.id),
+        ("Name", job.name),
+        ("State", f"{job.state}{' (held)' if job.held else ''}"),
+        ("Exit status", job.exit_code),
+        ("Reason", job.reason),
+        ("Waits", job.waiting_on and job.waiting_on.text),
+        ("User", job.user),
+        ("Queue", job.queue),
+        ("Priority", job.priority),
+        ("Command", launch and shlex.join(launch.command)),
+        ("Folder", launch and launch.cwd),
+        ("Tasks", task_counts(job) + (" (a gang)" if spec.gang else "")),
+        ("Each task", format_resources(job.size)),
+        ("At a time", spec.max_parallel),
+        ("Time limit", job.time_limit and format_duration(job.time_limit)),
+        ("Retries", spec.retries or None),
+        ("After", ", ".join(map(str, spec.after))),
+        ("After any", ", ".join(map(str, spec.after_any))),
+        ("Partition", spec.partition),
+        ("Prefer", ", ".join(spec.prefer)),
+        ("Only", ", ".join(spec.only)),
+        ("Avoid", ", ".join(spec.avoid)),
+        ("Require", ", ".join(map("=".join, spec.require.items()))),
+        ("Submitted", format_time(job.submitted)),
+        ("Started", format_time(job.started)),
+        ("Finished", format_time(job.finished)),
+    ]
+
+
+def _run_row(run: RunRecord, now: float) -> tuple[object, ...]:
+    task = "master" if run.task == MASTER_TASK else run.task
+    state = run.outcome if run.ended else run.state
+    elapsed = format_elapsed((run.ended or now) - run.started)
+    return task, run.attempt, run.node, state, run.exit_code, format_time(run.started), elapsed, run.message or ""
+
+
+@click.command()
+@click.argument("job")
+@json_option
+def why(job: str, as_json: bool) -> None:
+    """Say what a job waits for, the setting that would change that, and when it should start."""
+    answer = connected().job(job).why()
+    info = answer.job
+    if as_json:
+        print_json(answer)
+    elif info.ended:
+        print_lines([outcome(info)])
+    elif info.waiting_on:
+        partly = f", and more of its tasks wait ({task_counts(info)})" if info.state is JobState.RUNNING else ""
+        print_lines([f"{title(info)} is {info.state} in {info.queue}{partly}."])
+        print_fields(why_fields(answer))
+    else:
+        print_lines([f"{title(info)} is {info.state}, and waits for nothing."])

@@ -1,0 +1,90 @@
+"""Options that several commands share. Their values stay text here: treadle.model.options reads them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Final, TypeVar
+
+import click
+
+from treadle.model.errors import Invalid
+from treadle.model.options import SPEC_OPTIONS, spec_from_options
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def several(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def size_options(of: str) -> Callable[[F], F]:
+    return several(
+        click.option("--cpus", "-c", metavar="N", help=f"CPUs of {of}; may be a fraction."),
+        click.option("--memory", "--mem", metavar="SIZE", help=f"Memory of {of}, such as 512M or 4G."),
+        click.option("--gpus", metavar="N", help=f"GPUs of {of}."),
+        click.option("--resource", metavar="NAME=N", multiple=True, help=f"Another resource of {of}."),
+    )
+
+
+spec_options: Final[Callable[[Any], Any]] = several(
+    size_options("each task"),
+    click.option("--tasks", metavar="N", help="Run the command N times; each gets TREADLE_TASK_INDEX, from 0."),
+    click.option("--max-parallel", "-j", metavar="N", help="At most N tasks at a time."),
+    click.option("--gang", is_flag=True, help="All tasks start together, or none does."),
+    click.option("--nodes", metavar="N", help="A gang of N tasks, one on each node."),
+    click.option("--name", metavar="NAME", help="Default: taken from the command."),
+    click.option("--queue", "-q", metavar="QUEUE", help="A dotted path, or a unique leaf name."),
+    click.option("--priority", metavar="N", help="Higher goes first."),
+    click.option("--after", metavar="JOB", multiple=True, help="Start once this job has succeeded."),
+    click.option("--after-any", metavar="JOB", multiple=True, help="Start once this job has ended in any way."),
+    click.option("--no-preempt", is_flag=True, help="Never be preempted; run only within the queue's guarantee."),
+    click.option("--time-limit", "--time", metavar="DURATION", help="Of each task, such as 90s or 1h30m."),
+    click.option("--retries", metavar="N", help="Run a failed task again, up to N times. Default: 0."),
+    click.option("--partition", metavar="NAME", help="The set of nodes to run on."),
+    click.option("--prefer", metavar="PLACE", multiple=True, help="A node or rack to try first."),
+    click.option("--only", metavar="PLACE", multiple=True, help="Run nowhere but on this node or rack."),
+    click.option("--avoid", metavar="PLACE", multiple=True, help="Never run on this node or rack."),
+    click.option("--require", metavar="KEY=VALUE", multiple=True, help="Of the node, as in 'gpu_model=A100|H100'."),
+    click.option("--spread", is_flag=True, help="Spread tasks over nodes instead of packing them."),
+)
+
+launch_options: Final[Callable[[Any], Any]] = several(
+    click.option("--env", metavar="NAME=VALUE", multiple=True, help="Set a variable."),
+    click.option("--clean-env", is_flag=True, help="Do not pass on this shell's environment."),
+    click.option("--cwd", metavar="FOLDER", help="Where it runs. Default: here."),
+)
+
+job_filters: Final[Callable[[Any], Any]] = several(
+    click.option("--mine", is_flag=True, help="Only my jobs."),
+    click.option("--user", "-u", metavar="NAME", help="Only this user's jobs."),
+    click.option("--queue", "-q", metavar="QUEUE", help="Only jobs in this queue, or beneath it."),
+    click.option(
+        "--state", metavar="STATE", multiple=True, help="waiting, running, suspended, succeeded, failed or killed."
+    ),
+    click.option("--name", metavar="NAME", help="Only jobs of this name, which may hold * and ?."),
+)
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that were typed."""
+    return {name: value for name, value in values.items() if value not in (None, False, ())}
+
+
+def checked_options(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The same for `submit`'s options. A malformed one is wrong usage, found before any cluster is started."""
+    options = given(values)
+    with as_usage_error():
+        spec_from_options({name: options.get(name) for name in SPEC_OPTIONS}, resolve_job=lambda _: 0)
+    return options
+
+
+@contextmanager
+def as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except Invalid as problem:
+        raise click.UsageError(str(problem)) from None

@@ -1,0 +1,44 @@
+"""`treadle queues`."""
+
+from typing import Final
+
+import click
+
+from treadle.cli.output import json_option, print_json, print_table
+from treadle.cli.session import connected
+from treadle.model.nodes import DEFAULT_PARTITION
+from treadle.model.resources import format_resources
+from treadle.model.units import format_number
+from treadle.model.views import QueueInfo
+
+_USUALLY: Final = {"PARTITION": DEFAULT_PARTITION, "SUSPENDED": 0}
+"""These columns are shown only where some queue differs."""
+
+
+@click.command()
+@json_option
+def queues(as_json: bool) -> None:
+    """Show the queue tree: guarantees, limits, use and jobs."""
+    found = connected().queues()
+    if as_json:
+        print_json(found)
+        return
+    rows = [_row(queue) for queue in found]
+    headers = [name for name in rows[0] if name not in _USUALLY or any(row[name] != _USUALLY[name] for row in rows)]
+    print_table(headers, ([row[name] for name in headers] for row in rows))
+
+
+def _row(queue: QueueInfo) -> dict[str, object]:
+    return {
+        "QUEUE": queue.name,
+        "PARTITION": queue.partition,
+        "STATE": queue.state,
+        "WAITING": queue.waiting_jobs,
+        "RUNNING": queue.running_jobs,
+        "HELD": queue.held_jobs,
+        "SUSPENDED": queue.suspended_jobs,
+        "WEIGHT": format_number(queue.weight),
+        "USED": format_resources(queue.used) if any(queue.used.values()) else None,
+        "GUARANTEE": format_resources(queue.guarantee) if any(queue.guarantee.values()) else None,
+        "LIMIT": format_resources(queue.limit) if queue.limit else None,
+    }

@@ -1,0 +1,132 @@
+"""`treadle run`: a job that behaves like a local command."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Final
+
+import click
+
+from treadle.cli.describe import outcome, title
+from treadle.cli.feed import feed, has_input
+from treadle.cli.logs import Copier, has_many_tasks
+from treadle.cli.options import checked_options, launch_options, spec_options
+from treadle.cli.output import say
+from treadle.cli.session import connected, own_failures_apart
+from treadle.client.job import Job, exit_status
+from treadle.model.errors import Refused, TreadleError
+from treadle.model.jobs import EXIT_TREADLE_FAILED, JobState, Outcome
+
+_SOON: Final = 1.0
+"""A job that has not started by now is told why."""
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@spec_options
+@launch_options
+@click.option("--no-stdin", is_flag=True, help="Leave standard input alone, as a `while read` loop needs.")
+@click.argument("command", nargs=-1, metavar="-- CMD...")
+def run(command: tuple[str, ...], no_stdin: bool, **values: Any) -> None:
+    """Run a command on the cluster as if it ran here. Ctrl-C cancels it."""
+    options = checked_options(values)
+    if not command:
+        raise click.UsageError("Give a command, as in: treadle run -- python train.py")
+    feeds = not no_stdin and has_input()
+    with own_failures_apart():
+        cluster = connected()
+        cluster.status()  # While a cluster is being started or looked for, a signal can still simply end us.
+        stopper = _Stopper()
+        job = cluster.submit(command, stdin=feeds, **options)
+        # Each thread has its own handle, or a late answer could replace the job's final state.
+        stopper.watch(Job(cluster, job.info))
+        _in_background(_explain_waits, Job(cluster, job.info))
+        if feeds:
+            _in_background(_feed, Job(cluster, job.info), stopper)
+        copier = Copier(whole_lines=has_many_tasks(job))
+        try:
+            copier.copy(job.output(follow=True))
+        except OSError:  # Nobody takes the output any more, which would have ended a local command too.
+            with suppress(Refused):
+                job.kill(grace=0)
+            raise
+        if job.info.state is not JobState.SUCCEEDED and not stopper.status and not _failed_by_itself(job):
+            say(f"treadle: {outcome(job.info)}")
+    status = stopper.status or exit_status(job.info) or (EXIT_TREADLE_FAILED if copier.incomplete else 0)
+    raise click.exceptions.Exit(status)
+
+
+class _Stopper:
+    """Kills the job on a signal. The main thread goes on copying, so what the task says as it ends is not lost."""
+
+    def __init__(self) -> None:
+        self.status = 0  # What to exit with, once we have stopped the job ourselves.
+        self._job: Job | None = None
+        self._submitted = threading.Event()
+        under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+        for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
+            signal.signal(number, lambda number, _: self.stop(128 + number))
+
+    def watch(self, job: Job) -> None:
+        self._job = job
+        self._submitted.set()
+
+    def stop(self, status: int) -> None:
+        again, self.status = bool(self.status), self.status or status
+        _in_background(self._kill, again)
+
+    def _kill(self, at_once: bool) -> None:
+        if at_once:
+            _in_background(self._leave_after, 2.0)
+        self._submitted.wait()
+        assert self._job
+        try:
+            self._job.kill(grace=0 if at_once else None)
+        except Refused:
+            pass  # It has ended already.
+        except TreadleError as problem:
+            say(f"treadle: {problem}")
+            self._leave_after(0)
+
+    def _leave_after(self, seconds: float) -> None:
+        time.sleep(seconds)
+        with suppress(OSError):
+            say(f"treadle: The job may still run. Check with `treadle show {self._job.id if self._job else 'last'}`.")
+        os._exit(self.status)
+
+
+def _in_background(function: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=function, args=arguments, daemon=True).start()
+
+
+def _feed(job: Job, stopper: _Stopper) -> None:
+    try:
+        feed(job)
+    except (TreadleError, OSError) as problem:
+        if not stopper.status:
+            say(f"treadle: Standard input was cut short, so the job is stopped. {problem}")
+            stopper.stop(EXIT_TREADLE_FAILED)
+
+
+def _explain_waits(job: Job) -> None:
+    """Says why the job waits, whenever it has had nothing running for a while, for another cause than before."""
+    told = None
+    pause = _SOON
+    with suppress(TreadleError, OSError):
+        while not job.info.ended:
+            time.sleep(pause)
+            pause = min(pause * 2, 10 * _SOON)
+            info = job.refresh(ongoing=True)
+            cause = None if info.running else info.waiting_on
+            if cause and cause.kind != told:
+                say(f"treadle: {title(info)} waits: {cause.text}")
+            told = cause and cause.kind
+
+
+def _failed_by_itself(job: Job) -> bool:
+    """Its one task chose its exit status, and has had its say."""
+    if has_many_tasks(job) or job.info.state is not JobState.FAILED or not (runs := job.runs()):
+        return False
+    return runs[-1].outcome is Outcome.FAILED and runs[-1].message is None and (runs[-1].exit_code or 0) <= 128

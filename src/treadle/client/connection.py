@@ -1,0 +1,105 @@
+"""One HTTP/1.1 connection. It stands on httptools, since importing http.client would add a fifth to `treadle ls`."""
+
+import socket
+from collections.abc import Iterator
+from typing import Final
+from urllib.parse import urlsplit
+
+from httptools import HttpParserError, HttpResponseParser
+
+from treadle.client.endpoint import Endpoint
+from treadle.model.api import PREFIX
+from treadle.model.home import UNIX_SCHEME, connect_unix
+from treadle.model.tokens import pinned_context
+
+_CONNECT_TIMEOUT: Final = 10.0
+_READ_BYTES: Final = 256 << 10
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint) -> None:
+        if endpoint.url.startswith(UNIX_SCHEME):
+            self._socket, host = connect_unix(endpoint.url.removeprefix(UNIX_SCHEME)), "localhost"
+        else:
+            self._socket, host = _connect_tcp(endpoint), urlsplit(endpoint.url).netloc
+        self._headers = f"Host: {host}\r\nContent-Type: application/json\r\n"
+        if endpoint.token:
+            self._headers += f"Authorization: {endpoint.token.authorization()}\r\n"
+        self._answer = _Answer()
+        self._parser = HttpResponseParser(self._answer)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def reusable(self) -> bool:
+        """The last answer was read whole, and the manager has not hung up since."""
+        if not self._answer.complete:
+            return False
+        self._socket.settimeout(0)
+        try:
+            socket.socket.recv(self._socket, 1, socket.MSG_PEEK)  # Beneath TLS, which cannot peek.
+        except OSError as problem:
+            return isinstance(problem, BlockingIOError)
+        return False
+
+    def request(self, method: str, path: str, body: bytes, timeout: float | None) -> int:
+        """Sends it, and gives the answer's status. `timeout` bounds each silence, also those of `body`."""
+        self._answer.begun = self._answer.complete = False
+        self._socket.settimeout(timeout)
+        head = f"{method} {PREFIX}{path} HTTP/1.1\r\n{self._headers}Content-Length: {len(body)}\r\n\r\n"
+        self._socket.sendall(head.encode() + body)
+        while not self._answer.begun:
+            self._receive()
+        return self._parser.get_status_code()
+
+    def body(self) -> Iterator[bytes]:
+        """The answer's body, as it comes."""
+        pieces = self._answer.pieces
+        while pieces or not self._answer.complete:
+            if pieces:
+                piece = b"".join(pieces)
+                pieces.clear()
+                yield piece
+            else:
+                self._receive()
+
+    def _receive(self) -> None:
+        data = self._socket.recv(_READ_BYTES)
+        if not data:
+            raise ConnectionResetError("the connection was closed")
+        try:
+            self._parser.feed_data(data)
+        except HttpParserError:
+            raise ConnectionError("what answers there does not speak HTTP") from None
+
+
+class _Answer:
+    """What the parser has found so far."""
+
+    def __init__(self) -> None:
+        self.begun = False
+        self.complete = False
+        self.pieces: list[bytes] = []
+
+    def on_headers_complete(self) -> None:
+        self.begun = True
+
+    def on_body(self, body: bytes) -> None:
+        self.pieces.append(body)
+
+    def on_message_complete(self) -> None:
+        self.complete = True
+
+
+def _connect_tcp(endpoint: Endpoint) -> socket.socket:
+    url = urlsplit(endpoint.url)
+    secure = url.scheme == "https"
+    plain = socket.create_connection((url.hostname, url.port or (443 if secure else 80)), _CONNECT_TIMEOUT)
+    plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if not secure:
+        return plain
+    import ssl
+
+    fingerprint = endpoint.token and endpoint.token.fingerprint
+    context = pinned_context(fingerprint) if fingerprint else ssl.create_default_context()
+    return context.wrap_socket(plain, server_hostname=url.hostname)

@@ -1,0 +1,97 @@
+"""What a task executes: its command, and the folder and environment that it takes from its submitter."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Final, TypeAlias
+
+from treadle.model.api import SECRET_VARIABLES, escape_bytes
+from treadle.model.errors import Invalid
+from treadle.model.jobs import Launch
+from treadle.model.options import flag_option, text_pairs
+from treadle.model.tokens import TOKEN_PREFIX
+
+Command: TypeAlias = str | Sequence[str | int | float | os.PathLike[str]]
+"""A program and its arguments, or one line for /bin/sh."""
+
+LAUNCH_OPTIONS: Final = ("env", "clean_env", "cwd")
+
+# These describe the submitter's login or machine, and would mislead a task.
+_SESSION_VARIABLES: Final = frozenset(
+    {
+        *("_", "OLDPWD", "PWD", "SHLVL", "HOSTNAME", "COLUMNS", "LINES", "GPG_TTY", "STY", "TMUX", "TMUX_PANE"),
+        *("DISPLAY", "WAYLAND_DISPLAY", "WINDOWID", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"),
+        *("XDG_SEAT", "XDG_VTNR", "XDG_SESSION_CLASS", "XDG_SESSION_ID", "XDG_SESSION_TYPE"),
+        *("SSH_AGENT_PID", "SSH_AUTH_SOCK", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY"),
+        *("CUDA_VISIBLE_DEVICES", "TREADLE_URL", *SECRET_VARIABLES),
+        *("TREADLE_JOB_ID", "TREADLE_TASK_INDEX", "TREADLE_TASK_COUNT", "TREADLE_ATTEMPT", "TREADLE_HOSTS"),
+    }
+)
+_TOKEN: Final = TOKEN_PREFIX + "aHR0c"  # How "http", with which every token's content begins, is encoded.
+
+
+def make_launch(command: Command, options: Mapping[str, object], stdin: bool = False) -> Launch:
+    """`options` is read for LAUNCH_OPTIONS."""
+    words = _words(command)
+    cwd = _folder(options.get("cwd"))
+    env = {} if flag_option("clean_env", options.get("clean_env", False)) else passed_on_environment()
+    env |= {"PWD": cwd} | _added_variables(options.get("env", {}))
+    return Launch(
+        command=tuple(map(escape_bytes, words)),
+        env={escape_bytes(name): escape_bytes(value) for name, value in env.items()},
+        cwd=escape_bytes(cwd),
+        stdin=stdin,
+    )
+
+
+def passed_on_environment() -> dict[str, str]:
+    """Ours, less session variables and tokens, whatever the variable that holds a token is called."""
+    return {name: value for name, value in os.environ.items() if name not in _SESSION_VARIABLES and _TOKEN not in value}
+
+
+def default_name(command: Command) -> str:
+    """The program's name, or that of the script or module that an interpreter is given."""
+    words = command.split() if isinstance(command, str) else _words(command)
+    name = os.path.basename(words[0])
+    if re.fullmatch(r"(python|pypy)[\d.]*|(ba|da|z)?sh|perl|ruby|node|Rscript|julia", name):
+        scripts = [word for word in words[1:3] if word not in ("-u", "-m")]
+        name = os.path.basename(scripts[0]) if scripts and not scripts[0].startswith("-") else name
+    name = re.sub(r"[^\w.+-]+", "_", name)[:100]
+    return f"job-{name}" if name.isdecimal() or name in ("", "last") else name  # Those would read as other jobs.
+
+
+def _words(command: object) -> list[str]:
+    if isinstance(command, str):
+        words = ["/bin/sh", "-c", command] if command.strip() else []
+    elif isinstance(command, Sequence) and all(_is_word(word) for word in command):
+        words = [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in command]
+    else:
+        raise Invalid(f'command must be a list such as ["python", "train.py"], or a line of shell, not {command!r}.')
+    if not words or not words[0]:
+        raise Invalid("The command is empty. Name a program to run.")
+    return words
+
+
+def _is_word(word: object) -> bool:
+    return isinstance(word, str | int | float | os.PathLike) and not isinstance(word, bool)
+
+
+def _folder(given: object) -> str:
+    if given is not None and not isinstance(given, str | os.PathLike):
+        raise Invalid(f"cwd must be a folder's path, not {given!r}.")
+    try:
+        return os.path.abspath(os.path.expanduser(given or "."))
+    except FileNotFoundError:
+        raise Invalid("The current folder no longer exists. Change to another, or give one with --cwd.") from None
+
+
+def _added_variables(given: object) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        given = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()}
+    added = text_pairs("env", given)
+    for name in added:
+        if not name or "=" in name:
+            raise Invalid(f"{name!r} cannot be the name of a variable. Give env a name without '='.")
+        if name in SECRET_VARIABLES:
+            raise Invalid(f"{name} is never passed to a task, which gets a token of its own. Leave it out.")
+    return added

@@ -1,0 +1,105 @@
+"""A handle for a job's master: the program that asks for tasks as it goes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from treadle.client.launch import LAUNCH_OPTIONS, Command, make_launch
+from treadle.client.transport import ANSWER_TIMEOUT, Transport, route
+from treadle.model.api import Cursor, FinishRequest, MasterNews, MasterPoll, ResizeRequest
+from treadle.model.jobs import AskSpec, JobState, RunRecord
+from treadle.model.options import SIZE_OPTIONS, canonical_options, size_from_options
+from treadle.model.views import JobInfo
+
+
+class Master:
+    """`ask`, `release` and `avoid` take effect with the next `poll`, which must come within the lease.
+
+    Leaving a `with` block finishes the job: as failed, if an exception is the cause.
+    """
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport = transport
+        self._cursor = Cursor()
+        self._asks: dict[object, AskSpec] = {}
+        self._releases: list[int] = []
+        self._avoid: tuple[str, ...] | None = None
+        self._finished = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        clean = error is None or (isinstance(error, SystemExit) and not error.code)
+        try:
+            if not self._finished:
+                self.finish(succeeded=clean, message=None if clean else repr(error)[:1000])
+        finally:
+            self._transport.close()
+
+    def ask(
+        self,
+        count: int,
+        *,
+        priority: int | None = None,
+        request_id: int = 0,
+        nodes: Mapping[str, int] | None = None,
+        racks: Mapping[str, int] | None = None,
+        strict: bool = False,
+        partition: str | None = None,
+        gang: bool = False,
+        **size: object,
+    ) -> None:
+        """Wants `count` tasks beyond the grants seen. It replaces the ask of the same priority, request id and size."""
+        amounts = size_from_options(canonical_options(size, SIZE_OPTIONS))
+        self._asks[priority, request_id, frozenset(amounts.items())] = AskSpec(
+            count=count,
+            size=amounts,
+            priority=priority,
+            request_id=request_id,
+            nodes=dict(nodes or {}),
+            racks=dict(racks or {}),
+            strict=strict,
+            partition=partition,
+            gang=gang,
+        )
+
+    def release(self, run: RunRecord | int) -> None:
+        """Gives a grant back, or stops what was started in it."""
+        self._releases.append(_run_id(run))
+
+    def avoid(self, places: Sequence[str]) -> None:
+        """The nodes and racks on which no more grants are wanted."""
+        self._avoid = tuple(places)
+
+    def poll(self, wait: float = 0.0) -> MasterNews:
+        """What has happened since the last poll. If nothing has, it waits for up to `wait` seconds."""
+        body = MasterPoll(self._cursor, tuple(self._asks.values()), tuple(self._releases), self._avoid, wait)
+        # Cleared first, or one ask that is refused would be refused again with every poll.
+        self._asks, self._releases, self._avoid = {}, [], None
+        news = self._transport.call(
+            "POST", "/master/poll", MasterNews, body, repeatable=True, ongoing=True, timeout=wait + ANSWER_TIMEOUT
+        )
+        self._cursor = news.cursor
+        return news
+
+    def start(self, grant: RunRecord | int, command: Command, **options: object) -> RunRecord:
+        """Runs a command in a grant. The options are `env`, `clean_env` and `cwd`."""
+        launch = make_launch(command, canonical_options(options, LAUNCH_OPTIONS))
+        path = route("master", "runs", _run_id(grant), "start")
+        return self._transport.call("POST", path, RunRecord, launch, repeatable=True, ongoing=True)
+
+    def resize(self, run: RunRecord | int, **size: object) -> RunRecord:
+        """What shrinks does so at once. What grows waits for room, and then comes in a poll's `changed`."""
+        body = ResizeRequest(size_from_options(canonical_options(size, SIZE_OPTIONS)))
+        path = route("master", "runs", _run_id(run), "resize")
+        return self._transport.call("POST", path, RunRecord, body, repeatable=True, ongoing=True)
+
+    def finish(self, succeeded: bool = True, message: str | None = None) -> JobInfo:
+        """Ends the job, and stops the tasks that still run."""
+        self._finished = True
+        body = FinishRequest(JobState.SUCCEEDED if succeeded else JobState.FAILED, message)
+        return self._transport.call("POST", "/master/finish", JobInfo, body, ongoing=True)
+
+
+def _run_id(run: RunRecord | int) -> int:
+    return run.id if isinstance(run, RunRecord) else run

@@ -1,0 +1,226 @@
+"""Requests and streams over kept connections, carried through a restart of the manager."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Final, TypeVar
+from urllib.parse import quote, urlencode
+
+import msgspec
+
+from treadle.client.connection import Connection
+from treadle.client.endpoint import Endpoint
+from treadle.model.api import KEEP_ALIVE, End, ErrorBody, Failure, Frame, Pulse, Unauthorized, Unavailable
+from treadle.model.errors import Invalid, TreadleError
+
+T = TypeVar("T")
+
+ANSWER_TIMEOUT: Final = 120.0
+CALL_PATIENCE: Final = 30.0
+"""For this long, a request is sent again to a manager that was there before."""
+WAIT_PATIENCE: Final = 600.0
+"""The same for waits, follows, and all that a task asks."""
+
+
+class Unreachable(TreadleError):
+    """No manager answers."""
+
+
+def route(*parts: object, **query: object) -> str:
+    """A path, with the parts of the query that are neither None nor False."""
+    given = {name: "true" if value is True else value for name, value in query.items() if value is not False}
+    text = urlencode({name: value for name, value in given.items() if value is not None}, doseq=True, errors="replace")
+    return "".join("/" + quote(str(part), safe="", errors="replace") for part in parts) + (text and "?" + text)
+
+
+class Transport:
+    """Safe to share between threads.
+
+    `revive` starts what is missing of a local cluster, and says whether a manager is to be expected. It gets True
+    when earlier work goes on, and must then not undo a `treadle down`.
+    """
+
+    def __init__(self, endpoint: Endpoint, revive: Callable[[bool], bool] | None = None) -> None:
+        self.endpoint = endpoint
+        self.on_outage: Callable[[str], None] | None = None
+        self._revive = revive
+        self._idle: list[Connection] = []
+        self._pid = os.getpid()
+        # Then one that does not answer is likely to be restarting, and the address is not to blame.
+        self.expects_manager = endpoint.in_task
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        answer: type[T],
+        body: object = None,
+        *,
+        repeatable: bool = False,
+        ongoing: bool = False,
+        timeout: float | None = ANSWER_TIMEOUT,
+    ) -> T:
+        """Only a GET or a `repeatable` request is sent again when its answer is lost."""
+        data = _encode(body)
+        outage = _Outage(self, WAIT_PATIENCE if ongoing or self.endpoint.in_task else CALL_PATIENCE)
+        while True:
+            connection = None
+            try:
+                connection = self._take(ongoing or outage.begun)
+                self._request(connection, method, path, data, timeout)
+                return self._decode(b"".join(connection.body()), answer)
+            except Unavailable as problem:
+                outage.endure(problem)
+            except OSError as problem:
+                if connection and not (repeatable or method == "GET"):
+                    raise Unreachable(
+                        f"The manager at {self.endpoint.url} did not answer: {_cause(problem)}. "
+                        "The request may have taken effect, so look before you repeat it."
+                    ) from None
+                outage.endure(problem)
+            finally:
+                if connection:
+                    self._give_back(connection)
+
+    def stream(
+        self, method: str, ask: Callable[[], tuple[str, object]], deadline: float | None = None
+    ) -> Iterator[Frame]:
+        """Frames, up to and including `End`. Each time that it is cut, `ask` gives the path and body to go on with.
+
+        An outage that lasts beyond `deadline`, on the monotonic clock, raises TimeoutError.
+        """
+        outage = _Outage(self, WAIT_PATIENCE)
+        while True:
+            connection = None
+            try:
+                connection = self._take(outage.begun)
+                path, body = ask()
+                self._request(connection, method, path, _encode(body), timeout=4 * KEEP_ALIVE)
+                end = None
+                for frame in _frames(connection.body()):
+                    if isinstance(frame, Failure):
+                        raise frame.error.exception()
+                    outage.end()
+                    if isinstance(frame, End):
+                        end = frame  # Read on first, so that the connection can be kept.
+                    elif not isinstance(frame, Pulse):
+                        yield frame
+                    elif self._revive:
+                        self._revive(True)  # The silence may be that of a dead agent.
+                if end:
+                    break
+                raise ConnectionResetError("the connection was closed")
+            except (OSError, Unavailable) as problem:
+                outage.endure(problem)
+                if deadline is not None and time.monotonic() > deadline:
+                    raise TimeoutError(f"The manager at {self.endpoint.url} is away.") from None
+            finally:
+                if connection:
+                    self._give_back(connection)
+        yield end
+
+    def _take(self, ongoing: bool) -> Connection:
+        if self._pid != os.getpid():  # After a fork, the kept connections are the parent's.
+            self._pid = os.getpid()
+            self.close()
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                break
+            if connection.reusable():
+                return connection
+            connection.close()
+        if self._revive and self._revive(ongoing):
+            self.expects_manager = True
+        return Connection(self.endpoint)
+
+    def _give_back(self, connection: Connection) -> None:
+        if connection.reusable():
+            self._idle.append(connection)
+        else:
+            connection.close()
+
+    def _request(self, connection: Connection, method: str, path: str, data: bytes, timeout: float | None) -> None:
+        if self.endpoint.token is None and self.endpoint.url.startswith("http"):
+            raise Unauthorized(
+                f"{self.endpoint.url}, from {self.endpoint.source}, needs a token. "
+                "Run `treadle login`, or set TREADLE_TOKEN."
+            )
+        status = connection.request(method, path, data, timeout)
+        self.expects_manager = True
+        if status != 200:
+            raise self._decode(b"".join(connection.body()), ErrorBody).exception()
+
+    def _decode(self, data: bytes, answer: type[T]) -> T:
+        try:
+            return msgspec.json.decode(data, type=answer)
+        except msgspec.DecodeError as problem:
+            raise TreadleError(
+                f"The answer from {self.endpoint.url} makes no sense ({problem}). "
+                "Check that this is a Treadle manager's address, and that both sides have the same version."
+            ) from None
+
+
+class _Outage:
+    """Paces the tries while the manager is away, and says when to give up."""
+
+    def __init__(self, transport: Transport, patience: float) -> None:
+        self.begun = False
+        self._transport = transport
+        self._patience = patience
+        self._since: float | None = None
+        self._told = False
+
+    def end(self) -> None:
+        self._since, self._told = None, False
+
+    def endure(self, problem: OSError | Unavailable) -> None:
+        self.begun = True
+        self._since = self._since or time.monotonic()
+        lasted = time.monotonic() - self._since
+        endpoint = self._transport.endpoint
+        if isinstance(problem, Unavailable):
+            if lasted > self._patience:
+                raise problem
+        elif lasted > self._patience or not self._transport.expects_manager:
+            if endpoint.home:
+                fix = "Start a local cluster with `treadle up`, or a shared one with `treadle manager`."
+            else:
+                fix = f"Check that it runs; the address is from {endpoint.source}."
+            raise Unreachable(f"No manager answers at {endpoint.url}: {_cause(problem)}. {fix}") from None
+        if lasted > 2 and not self._told and self._transport.on_outage:
+            self._told = True
+            self._transport.on_outage(f"The manager at {endpoint.url} is away. Tasks run on; trying again.")
+        time.sleep(min(0.02 + lasted / 4, 2.0))
+
+
+def _cause(problem: OSError) -> str:
+    return (problem.strerror or str(problem)).rstrip(".")
+
+
+def _encode(body: object) -> bytes:
+    try:
+        return b"" if body is None else msgspec.json.encode(body)
+    except UnicodeEncodeError as problem:
+        raise Invalid(f"{problem.object!r} is not UTF-8 text. Type it again.") from None
+
+
+def _frames(pieces: Iterator[bytes]) -> Iterator[Frame]:
+    partial: list[bytes] = []
+    for piece in pieces:
+        lines, newline, rest = piece.rpartition(b"\n")
+        if newline:
+            yield from _frame_decoder().decode_lines(b"".join([*partial, lines]))
+            partial.clear()
+        partial.append(rest)
+
+
+@cache
+def _frame_decoder() -> msgspec.json.Decoder[Frame]:
+    return msgspec.json.Decoder(Frame)
