@@ -199,7 +199,7 @@ SETTINGS: Final = Table(
         "topology": TOPOLOGY,
         "hadoop": HADOOP,
         "partition": Rows(PARTITION),
-        "queue": Rows(QUEUE),
+        "queue": Rows(QUEUE, label=full_path),
         "placement": Rows(PLACEMENT),
     },
     spelled={"queues": "queue", "partitions": "partition"},

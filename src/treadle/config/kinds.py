@@ -165,7 +165,35 @@ class Section(dict[str, Any]):
     """A table that is written under a [header], not inline."""
 
 
-class Table(Kind):
+class Keys(Kind):
+    """A table with fixed keys, read into a dict."""
+
+    def __init__(self, kinds: dict[str, Kind], required: tuple[str, ...] = ()) -> None:
+        self.kinds, self.required = kinds, required
+        self.misplaced: Callable[[str], str] = lambda name: ""  # Says where a key of another table belongs.
+
+    def read(self, value: Any, key: str, reading: Reading) -> Any:
+        return self.read_fields(value, key, reading)
+
+    def read_fields(self, value: Any, key: str, reading: Reading) -> dict[str, Any]:
+        if not isinstance(value, dict):
+            raise Invalid(f"Write a table of keys and values, not {shown(value)}.")
+        prefix, fields = f"{key}." if key else "", {}
+        for name, item in value.items():
+            if (kind := self.kinds.get(name)) is None:
+                reading.add(prefix + name, "" if reading.full else f"Unknown key.{self.fix_for(name)}")
+            elif (read := kind.try_read(item, prefix + name, reading)) is not None:
+                fields[name] = read
+        for name in self.required:
+            if name not in value:
+                reading.add(prefix + name, f"This key is missing. Add a line `{name} = ...`.")
+        return fields
+
+    def fix_for(self, name: str) -> str:
+        return self.misplaced(name) or did_you_mean(name, self.kinds) or f" The keys here are {listed(self.kinds, 50)}."
+
+
+class Table(Keys):
     """A struct. Its keys are its fields, unless `spelled` gives a field another name."""
 
     def __init__(
@@ -176,32 +204,17 @@ class Table(Kind):
         spelled: Mapping[str, str] = {},
         required: tuple[str, ...] = (),
     ) -> None:
-        self.struct, self.kinds, self.required = struct, kinds, required
-        self.spelled = spelled
-        self.fields = {key: field for field, key in spelled.items()}
-        self.defaults = _defaults(struct, required)
-        self.misplaced: Callable[[str], str] = lambda name: ""  # Says where a key of another table belongs.
+        super().__init__(kinds, required)
+        self.struct, self.spelled = struct, spelled
+        blank = struct(**dict.fromkeys(required))
+        self.defaults = [(field, getattr(blank, field)) for field in struct.__struct_fields__]
 
     def read(self, value: Any, key: str, reading: Reading) -> Any:
         fields = self.read_fields(value, key, reading)
+        for field, spelling in self.spelled.items():
+            if spelling in fields:
+                fields[field] = fields.pop(spelling)
         return self.struct(**fields) if all(name in fields for name in self.required) else None
-
-    def read_fields(self, value: Any, key: str, reading: Reading) -> dict[str, Any]:
-        if not isinstance(value, dict):
-            raise Invalid(f"Write a table of keys and values, not {shown(value)}.")
-        prefix, fields = f"{key}." if key else "", {}
-        for name, item in value.items():
-            if (kind := self.kinds.get(name)) is None:
-                reading.add(prefix + name, "" if reading.full else f"Unknown key.{self.fix_for(name)}")
-            elif (read := kind.try_read(item, prefix + name, reading)) is not None:
-                fields[self.fields.get(name, name)] = read
-        for name in self.required:
-            if name not in value:
-                reading.add(prefix + name, f"This key is missing. Add a line `{name} = ...`.")
-        return fields
-
-    def fix_for(self, name: str) -> str:
-        return self.misplaced(name) or did_you_mean(name, self.kinds) or f" The keys here are {listed(self.kinds, 50)}."
 
     def stated(self, value: Struct) -> list[tuple[str, Any]]:
         """The keys and values that differ from the defaults."""
@@ -220,23 +233,18 @@ class Table(Kind):
         return Section((name, self.kinds[name].write(item)) for name, item in self.stated(value))
 
 
-def _defaults(struct: type[Struct], required: tuple[str, ...]) -> list[tuple[str, Any]]:
-    blank = struct(**dict.fromkeys(required))
-    return [(field, getattr(blank, field)) for field in struct.__struct_fields__]
-
-
 class Rows(Kind):
     """A list of tables. An error names its row by the row's name, or else by its number from 1."""
 
-    def __init__(self, row: Kind) -> None:
-        self.row = row
+    def __init__(self, row: Kind, label: Callable[[str], str] = str) -> None:
+        self.row, self.label = row, label
 
     def read(self, value: Any, key: str, reading: Reading) -> tuple[Any, ...]:
         if not isinstance(value, list):
             header = key.rpartition(".")[2]
             raise Invalid(f"Write a list of tables, each under [[{header}]] in double brackets, not {shown(value)}.")
         rows = (
-            self.row.try_read(row, row_key(key, isinstance(row, dict) and row.get("name"), number), reading)
+            self.row.try_read(row, row_key(key, self._name(row), number), reading)
             for number, row in enumerate(value, 1)
         )
         return tuple(row for row in rows if row is not None)
@@ -247,6 +255,10 @@ class Rows(Kind):
 
     def write(self, value: tuple[Any, ...]) -> list[Any]:
         return [self.row.write(row) for row in value]
+
+    def _name(self, row: object) -> str | None:
+        name = row.get("name") if isinstance(row, dict) else None
+        return self.label(name.strip()) if isinstance(name, str) else None
 
 
 def row_key(key: str, name: object, number: int) -> str:
