@@ -11,11 +11,15 @@ from treadle.model.settings import ROOT, Settings
 
 
 def to_toml(settings: Settings) -> str:
+    return "\n".join(_lines(to_document(settings), "")).lstrip("\n") + "\n"
+
+
+def to_document(settings: Settings) -> Section:
+    """The keys that differ from their defaults, with values as TOML spells them."""
     document = SETTINGS.write(settings)
     queues = SETTINGS.kinds["queue"].write(settings.queues)
     document["queue"] = [queue for queue in queues if queue != {"name": ROOT}]
-    ordered = Section((key, document[key]) for key in SETTINGS.kinds if key in document)
-    return "\n".join(_lines(ordered, "")).lstrip("\n") + "\n"
+    return Section((key, document[key]) for key in SETTINGS.kinds if key in document)
 
 
 def _lines(section: Section, prefix: str) -> Iterator[str]:
