@@ -1,0 +1,218 @@
+"""Writes facts, and reads back those from which a core is rebuilt."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from operator import attrgetter
+from pathlib import Path
+from typing import Final
+
+import msgspec
+from msgspec import json, structs
+
+from treadle.model.api import TokenInfo, settings_from_json, settings_to_json
+from treadle.model.errors import Refused
+from treadle.model.events import Snapshot
+from treadle.model.jobs import (
+    ENDED_STATES,
+    JobRecord,
+    JobSpec,
+    JobState,
+    Launch,
+    Note,
+    Outcome,
+    PastUse,
+    RunRecord,
+    RunState,
+)
+from treadle.model.nodes import NodeRecord
+from treadle.model.settings import Settings
+from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, History, JobRow
+from treadle.store.schema import open_database
+
+StoreError = sqlite3.Error
+
+_NO_SPEC: Final = JobSpec()
+_LIVE: Final = ", ".join(f"'{state}'" for state in JobState if state not in ENDED_STATES)
+_encode = json.Encoder().encode
+
+
+def _text(value: object) -> str:
+    return _encode(value).decode()
+
+
+class Store:
+    """Every write belongs inside `transaction`. Reads see the open transaction's writes."""
+
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self.path = path
+        self._database = open_database(path, read_only=read_only)
+        self.history = History(self._database)
+        self._written_specs: dict[int, JobSpec] = {}  # Of live jobs.
+        self._read_counters()
+
+    def close(self) -> None:
+        self._database.close()
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._database.in_transaction
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All is on disk when the block ends, or else it raises. One that wrote nothing costs no sync."""
+        before = self._counters()
+        self._database.execute("BEGIN")
+        try:
+            yield
+            if self._counters() != before:
+                self._database.execute("UPDATE counters SET next_job = ?, next_run = ?, change = ?", self._counters())
+            self._database.execute("COMMIT")
+        except BaseException:
+            self._written_specs.clear()
+            if self._database.in_transaction:
+                self._database.execute("ROLLBACK")
+            self._read_counters()
+            raise
+
+    def _counters(self) -> tuple[int, int, int]:
+        return self.next_job, self.next_run, self._change
+
+    def _read_counters(self) -> None:
+        row: tuple[int, int, int] = self._database.execute("SELECT next_job, next_run, change FROM counters").fetchone()
+        self.next_job, self.next_run, self._change = row
+
+    # Jobs and runs
+
+    def add_submission(self, job: int, owner: str, launch: Launch | None, key: str | None) -> None:
+        self.next_job = max(self.next_job, job + 1)
+        if launch is not None:
+            self.put_launch(job, JOB_LAUNCH, launch)
+        if key is not None:
+            self._database.execute("INSERT INTO submit_keys VALUES (?, ?, ?)", (owner, key, job))
+
+    def put_launch(self, job: int, run: int, launch: Launch) -> None:
+        self._database.execute(
+            "INSERT INTO launches VALUES (?, ?, ?) ON CONFLICT (job, run) DO UPDATE SET launch = excluded.launch",
+            (job, run, _text(launch)),
+        )
+
+    def put_jobs(self, jobs: Iterable[JobRecord]) -> None:
+        for job in jobs:
+            if self._written_specs.get(job.id) is not job.spec:
+                self._database.execute(
+                    "INSERT INTO specs VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET spec = excluded.spec",
+                    (job.id, _text(job.spec)),
+                )
+                self._written_specs[job.id] = job.spec
+            if job.state in ENDED_STATES:
+                del self._written_specs[job.id]
+            record = _text(structs.replace(job, spec=_NO_SPEC))
+            columns = (job.id, job.user, job.spec.name, job.queue, job.state.value)
+            # Most changes touch only the record, and so no index.
+            query = "UPDATE jobs SET record = ? WHERE id = ? AND owner = ? AND name = ? AND queue = ? AND state = ?"
+            if not self._database.execute(query, (record, *columns)).rowcount:
+                self._database.execute(
+                    "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (id) DO UPDATE"
+                    " SET name = excluded.name, queue = excluded.queue, state = excluded.state,"
+                    " record = excluded.record",
+                    (*columns, record),
+                )
+
+    def put_runs(self, runs: Iterable[RunRecord]) -> None:
+        """Each write gets a rising number, by which readers learn what changed since they last looked."""
+        rows = []
+        for run in runs:
+            self._change += 1
+            self.next_run = max(self.next_run, run.id + 1)
+            succeeded = run.state is RunState.ENDED and run.outcome is Outcome.SUCCEEDED
+            rows.append((run.job, run.id, run.task, int(succeeded), self._change, _text(run)))
+        self._database.executemany(
+            "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (job, id) DO UPDATE"
+            " SET succeeded = excluded.succeeded, change = excluded.change, record = excluded.record",
+            rows,
+        )
+
+    def add_notes(self, notes: Iterable[Note]) -> None:
+        self._database.executemany("INSERT INTO notes (job, at, text) VALUES (?, ?, ?)", map(structs.astuple, notes))
+
+    def set_aside(self, job: int, reason: str) -> None:
+        """The job counts as failed from now on. Its record stays as it was, for whoever repairs it."""
+        query = "UPDATE jobs SET state = ?, set_aside = ? WHERE id = ?"
+        self._database.execute(query, (JobState.FAILED.value, reason, job))
+
+    # The rest of the cluster
+
+    def put_nodes(self, nodes: Mapping[str, NodeRecord | None]) -> None:
+        for name, record in nodes.items():
+            self._database.execute("DELETE FROM nodes WHERE name = ?", (name,))
+            if record is not None:
+                self._database.execute("INSERT INTO nodes VALUES (?, ?)", (name, _text(record)))
+
+    def put_past_use(self, uses: Iterable[PastUse]) -> None:
+        self._database.executemany(
+            "INSERT INTO past_use VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (queue, owner, part) DO UPDATE SET amount = excluded.amount, at = excluded.at",
+            map(structs.astuple, uses),
+        )
+
+    def fact(self, name: str) -> bytes | None:
+        row = self._database.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+        return bytes(row[0]) if row else None
+
+    def put_fact(self, name: str, value: bytes) -> None:
+        query = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+        self._database.execute(query, (name, value))
+
+    def settings(self, name: str = "settings") -> Settings | None:
+        stored = self.fact(name)
+        try:
+            return None if stored is None else settings_from_json(json.decode(stored))
+        except msgspec.DecodeError as error:
+            raise Refused(f"The settings in {self.path} cannot be read: {error}. Restore it from a backup.") from None
+
+    def put_settings(self, settings: Settings, name: str = "settings") -> None:
+        self.put_fact(name, _encode(settings_to_json(settings)))
+
+    def put_token(self, secret_hash: str, token: TokenInfo) -> None:
+        self._database.execute("INSERT INTO tokens VALUES (?, ?, ?)", (secret_hash, token.id, _text(token)))
+
+    def token(self, secret_hash: str) -> TokenInfo | None:
+        row = self._database.execute("SELECT record FROM tokens WHERE hash = ?", (secret_hash,)).fetchone()
+        return json.decode(row[0], type=TokenInfo) if row else None
+
+    def tokens(self) -> list[TokenInfo]:
+        rows = self._database.execute("SELECT record FROM tokens")
+        return sorted((json.decode(record, type=TokenInfo) for (record,) in rows), key=attrgetter("created"))
+
+    def delete_token(self, token_id: str) -> None:
+        self._database.execute("DELETE FROM tokens WHERE id = ?", (token_id,))
+
+    def load(self) -> tuple[Snapshot, dict[int, str]]:
+        """Live work only; and, by id, why each job that is left out cannot be read."""
+        snapshot = Snapshot(
+            settings=self.settings() or Settings(),
+            nodes=[
+                json.decode(record, type=NodeRecord)
+                for (record,) in self._database.execute("SELECT record FROM nodes ORDER BY name")
+            ],
+            past_use=[
+                PastUse(*row) for row in self._database.execute("SELECT * FROM past_use ORDER BY queue, owner, part")
+            ],
+            next_run=self._database.execute("SELECT next_run FROM counters").fetchone()[0],
+        )
+        unreadable = {}
+        for columns in self._database.execute(f"SELECT {JOB_COLUMNS} WHERE state IN ({_LIVE})").fetchall():
+            row = JobRow(*columns)
+            try:
+                job = row.decode()
+                runs = self.history.unsuccessful_last_runs(job.id)
+            except msgspec.DecodeError as error:
+                unreadable[row.id] = f"Its stored record cannot be read: {error}."
+                continue
+            snapshot.jobs.append(job)
+            snapshot.runs += runs
+        snapshot.jobs.sort(key=attrgetter("id"))
+        snapshot.runs.sort(key=attrgetter("id"))
+        self._written_specs = {job.id: job.spec for job in snapshot.jobs}
+        return snapshot, unreadable
