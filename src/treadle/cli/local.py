@@ -34,7 +34,7 @@ def up(config: str | None, listen: str | None, as_json: bool, **size: Any) -> No
     say(f"The local cluster {state}, with {format_resources(started.status.total)}, in {local.home.path}.")
     if started.on_demand:
         say(f"It was started on demand, so it stops after {format_duration(IDLE_STOP)} without work.")
-    _mention_other_cluster()
+    _mention_other_cluster(local)
     if as_json:
         print_json(_as_json(started.status, []))
 
@@ -49,12 +49,12 @@ def down() -> None:
         say(f"Killed {counted(len(stopped.killed), 'job')}: {listed(map(str, stopped.killed))}.")
     if stopped.left:
         say(f"{counted(len(stopped.left), 'job')} will go on when it is back: {listed(map(str, stopped.left))}.")
-    _mention_other_cluster()
+    _mention_other_cluster(local)
 
 
-def _mention_other_cluster() -> None:
+def _mention_other_cluster(local: LocalCluster) -> None:
     endpoint = find_endpoint()
-    if endpoint.home is None:
+    if endpoint.url != local.home.socket_url:
         say(f"Other commands use {endpoint.url}, because of {endpoint.source}.")
 
 

@@ -1,0 +1,60 @@
+"""Treadle as users get it: installed outside the checkout, and used by several accounts."""
+
+import os
+import pwd
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.harness import PATIENCE, Site, until_running
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def install(folder, requirement):
+    subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+    subprocess.run([folder / "venv/bin/pip", "install", "--quiet", requirement], check=True, cwd=folder)
+    return (str(folder / "venv/bin/treadle"),)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_first_job_after_an_install(tmp_path, source):
+    requirement = f"git+{CHECKOUT.as_uri()}"
+    if source == "wheel":
+        subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, CHECKOUT], check=True)
+        (requirement,) = tmp_path.glob("treadle-*.whl")
+    with Site(tmp_path, install(tmp_path, requirement)) as site:
+        children = [site.spawn("run", "--", "sh", "-c", "echo hi; exit 3") for _ in range(2)]
+        assert [(child.communicate(timeout=PATIENCE)[0], child.returncode) for child in children] == [("hi\n", 3)] * 2
+        assert len(site.json("ls")) == 2
+        site.treadle("down")
+
+
+@pytest.mark.slow
+def test_two_unix_accounts_share_roots_cluster():
+    assert os.geteuid() == 0, "This test needs root."
+    with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
+        site.folder.chmod(0o755)
+        site.up()
+
+        def acting_as(name):
+            account = pwd.getpwnam(name)
+            return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+
+        first, second = acting_as("nobody"), acting_as("daemon")
+        assert site.treadle("run", "id", "-un", **first).stdout == "nobody\n"
+        assert site.treadle("run", "id", "-un", **second).stdout == "daemon\n"
+        assert site.treadle("run", "id", "-un").stdout == "root\n"
+        assert [job["user"] for job in site.json("ls", **second)] == ["nobody", "daemon", "root"]
+
+        job = site.submit(*site.gate().command, **first)
+        until_running(job)
+        for refused in (["kill", job.id], ["logs", 1], ["down"]):
+            site.treadle(*refused, status=1, **second)
+        site.treadle("kill", job.id, **first)
+        site.treadle("down")

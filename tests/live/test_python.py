@@ -1,0 +1,73 @@
+"""The Python API."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import treadle
+from tests.harness import PATIENCE, eventually
+
+MASTER = """
+import treadle
+
+with treadle.connect().master() as master:
+    master.ask(3, cpus=0.5, memory="50M")
+    ended = []
+    while len(ended) < 3:
+        news = master.poll(wait=10)
+        for grant in news.granted:
+            master.start(grant, ["echo", "worker"])
+        ended += news.ended
+"""
+
+
+def test_submit_wait_and_read(local):
+    with treadle.connect(home=local.home) as cluster:
+        job = cluster.submit([sys.executable, "-c", "print('é'); exit(2)"], cpus=0.5, memory="100M")
+        assert job.wait() == 2
+    assert (job.state, job.exit_code, job.logs()) == ("failed", 2, "é\n")
+
+
+def test_errors_have_kinds(local):
+    with pytest.raises(treadle.Invalid, match="Did you mean 'cpus'"):
+        local.cluster.submit(["true"], cpu=1)
+    with pytest.raises(treadle.NotFound):
+        local.cluster.job(99999)
+    with pytest.raises(TimeoutError, match="still running"):
+        local.cluster.submit(local.gate().command).wait(timeout=0.2)
+
+
+def test_a_job_follows_another_and_takes_input(local):
+    first = local.cluster.submit(["true"])
+    second = local.cluster.submit(["cat"], after=first, stdin=True)
+    assert second.send_input(b"one ")
+    second.send_input(b"two", eof=True)
+    assert (second.wait(PATIENCE), second.logs()) == (0, "one two")
+
+
+def test_threads_share_a_cluster(local):
+    def echo(number):
+        job = local.cluster.submit(["echo", number])
+        job.wait(PATIENCE)
+        return int(job.logs())
+
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(echo, range(40))) == list(range(40))
+
+
+def test_a_master_asks_for_tasks_and_starts_them(local):
+    job = local.cluster.submit([sys.executable, local.write("master.py", MASTER)], master={"cpus": 0.5})
+    assert job.wait(PATIENCE) == 0, job.logs()
+    assert job.logs() == "worker\n" * 3
+
+
+def test_a_master_outside_the_cluster_fails_its_job_with_its_exception(local):
+    job = local.cluster.submit(master={"unmanaged": True})
+    with pytest.raises(ZeroDivisionError), job.master() as master:
+        master.ask(1, cpus=1)
+        (grant,) = eventually(lambda: master.poll(wait=10).granted)
+        master.start(grant, local.gate().command)
+        raise ZeroDivisionError
+    assert job.wait(PATIENCE) != 0
+    assert job.state == "failed" and "ZeroDivisionError" in job.info.reason
