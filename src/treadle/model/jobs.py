@@ -133,7 +133,8 @@ class JobRecord(Struct, kw_only=True):
     succeeded: int = 0
     failed: int = 0
     waiting_for: tuple[int, ...] = ()  # Those of `after` and `after_any` that have not ended.
-    attempt: int = 0  # Of the master, from 1.
+    attempt: int = 0  # Of the master or the gang, from 1.
+    failures: int = 0  # How many of those attempts have failed in this round.
     asks: tuple[AskSpec, ...] = ()  # What the master still wants.
     avoid: tuple[str, ...] = ()  # The master's own list, beside the spec's.
 

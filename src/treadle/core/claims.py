@@ -1,0 +1,212 @@
+"""Claims and backfill: room is set aside for a needy ask at the moment when a later one would overtake it."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Final
+
+from treadle.core.accounts import dominant_share, is_ahead
+from treadle.core.demand import add_claim, add_hold, remove_hold
+from treadle.core.entities import Ask, Claim, Node, Run
+from treadle.core.gates import SizeLimit
+from treadle.core.lanes import GPU_SHIFT, LANE, LANE_BITS, WHOLE, copies
+from treadle.core.placement import named_nodes, suits
+from treadle.core.pool import Pool
+from treadle.core.shapes import Form
+from treadle.core.space import Space
+from treadle.core.state import State
+
+MOST_CLAIMS: Final = 256
+
+
+def nodes_to_compare(pool: Pool) -> int:
+    """All of a partition of up to 128 nodes. In a larger one a few of the most promising are nearly as good."""
+    return max(4, 128 * 128 // max(len(pool.nodes), 1))
+
+
+def _ending(node: Node) -> list[Run]:
+    if not node.pool.timed_runs:
+        return []
+    return sorted([run for run in node.runs.values() if run.ends_at < math.inf], key=lambda run: run.ends_at)
+
+
+def outlook(node: Node, size: int, count: int, now: float) -> tuple[float, float]:
+    """When `count` tasks of this size fit, by declared limits; where that is never, the part that is missing now."""
+    if node.copies(size, count) == count:
+        return (now, 0.0)
+    if ending := _ending(node):
+        paper = node.sketch()
+        for run in ending:
+            paper.change(-run.held, run.gpus)
+            if paper.lanes.fits(size, paper.room) and paper.copies(size, count) == count:
+                return (max(run.ends_at, now), 0.0)
+    wanted, missing, part = size * count, node.lanes.minus(size * count, node.room), 0.0
+    while missing:
+        part = max(part, (missing & LANE) / (wanted & LANE or 1))
+        missing >>= LANE_BITS
+        wanted >>= LANE_BITS
+    return (math.inf, part)
+
+
+def replan(state: State, pool: Pool) -> None:
+    """Brings claims' start times up to date, and with them what others may use of the held nodes."""
+    nodes, pool.unplanned = pool.unplanned, {}
+    claims: dict[Claim, None] = {}
+    for node in nodes:
+        for hold in node.holds:
+            hold.outlook = outlook(node, hold.claim.shape.size, hold.count, state.now)
+            claims[hold.claim] = None
+    for claim in claims:
+        claim.worst = max(claim.holds.values(), key=lambda hold: hold.outlook)
+        if claim.start != claim.worst.outlook[0]:
+            claim.start = claim.worst.outlook[0]
+            nodes.update(dict.fromkeys(claim.holds))
+    for node in nodes:
+        if node.holds:
+            before = (node.spare, node.window)
+            _share_out(node)
+            if before != (node.spare, node.window):
+                pool.gain(node)
+
+
+def _share_out(node: Node) -> None:
+    first, lanes = node.holds[0], node.lanes
+    wanted = sum(hold.claim.shape.size * hold.count for hold in node.holds)
+    paper = node.sketch()
+    if first.claim.promised:
+        node.window = 0.0  # Victims may leave at any moment.
+        gone = [run for run in node.runs.values() if run.outcome is not None]
+    else:
+        known = first.claim.start < math.inf
+        node.window = first.claim.start if known else 0.0
+        until = first.claim.start if known else first.outlook[0]
+        gone = [run for run in _ending(node) if run.ends_at <= until < math.inf]
+    for run in gone:
+        paper.change(-run.held, run.gpus)
+    spare = paper.room if take_holds(paper, node) else lanes.minus(node.room, wanted) & ~_gpu_lane(wanted)
+    if wanted >> GPU_SHIFT & LANE:
+        # A fraction could land on the very device that the claim waits for, so only whole devices are spare.
+        spare -= (spare >> GPU_SHIFT & LANE) % WHOLE << GPU_SHIFT
+    node.spare = lanes.least(node.room, spare)
+
+
+def _gpu_lane(wanted: int) -> int:
+    return LANE << GPU_SHIFT if wanted >> GPU_SHIFT & LANE else 0
+
+
+def take_holds(paper: Space, node: Node) -> bool:
+    """Starts the node's claims on paper. False if one does not fit."""
+    for hold in node.holds:
+        for _ in range(hold.count):
+            if not paper.lanes.fits(hold.claim.shape.size, paper.room):
+                return False
+            paper.take(hold.claim.shape.size)
+    return True
+
+
+def within_limits(claim: Claim) -> bool:
+    """A claim was charged when it was made, but victims may still hold its part of a limit, or the limit has shrunk."""
+    return not any(
+        isinstance(gate, SizeLimit)
+        and gate.short_by(account.used - account.claimed - account.promised, claim.shape.demand)
+        for account in claim.ask.stake.accounts
+        for gate in account.gates
+    )
+
+
+def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:
+    """Called before `next_ask` takes room on `node`. True if anything changed, so that the pass must look again."""
+    oldest = next(iter(pool.ordinary), None)
+    if oldest is not None and _move_closer(state, oldest, node):
+        return True
+    shapes = pool.shapes
+    blocked = shapes.wanted ^ shapes.wanted & (pool.maybe | pool.unclaimable | shapes.patient)
+    if not blocked or len(pool.ordinary) >= MOST_CLAIMS or pool.held_nodes >= len(pool.nodes):
+        return False
+    if oldest is not None and dominant_share(pool.root.claimed, pool.scale) >= state.scheduler.claim_share:
+        ask: Ask | None = oldest.ask
+        if not (oldest.ask.in_line and _through_gates(oldest.ask) & blocked and is_ahead(oldest.ask, next_ask)):
+            return False
+    else:
+        ask = pool.root.first(blocked | next_ask.shape.bit)
+    if ask is None or ask is next_ask:
+        return False
+    if places := _plan(state, pool, ask.shape.form):
+        add_claim(state, ask, places, promised=False)
+    else:
+        pool.unclaimable |= ask.shape.bit
+    return True
+
+
+def _through_gates(ask: Ask) -> int:
+    mask = ask.shape.bit
+    for account in ask.stake.accounts:
+        mask = account.through_gates(mask)
+    return mask
+
+
+def _claimable(node: Node, pool: Pool, form: Form, count: int = 1) -> bool:
+    return not node.holds and node.pool is pool and node.lanes.fits(form.size * count, node.total) and suits(node, form)
+
+
+def _move_closer(state: State, claim: Claim, node: Node) -> bool:
+    hold, form = claim.worst, claim.shape.form
+    if hold is None or form.where.pinned is not None or not _claimable(node, hold.node.pool, form, hold.count):
+        return False
+    if outlook(node, form.size, hold.count, state.now) >= max(hold.outlook, (state.now, 0.0)):
+        return False
+    remove_hold(hold)
+    add_hold(claim, node, hold.count)
+    return True
+
+
+def _plan(state: State, pool: Pool, form: Form) -> dict[Node, int] | None:
+    """Where the ask can start soonest."""
+    if form.where.pinned is not None:
+        places = {state.nodes[name]: count for name, count in form.where.pinned}
+        return places if all(_claimable(node, pool, form, count) for node, count in places.items()) else None
+    if form.members > 1:
+        return _plan_gang(state, pool, form)
+    options = {
+        node: (outlook(node, form.size, 1, state.now), bool(node.devices), node.serial)
+        for nodes in _promising(pool, form)
+        for node in islice((node for node in nodes if _claimable(node, pool, form)), nodes_to_compare(pool))
+    }
+    return {min(options, key=options.__getitem__): 1} if options else None
+
+
+def _promising(pool: Pool, form: Form) -> Iterator[Iterable[Node]]:
+    if form.where.only is not None:
+        yield named_nodes(pool, form.where.only)
+        return
+    yield pool.fresh
+    yield reversed(pool.by_room.refresh())
+    if pool.timed_runs:
+        yield pool.by_next_end.refresh()
+
+
+def _plan_gang(state: State, pool: Pool, form: Form) -> dict[Node, int] | None:
+    most = 1 if form.one_per_node else form.members
+    seats = [
+        (outlook(node, form.size, count, state.now), node.serial, node)
+        for node in pool.nodes.values()
+        if _claimable(node, pool, form)
+        for count in range(1, copies_when_empty(form.size, node.total, most) + 1)
+    ]
+    if len(seats) < form.members:
+        return None
+    seats.sort(key=lambda seat: seat[:2])
+    start = seats[form.members - 1][0]
+    if start[0] < math.inf:
+        # Of the room that is there by then, take what comes last, and leave what is free now to others.
+        seats = sorted((seat for seat in seats if seat[0] <= start), key=lambda seat: (-seat[0][0], seat[1]))
+    places: dict[Node, int] = {}
+    for _, _, node in seats[: form.members]:
+        places[node] = places.get(node, 0) + 1
+    return places
+
+
+def copies_when_empty(size: int, total: int, most: int) -> int:
+    if 0 < (gpus := size >> GPU_SHIFT & LANE) < WHOLE:
+        most = min(most, (total >> GPU_SHIFT & LANE) // WHOLE * (WHOLE // gpus))
+    return copies(size, total, most)

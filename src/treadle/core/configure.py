@@ -1,0 +1,99 @@
+"""Switches a live cluster to new settings, keeping all its work."""
+
+from msgspec import structs
+
+from treadle.core import nodes, past_use, queue_tree
+from treadle.core.demand import drop_claim, line_up_again
+from treadle.core.queues import Origin, Queue
+from treadle.core.seating import lifted
+from treadle.core.state import State
+from treadle.model.errors import Refused
+from treadle.model.settings import Settings
+
+
+def configure(state: State, settings: Settings) -> None:
+    _check_jobs_keep_their_queues(state, settings)
+    old, uses = state.settings, past_use.facts(state)
+    state.settings, state.scheduler = settings, settings.scheduler
+    state.excluded_nodes = frozenset(settings.excluded_nodes)
+    if settings.scheduler.enforced != state.lanes.enforced:
+        with lifted(state, list(state.jobs.values())):
+            state.lanes.enforced = settings.scheduler.enforced
+            _refit_nodes(state)
+    elif settings.excluded_nodes != old.excluded_nodes:
+        _refit_nodes(state)
+    if settings.scheduler.half_life != old.scheduler.half_life:
+        past_use.load(state, uses)
+    _shape_tree(state, settings)
+    _arrange_lending(state, settings)
+    for pool in state.pool_order:
+        for claim in list(pool.ordinary):
+            drop_claim(state, claim)  # The order and the limits that it was made under may no longer hold.
+        pool.stale[pool.root] = None
+        pool.reconsider(pool.shapes.all)
+        pool.review_at = 0.0
+
+
+def _check_jobs_keep_their_queues(state: State, settings: Settings) -> None:
+    parents = {own.name.rpartition(".")[0] for own in settings.queues}
+    problems = []
+    for own in settings.queues:
+        queue = state.queues.get(own.name)
+        if queue is None or not queue.tally.jobs:
+            continue
+        holds_queues = own.name in parents or own.parent or own.template is not None or queue.parent is None
+        if queue.jobs and holds_queues:
+            problems.append(
+                f"Queue {own.name} has {len(queue.jobs)} jobs, so it cannot be given queues beneath it yet."
+            )
+        elif queue.children and not holds_queues:
+            problems.append(
+                f"The queues beneath {own.name} have {queue.tally.jobs} jobs, so it cannot take jobs itself yet."
+            )
+    if problems:
+        raise Refused(
+            "\n".join([*problems, "Set stopped = true there, and let the jobs end or move them; then apply this."])
+        )
+
+
+def _refit_nodes(state: State) -> None:
+    for node in state.nodes.values():
+        with nodes.changing(state, node):
+            pass
+
+
+def _shape_tree(state: State, settings: Settings) -> None:
+    configured = {own.name: own for own in settings.queues}
+    for own in settings.queues:
+        if own.name not in state.queues:
+            queue_tree.attach(state, Queue(own.name, state.queues[own.name.rpartition(".")[0]], state.next_serial()))
+    queues = list(state.root.walk())
+    for queue in queues:
+        before = (queue.order, queue.settings.aging, queue.lines_up_users, queue.merges_users)
+        template = queue_tree.template_for(queue.parent, bool(queue.children)) if queue.parent else None
+        if queue.path in configured:
+            queue.configure(configured[queue.path], Origin.CONFIGURED, settings.scheduler)
+            queue.deadline = None
+        elif template is not None:
+            queue.configure(structs.replace(template, name=queue.path), Origin.ON_DEMAND, settings.scheduler)
+        else:
+            # With no guarantee left, all that it runs would count as borrowed and be taken.
+            kept = structs.replace(queue.settings, preemptible=False, template=None)
+            queue.configure(kept, Origin.DRAINING, settings.scheduler)
+        if queue.jobs and before != (queue.order, queue.settings.aging, queue.lines_up_users, queue.merges_users):
+            line_up_again([stake for job in queue.jobs.values() for stake in job.stakes.values()])
+    for queue in reversed(queues):
+        if queue.origin is not Origin.CONFIGURED and queue.path in state.queues and not queue.tally.jobs:
+            queue_tree.remove(state, queue)
+    state.guarantees_stated = any(
+        own.guarantee or any(share.guarantee for share in own.partitions.values()) for own in settings.queues
+    )
+
+
+def _arrange_lending(state: State, settings: Settings) -> None:
+    default = state.default_pool
+    default.lenders = [
+        state.pool(each.name) for each in settings.partitions if not each.exclusive and each.name != default.name
+    ]
+    for pool in state.pool_order:
+        pool.borrower = default if pool in default.lenders else None

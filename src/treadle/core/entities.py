@@ -1,0 +1,269 @@
+"""The live things of a cluster: nodes, jobs, asks, runs and claims."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from treadle.core.lanes import Lanes
+from treadle.core.line import Branch
+from treadle.core.shapes import Shape
+from treadle.core.space import Space
+from treadle.core.timers import Timed
+from treadle.model.jobs import AskSpec, JobRecord, JobSpec, JobState, Outcome, RunRecord, RunState
+from treadle.model.nodes import NodeChanges, NodeRecord, NodeSpec, NodeState
+from treadle.model.resources import Resources
+
+if TYPE_CHECKING:
+    from treadle.core.accounts import Stake, Tier
+    from treadle.core.pool import Pool
+    from treadle.core.queues import Queue, Tally
+
+
+class Node(Space, Timed):
+    def __init__(self, lanes: Lanes, record: NodeRecord, pool: Pool, serial: int) -> None:
+        super().__init__(lanes)
+        self.name = record.spec.name
+        self.serial = serial
+        self.spec: NodeSpec = record.spec
+        self.changes: NodeChanges = record.changes
+        self.state: NodeState = record.state
+        self.deadline = None
+        # The spec with the operator's changes laid over it:
+        self.pool = pool
+        self.rack = ""
+        self.attributes: dict[str, str] = {}
+        self.resources: Resources = {}
+        self.drained = False
+        self.open = False  # Takes new tasks.
+        self.runs: dict[int, Run] = {}
+        self.tiers: dict[Tier, int] = {}  # Use by those who could be preempted alike.
+        self.leaving = 0  # Use by runs that are stopping.
+        self.masters = 0
+        self.holds: list[Hold] = []  # One for an ordinary claim, or any number for promised ones.
+        self.spare = 0  # With holds: the room that others may take without delaying them,
+        self.window = 0.0  # and the time by which they must be gone to take more.
+        self.growing: dict[Ask, None] = {}
+
+    def record(self) -> NodeRecord:
+        return NodeRecord(spec=self.spec, changes=self.changes, state=self.state)
+
+
+class Try(NamedTuple):
+    """A task that is to run again."""
+
+    task: int
+    attempt: int
+    failures: int
+
+
+AskKey: TypeAlias = tuple[str, int, int, tuple[tuple[str, float], ...]]
+"""Purpose, priority, request id or run id, size."""
+
+
+class Job(Timed):
+    """Has the fields of its record. Its deadline is a master's lease, or the end of a back-off."""
+
+    def __init__(self, record: JobRecord, queue: Queue) -> None:
+        self.id = record.id
+        self.user = record.user
+        self.groups = record.groups
+        self.spec: JobSpec = record.spec
+        self.queue = queue
+        self.state: JobState = record.state
+        self.size = record.size
+        self.priority = record.priority
+        self.time_limit = record.time_limit
+        self.submitted = record.submitted
+        self.started = record.started
+        self.finished = record.finished
+        self.exit_code = record.exit_code
+        self.reason = record.reason
+        self.held = record.held
+        self.resuming = record.resuming
+        self.ending = record.ending
+        self.round = record.round
+        self.next_task = record.next_task
+        self.succeeded = record.succeeded
+        self.failed = record.failed
+        self.waiting_for = record.waiting_for
+        self.attempt = record.attempt
+        self.failures = record.failures
+        self.avoid = record.avoid
+        self.deadline = None
+        self.runs: dict[int, Run] = {}
+        self.resting = 0
+        self.again: deque[Try] | None = None
+        self.cooling: list[Try] = []  # These join `again` at the deadline.
+        self.main: Ask | None = None  # For its list of tasks, or for its master.
+        self.asks: dict[AskKey, Ask] = {}  # All others.
+        self.stakes: dict[str, Stake] = {}  # By partition.
+        self.tallies: list[Tally] = []
+        self.claims = 0
+        self.has_slot = False
+        self.master_run: Run | None = None
+        self.task_size = 0  # For a job with a master: the most that one of its tasks needs.
+
+    def all_asks(self) -> list[Ask]:
+        return [*self.asks.values()] if self.main is None else [self.main, *self.asks.values()]
+
+    def record(self) -> JobRecord:
+        return JobRecord(
+            id=self.id,
+            user=self.user,
+            groups=self.groups,
+            spec=self.spec,
+            queue=self.queue.path,
+            state=self.state,
+            size=self.size,
+            priority=self.priority,
+            time_limit=self.time_limit,
+            submitted=self.submitted,
+            started=self.started,
+            finished=self.finished,
+            exit_code=self.exit_code,
+            reason=self.reason,
+            held=self.held,
+            resuming=self.resuming,
+            ending=self.ending,
+            round=self.round,
+            next_task=self.next_task,
+            succeeded=self.succeeded,
+            failed=self.failed,
+            waiting_for=self.waiting_for,
+            attempt=self.attempt,
+            failures=self.failures,
+            asks=tuple(ask.spec() for ask in self.asks.values() if ask.wanted and ask.grows is None),
+            avoid=self.avoid,
+        )
+
+
+class Ask(Timed):
+    """Wants `count` more grants, each of one task or of a whole gang. Its deadline ends a wait for locality."""
+
+    shape: Shape
+
+    def __init__(self, stake: Stake, size: Resources, priority: int, request_id: int, now: float) -> None:
+        self.stake = stake
+        self.job = stake.job
+        self.size = size
+        self.priority = priority
+        self.request_id = request_id
+        self.since = now
+        self.deadline = None
+        self.members = 1
+        self.master = False
+        self.grows: list[Run] | None = None  # Asks for more room beside these runs, not for new ones.
+        self.grown: Resources | None = None  # The size that a resized run is to have.
+        self.nodes: dict[str, int] = {}  # Preferred places, counted down as they are granted.
+        self.racks: dict[str, int] = {}
+        self.strict = False
+        self.wanted = 0  # What a master has asked for. `count` is the same unless the job is held.
+        self.count = 0
+        self.claims: list[Claim] = []  # Each stands for one of `count`.
+        self.in_line = False
+        self.verdict = ""  # What the last preemption trial for it found.
+
+    def spec(self) -> AskSpec:
+        return AskSpec(
+            count=self.wanted * self.members,
+            size=self.size,
+            priority=self.priority,
+            request_id=self.request_id,
+            nodes=dict(self.nodes),
+            racks=dict(self.racks),
+            strict=self.strict,
+            partition=self.stake.pool.name,
+            gang=self.members > 1,
+        )
+
+
+class Run(Timed):
+    """Has the fields of its record, but `job` and `node` are objects."""
+
+    __slots__ = (
+        "again", "ask", "attempt", "deadline", "ended", "ends_at", "exit_code", "failures", "gpus", "held", "id", "job",
+        "message", "node", "outcome", "priority", "request_id", "round", "size", "stake", "started", "state", "task",
+        "time_left",
+    )  # fmt: skip
+
+    def __init__(self, run_id: int, stake: Stake, node: Node, size: Resources, held: int, now: float) -> None:
+        self.id = run_id
+        self.stake = stake
+        self.job = stake.job
+        self.node = node
+        self.size = size
+        self.held = held  # Packed. Less than its size while it rests or is suspended.
+        self.started = now
+        self.round = stake.job.round
+        self.task = self.failures = self.priority = self.request_id = 0
+        self.attempt = 1
+        self.gpus: tuple[int, ...] = ()
+        self.state = RunState.RUNNING
+        self.ask: Ask | None = None  # Until a master starts it: the ask that gets its count back otherwise.
+        self.deadline = None
+        self.ends_at = math.inf  # By its declared limit, or its grace.
+        self.time_left: float | None = None
+        self.ended: float | None = None
+        self.outcome: Outcome | None = None
+        self.exit_code: int | None = None
+        self.message: str | None = None
+        self.again = False
+
+    @property
+    def partition(self) -> str:
+        return self.stake.pool.name
+
+    def record(self) -> RunRecord:
+        return RunRecord(
+            id=self.id,
+            job=self.job.id,
+            task=self.task,
+            attempt=self.attempt,
+            round=self.round,
+            node=self.node.name,
+            partition=self.stake.pool.name,
+            size=self.size,
+            gpus=self.gpus,
+            state=self.state,
+            started=self.started,
+            ended=self.ended,
+            deadline=self.deadline,
+            time_left=self.time_left,
+            outcome=self.outcome,
+            exit_code=self.exit_code,
+            message=self.message,
+            failures=self.failures,
+            again=self.again,
+            priority=self.priority,
+            request_id=self.request_id,
+        )
+
+
+class Claim(Branch):
+    """Room set aside for one grant of an ask. A promised claim waits for the victims of a preemption."""
+
+    __slots__ = ("ask", "holds", "promised", "shape", "start", "worst")
+
+    def __init__(self, ask: Ask, promised: bool) -> None:
+        super().__init__()
+        self.ask = ask
+        self.shape = ask.shape
+        self.offer = ask.shape.bit
+        self.promised = promised
+        self.holds: dict[Node, Hold] = {}
+        self.start = math.inf  # By declared limits.
+        self.worst: Hold | None = None  # The hold that it expects last.
+
+
+class Hold:
+    """A claim's part on one node."""
+
+    __slots__ = ("claim", "count", "node", "outlook")
+
+    def __init__(self, claim: Claim, node: Node, count: int) -> None:
+        self.claim = claim
+        self.node = node
+        self.count = count
+        self.outlook = (math.inf, 0.0)  # When its room is there; where that is unknown, how much of it is missing.

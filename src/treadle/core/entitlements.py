@@ -1,0 +1,251 @@
+"""From settings and the size of a partition to each queue's guarantee, limits, weight and gates."""
+
+from __future__ import annotations
+
+from treadle.core.accounts import Account, QueueShare, Scale, UserShare, dominant_share
+from treadle.core.gates import Gate, InsideGuarantee, MasterLimit, RunningJobs, SizeLimit, TaskRoom
+from treadle.core.lanes import LANE_BITS, MEMORY_SHIFT, UNLIMITED, Lanes, to_steps
+from treadle.core.pool import Pool
+from treadle.core.queues import Origin, Queue
+from treadle.core.state import State
+from treadle.core.user_shares import Crowd, GuaranteeMultiple, LeastShare
+from treadle.model.nodes import DEFAULT_PARTITION
+from treadle.model.settings import EVERY_RESOURCE, EVERYONE, Basis, Measure, Order, Part, PartitionShare, Portion
+
+
+def stated(queue: Queue, partition: str) -> PartitionShare:
+    """What the queue's settings say for one partition."""
+    settings = queue.settings
+    own = settings.partitions.get(partition) or PartitionShare()
+    guarantee = settings.guarantee if own.guarantee is None else own.guarantee
+    entitled = queue.origin is not Origin.DRAINING and (partition == DEFAULT_PARTITION or queue.may_use(partition))
+    return PartitionShare(
+        guarantee=guarantee if entitled else None,
+        limit=settings.limit if own.limit is None else own.limit,
+        weight=settings.weight if own.weight is None else own.weight,
+        master_limit=settings.master_limit if own.master_limit is None else own.master_limit,
+    )
+
+
+def limit_of(lanes: Lanes, portion: Portion, parent: int, total: int) -> int:
+    amounts = []
+    for name, above, whole in zip(lanes.names, lanes.split(parent), lanes.split(total), strict=True):
+        part = _part(portion, name)
+        amounts.append(UNLIMITED if part is None else _floor(_amount(part, name, above, whole)))
+    return lanes.join(amounts)
+
+
+def _part(portion: Portion | None, name: str) -> Part | None:
+    return portion.get(name) or portion.get(EVERY_RESOURCE) if portion else None
+
+
+def _amount(part: Part, name: str, parent: float, total: float) -> float:
+    if part.basis is Basis.ABSOLUTE:
+        return to_steps(name, part.value)
+    return part.value * (total if part.basis is Basis.CLUSTER else parent)
+
+
+def _floor(amount: float) -> int:
+    return int(min(amount * (1 + 1e-12), UNLIMITED))  # 0.29 * 100 is a hair below 29.
+
+
+def divide_guarantee(parts: list[Part | None], name: str, parent: float, total: float, scale: bool) -> list[float]:
+    """One resource of a parent's guarantee, among its children."""
+    amounts = [
+        0.0 if part is None or part.basis in (Basis.REST, Basis.SHARES) else _amount(part, name, parent, total)
+        for part in parts
+    ]
+    fixed = sum(amount for amount, part in zip(amounts, parts, strict=True) if part and part.basis is not Basis.PARENT)
+    shares = sum(part.value for part in parts if part and part.basis is Basis.SHARES)
+    for index, part in enumerate(parts):
+        if part and part.basis is Basis.REST:
+            amounts[index] = part.value * max(parent - fixed, 0)
+    given = sum(amounts)
+    if given > parent:
+        return [amount * parent / given for amount in amounts] if scale else amounts
+    for index, part in enumerate(parts):
+        if part and part.basis is Basis.SHARES and shares:
+            amounts[index] = part.value / shares * (parent - given)
+    return amounts
+
+
+def _needs_of_children(queue: Queue, partition: str, name: str, total: float) -> Part | None:
+    """A parent that states no guarantee has what its children state outright, so that theirs can be kept."""
+    needed = 0.0
+    for child in queue.children.values():
+        guarantee = stated(child, partition).guarantee
+        part = _needs_of_children(child, partition, name, total) if guarantee is None else _part(guarantee, name)
+        if part and part.basis in (Basis.ABSOLUTE, Basis.CLUSTER):
+            needed += _amount(part, name, 0, total)
+    return Part(Basis.CLUSTER, needed / total) if needed and total else None
+
+
+def refresh_queues(state: State) -> None:
+    """Has no effects, so a view may call it."""
+    new_resource = state.lanes_divided != len(state.lanes.names)
+    state.lanes_divided = len(state.lanes.names)
+    for pool in state.pool_order:
+        if new_resource:
+            pool.stale[pool.root] = None
+        if pool.stale:
+            _refresh(state, pool)
+
+
+def _refresh(state: State, pool: Pool) -> None:
+    lanes, root = state.lanes, pool.root
+    stale, pool.stale = [root] if root in pool.stale else list(pool.stale), {}
+    if stale == [root]:
+        reach = pool.total + sum(lender.total for lender in pool.lenders)
+        pool.scale = [(lane * LANE_BITS, float(amount)) for lane, amount in enumerate(lanes.split(reach)) if amount]
+        root.guarantee = pool.total
+        _limit(state, root, stated(root.queue, pool.name), pool.total)
+        pool.contested = pool.borrower is not None
+    for share in stale:
+        if state.queues.get(share.queue.path) is share.queue:
+            _divide(state, share)
+    pool.fair_shares.clear()
+    pool.restless = True
+
+
+def _divide(state: State, parent: QueueShare) -> None:
+    pool, lanes, settings = parent.pool, state.lanes, parent.queue.settings
+    by_memory = [lane for lane in pool.scale if lane[0] == MEMORY_SHIFT] if settings.measure is Measure.MEMORY else []
+    parent.inner_scale = by_memory or pool.scale
+    if settings.preempt_by_priority or settings.fair_share_after is not None:
+        pool.contested = True
+    children = parent.children()
+    if not children:
+        _equip_leaf(state, parent)
+        return
+    given = [stated(child.queue, pool.name) for child in children]
+    guarantees, fractions = [0] * len(children), [0.0] * len(children)
+    measured = {shift for shift, _ in parent.inner_scale}
+    for (name, shift), above, total in zip(
+        lanes.shifts.items(), lanes.split(parent.guarantee), lanes.split(pool.total), strict=True
+    ):
+        if not total:
+            continue
+        parts = [
+            _part(own.guarantee, name)
+            if own.guarantee is not None
+            else _needs_of_children(child.queue, pool.name, name, total)
+            for child, own in zip(children, given, strict=True)
+        ]
+        if not any(parts):
+            continue
+        scale = state.scheduler.scale_guarantees
+        amounts = divide_guarantee(parts, name, above, total, scale)
+        # Beneath a parent with no guarantee, the children's still say how they stand to each other.
+        nominal = amounts if above else divide_guarantee(parts, name, total, total, scale)
+        for index, amount in enumerate(amounts):
+            guarantees[index] |= _floor(amount) << shift
+            if shift in measured:
+                fractions[index] = max(fractions[index], nominal[index] / (above or total))
+    siblings = sum(child.queue.origin is not Origin.DRAINING for child in children)
+    for child, own, guarantee, fraction in zip(children, given, guarantees, fractions, strict=True):
+        _limit(state, child, own, parent.ceiling)
+        child.guarantee = lanes.least(guarantee, child.ceiling)
+        stated_as_nothing = bool(own.guarantee) and not any(part.value for part in (own.guarantee or {}).values())
+        default_weight = round(fraction * siblings, 9) or float(not stated_as_nothing)
+        child.weight = default_weight if own.weight is None else own.weight
+        child.weighted_scale = [(shift, whole * (child.weight or 1)) for shift, whole in parent.inner_scale]
+        child.guaranteed_scale = _guaranteed_scale(lanes, child.guarantee, parent.inner_scale, pool.scale)
+        pool.contested = pool.contested or (child.guarantee > 0 and len(children) > 1)
+        _divide(state, child)
+        child.refile()
+
+
+def _guaranteed_scale(lanes: Lanes, guarantee: int, measured: Scale, everything: Scale) -> Scale:
+    """A resource left out of a guarantee counts in the same proportion, or its users would always go first."""
+    proportion = dominant_share(guarantee, everything)
+    if not proportion:
+        return []
+    amounts = lanes.split(guarantee)
+    return [(shift, amounts[shift // LANE_BITS] or whole * proportion) for shift, whole in measured]
+
+
+def _limit(state: State, share: QueueShare, own: PartitionShare, parent_ceiling: int) -> None:
+    queue, total = share.queue, share.pool.total
+    share.limit = limit_of(state.lanes, own.limit, parent_ceiling, total) if own.limit else None
+    share.ceiling = parent_ceiling if share.limit is None else state.lanes.least(share.limit, parent_ceiling)
+    who = f"Queue {queue.path}"
+    gates = _amount_gates(share, share.limit, who, queue, "limit")
+    if (most := queue.settings.max_running_jobs) is not None:
+        gates.append(RunningJobs(share, queue.tally, most, who, f"max_running_jobs of queue {queue.path}"))
+    if own.master_limit and queue.is_leaf:
+        cap = limit_of(state.lanes, own.master_limit, share.ceiling, total)
+        gates.append(MasterLimit(share, cap, who, queue.path, "master_limit"))
+    share.gates = tuple(gates)
+    share.wake()
+
+
+def _amount_gates(account: Account, limit: int | None, who: str, queue: Queue, setting: str) -> list[Gate]:
+    if limit is None:
+        return []
+    return [SizeLimit(account, limit, who, queue.path, setting), TaskRoom(account, limit, who, queue.path, setting)]
+
+
+def _equip_leaf(state: State, leaf: QueueShare) -> None:
+    leaf.gates = tuple(gate for gate in leaf.gates if not isinstance(gate, InsideGuarantee))
+    if leaf.has_no_preempt and state.guarantees_stated:
+        leaf.gates += (InsideGuarantee(leaf),)
+    least = leaf.queue.settings.user_least_share
+    leaf.crowd = None if least is None else Crowd(leaf, least, state.scheduler.soft_user_limits)
+    for user in leaf.users.values():
+        equip_user(state, user)
+        refile_user(user, -1)
+
+
+def refile_user(user: UserShare, lanes_changed: int) -> None:
+    if user.leaf.queue.order is Order.FAIR_JOBS:
+        for stake in user.stakes:
+            if stake.used & lanes_changed:
+                stake.refile()
+    user.refile()
+
+
+def equip_user(state: State, user: UserShare) -> None:
+    leaf, scheduler = user.leaf, state.scheduler
+    queue, settings = leaf.queue, leaf.queue.settings
+    user.weight = settings.user_weights.get(user.name, 1.0) if settings.user_weights else 1.0
+    who, total = f"User {user.name} in {queue.path}", leaf.pool.total
+    limit = limit_of(state.lanes, settings.user_limit, leaf.ceiling, total) if settings.user_limit else None
+    gates = _amount_gates(user, limit, who, queue, "user_limit")
+    if (most := settings.user_max_running_jobs) is not None:
+        setting = f"user_max_running_jobs of queue {queue.path}"
+        gates.append(RunningJobs(user, queue.user_tallies[user.name], most, who, setting))
+    everywhere = scheduler.user_max_running_jobs
+    if (most := everywhere.get(user.name, everywhere.get(EVERYONE))) is not None:
+        setting = "scheduler.user_max_running_jobs"
+        gates.append(RunningJobs(user, state.user_tallies[user.name], most, f"User {user.name}", setting))
+    if settings.user_master_limit:
+        cap = limit_of(state.lanes, settings.user_master_limit, leaf.ceiling, total)
+        gates.append(MasterLimit(user, cap, who, queue.path, "user_master_limit"))
+    if settings.user_guarantee_multiple is not None:
+        gates.append(GuaranteeMultiple(user, settings.user_guarantee_multiple, scheduler.soft_user_limits))
+    if leaf.crowd is not None:
+        gates.append(LeastShare(user, leaf.crowd))
+        leaf.crowd.recount(user)
+    user.gates = tuple(gates)
+    user.wake()
+
+
+def leave_out_used_up(pool: Pool) -> bool:
+    """A resource that is used up says nothing about who should get the others. Returns whether the order changed."""
+    lanes = pool.lanes
+    measured = ~(lanes.present(pool.total) & ~lanes.present(pool.free + sum(each.free for each in pool.lenders)))
+    changed = measured ^ pool.measured
+    if changed:
+        pool.measured = measured
+        _refile_holders(pool.root, changed)
+    return changed != 0
+
+
+def _refile_holders(share: QueueShare, changed: int) -> None:
+    for user in share.users.values():
+        if user.used & changed:
+            refile_user(user, changed)
+    for child in share.children():
+        if child.used & changed:
+            _refile_holders(child, changed)
+            child.refile()

@@ -1,0 +1,139 @@
+"""Limits. A gate takes out of a set of shapes those that it would refuse, and can say why.
+
+The search for the next ask, the preemption trial and `why` all go through the same gates.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from treadle.core.lanes import UNLIMITED
+from treadle.model.resources import format_resources
+from treadle.model.views import Refusal
+
+if TYPE_CHECKING:
+    from treadle.core.accounts import Account, QueueShare
+    from treadle.core.queues import Tally
+    from treadle.core.shapes import Shape
+
+
+class Gate:
+    def passes(self, mask: int) -> int:
+        """A refund to the gate's account wakes what it refused. For any other cause, the gate must arrange that."""
+        raise NotImplementedError
+
+    def refusal(self, shape: Shape) -> Refusal:
+        raise NotImplementedError
+
+
+class AmountGate(Gate):
+    def __init__(self, account: Account, limit: int, who: str, queue: str, setting: str) -> None:
+        self.account = account
+        self.limit = limit
+        self.who = who
+        self.queue = queue
+        self.setting = setting
+        self.lanes = account.pool.lanes
+        self.shapes = account.pool.shapes
+
+    def _refusal(self, kind: str, sentence: str, used: int, wanted: int, until: str) -> Refusal:
+        """`sentence` may hold {limit}, {used}, {wanted} and {short_by}, which show only the resources that bind."""
+        lanes = self.lanes
+        short = lanes.minus(used + wanted, self.limit) & lanes.present(wanted)
+        amounts = {"limit": self.limit, "used": used, "wanted": wanted, "short_by": short}
+        details = {name: lanes.unpack(amount & lanes.present(short), short) for name, amount in amounts.items()}
+        return Refusal(
+            kind=kind,
+            text=self.who + " " + sentence.format_map({name: format_resources(each) for name, each in details.items()}),
+            until=until,
+            setting=f"{self.setting} of queue {self.queue}",
+            details={"queue": self.queue, **details},
+        )
+
+
+class SizeLimit(AmountGate):
+    def passes(self, mask: int) -> int:
+        return self.shapes.within(mask, self.lanes.minus(self.limit, self.account.used))
+
+    def short_by(self, used: int, demand: int) -> int:
+        return self.lanes.minus(demand, self.lanes.minus(self.limit, used))
+
+    def refusal(self, shape: Shape) -> Refusal:
+        kind = "queue_limit" if self.setting == "limit" else self.setting
+        sentence = "is at its limit of {limit}: {used} in use, {wanted} wanted, short by {short_by}."
+        return self._refusal(kind, sentence, self.account.used, shape.demand, "one of its tasks ends")
+
+
+class MasterLimit(AmountGate):
+    """The first master is let through whatever its size, or a small queue could run nothing."""
+
+    def passes(self, mask: int) -> int:
+        masters = mask & self.shapes.masters
+        if not masters or not self.account.masters:
+            return mask
+        return mask ^ masters | self.shapes.within(masters, self.lanes.minus(self.limit, self.account.masters))
+
+    def refusal(self, shape: Shape) -> Refusal:
+        sentence = f"is at its cap on masters ({self.setting}) of " + "{limit}: they hold {used}, {wanted} wanted."
+        return self._refusal("master_limit", sentence, self.account.masters, shape.demand, "another master ends")
+
+
+class TaskRoom(AmountGate):
+    """Masters may not fill a limit so far that none of their tasks could start."""
+
+    def passes(self, mask: int) -> int:
+        if self.account.masters:
+            for shape in self.shapes.each(mask & self.shapes.masters):
+                if not self.lanes.fits(self._needed(shape), self.lanes.minus(self.limit, self.account.masters)):
+                    mask ^= shape.bit
+        return mask
+
+    def _needed(self, shape: Shape) -> int:
+        return shape.size + self.lanes.most(shape.form.task_size, self.account.task_size)
+
+    def refusal(self, shape: Shape) -> Refusal:
+        sentence = "must keep room for tasks: masters hold {used} of {limit}, and one more with a task needs {wanted}."
+        return self._refusal("task_room", sentence, self.account.masters, self._needed(shape), "another master ends")
+
+
+class InsideGuarantee(AmountGate):
+    """Jobs that cannot be preempted may not borrow."""
+
+    def __init__(self, leaf: QueueShare) -> None:
+        lanes = leaf.pool.lanes
+        guaranteed = lanes.present(leaf.guarantee)
+        limit = leaf.guarantee | UNLIMITED * lanes.ones & ~guaranteed if guaranteed else 0
+        super().__init__(leaf, limit, f"Queue {leaf.queue.path}", leaf.queue.path, "guarantee")
+
+    def passes(self, mask: int) -> int:
+        bound = mask & self.shapes.no_preempt
+        return mask ^ bound | self.shapes.within(bound, self.lanes.minus(self.limit, self.account.used))
+
+    def refusal(self, shape: Shape) -> Refusal:
+        sentence = "runs --no-preempt jobs only inside its guarantee of {limit}: {used} in use, {wanted} wanted."
+        return self._refusal("outside_guarantee", sentence, self.account.used, shape.demand, "one of its tasks ends")
+
+
+class RunningJobs(Gate):
+    def __init__(self, account: Account, tally: Tally, most: int, who: str, setting: str) -> None:
+        self.account = account
+        self.tally = tally
+        self.most = most
+        self.who = who
+        self.setting = setting
+
+    def passes(self, mask: int) -> int:
+        if self.tally.slots < self.most:
+            return mask
+        self.tally.parked[self.account] = None
+        return mask ^ mask & self.account.pool.shapes.openers
+
+    def refusal(self, shape: Shape) -> Refusal:
+        running = self.tally.slots
+        return Refusal(
+            kind="running_jobs",
+            text=f"{self.who} has {running} running job{'' if running == 1 else 's'}, and may run {self.most} at once.",
+            until="one of them ends",
+            setting=self.setting,
+            details={"running": running, "limit": self.most},
+        )

@@ -1,0 +1,87 @@
+"""On what ground an ask may take whose room.
+
+Two queues are judged by their branches beneath their common ancestor. The taker's must be within its due after the
+grant, and the loser's above its own before each kill. So a task that was won by preemption cannot be lost to it.
+"""
+
+from enum import StrEnum
+
+from treadle.core.accounts import QueueShare, Stake, Tier
+from treadle.core.fair_share import fair_share
+from treadle.core.lanes import UNLIMITED
+from treadle.core.state import State
+
+
+class Ground(StrEnum):
+    GUARANTEE = "guarantee"
+    FAIR_SHARE = "fair share"
+    PRIORITY = "priority"
+    PARTITION = "partition"
+
+
+def due(share: QueueShare, ground: Ground, leaf: QueueShare) -> int:
+    """What a branch may preempt for, on behalf of this leaf."""
+    if ground is Ground.GUARANTEE:
+        return share.guarantee
+    lanes, threshold = share.pool.lanes, leaf.queue.settings.fair_share_threshold
+    fraction = 0.5 if threshold is None else threshold
+    return lanes.join([int(amount * fraction) for amount in lanes.split(fair_share(share))])
+
+
+def headroom(share: QueueShare, amount_due: int) -> int:
+    """Unlimited in the resources of which nothing is due."""
+    lanes = share.pool.lanes
+    return lanes.minus(amount_due, share.firm) | UNLIMITED * lanes.ones & ~lanes.present(amount_due)
+
+
+def is_above(share: QueueShare, used: int, ground: Ground, size: int) -> bool:
+    """Whether a task of this size counts as borrowed while the branch uses that much."""
+    lanes = share.pool.lanes
+    protected = share.guarantee if ground is Ground.GUARANTEE else lanes.most(share.guarantee, fair_share(share))
+    judged = lanes.present(protected) & lanes.present(size)
+    return not judged or lanes.minus(used, protected) & judged != 0
+
+
+class Rights(dict[Tier, tuple[Ground, list[QueueShare]] | None]):
+    """For one ask: by tier, the ground on which it may be taken, and the branches that must be above their due."""
+
+    def __init__(self, state: State, stake: Stake, demand: int, ripe: list[Ground]) -> None:
+        self.state = state
+        self.stake = stake
+        self.demand = demand
+        self.by_parent: dict[QueueShare, Ground] = {}
+        lanes = state.lanes
+        for share in stake.leaf.path[:-1]:
+            for ground in ripe:
+                amount = due(share, ground, stake.leaf)
+                if share.above and lanes.present(amount) & demand and lanes.fits(demand, headroom(share, amount)):
+                    self.by_parent.setdefault(share.above, ground)
+
+    def against(self, tier: Tier) -> tuple[Ground, list[QueueShare]] | None:
+        """Whether or not the tier's queue is above its due, or can be preempted at all."""
+        leaf = self.stake.leaf
+        if tier.leaf.pool is not leaf.pool:
+            return Ground.PARTITION, []
+        if tier.leaf is leaf:
+            outranked = leaf.queue.settings.preempt_by_priority and tier.priority < self.stake.tier.priority
+            return (Ground.PRIORITY, []) if outranked else None
+        depth = next(depth for depth, share in enumerate(tier.leaf.path) if share in leaf.path)
+        ground = self.by_parent.get(tier.leaf.path[depth])
+        return None if ground is None else (ground, tier.leaf.path[:depth])
+
+    def __missing__(self, tier: Tier) -> tuple[Ground, list[QueueShare]] | None:
+        right = self.against(tier) if self.state.scheduler.preemption and not tier.no_preempt else None
+        if right is not None and right[0] is not Ground.PRIORITY:
+            ground, branches = right
+            within = any(_wholly_within(share, ground) for share in branches)
+            if within or (branches and tier.leaf.queue.settings.preemptible is False):
+                right = None
+        self[tier] = right
+        return right
+
+
+def _wholly_within(share: QueueShare, ground: Ground) -> bool:
+    """No task of the branch can count as borrowed."""
+    lanes = share.pool.lanes
+    protected = share.guarantee if ground is Ground.GUARANTEE else lanes.most(share.guarantee, fair_share(share))
+    return lanes.fits(share.firm, protected)

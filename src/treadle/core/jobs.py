@@ -1,0 +1,476 @@
+"""The life of a job: what it asks for, what its grants become, and what follows when a run ends."""
+
+from collections import deque
+from typing import Final
+
+from treadle.core import past_use, queue_tree
+from treadle.core.demand import close_ask, drop_stakes, open_ask, reshape, set_count, settle_slot, stake_in
+from treadle.core.entities import Ask, AskKey, Job, Node, Run, Try
+from treadle.core.lives import JOB_LIFE, Trigger
+from treadle.core.locality import count_down
+from treadle.core.queues import Tally
+from treadle.core.runs import change_state, hold, holding, occupy, set_end, vacate
+from treadle.core.sizes import partition_of, task_size
+from treadle.core.state import State
+from treadle.model.jobs import (
+    EXIT_KILLED,
+    EXIT_TIMED_OUT,
+    EXIT_TREADLE_FAILED,
+    MASTER_TASK,
+    JobState,
+    Outcome,
+    RunState,
+)
+from treadle.model.resources import Resources
+
+RESUME: Final[AskKey] = ("resume", 0, 0, ())
+MOST_LAUNCH_TRIES: Final = 3
+_ENDINGS: Final = {JobState.SUCCEEDED: Trigger.SUCCEED, JobState.FAILED: Trigger.FAIL, JobState.KILLED: Trigger.KILL}
+_FAILURES: Final = frozenset({Outcome.FAILED, Outcome.LOST, Outcome.TIMED_OUT})
+
+
+def ask_key(priority: int, request_id: int, size: Resources) -> AskKey:
+    return ("tasks", priority, request_id, tuple(sorted(item for item in size.items() if item[1])))
+
+
+def growth_key(run: Run) -> AskKey:
+    return ("grow", 0, run.id, ())
+
+
+def count_job(job: Job, sign: int) -> None:
+    waiting, running = job.state is JobState.WAITING, job.state is JobState.RUNNING
+    for tally in job.tallies:
+        tally.jobs += sign
+        tally.waiting += sign * (waiting and not job.held)
+        tally.running += sign * running
+        tally.suspended += sign * (job.state is JobState.SUSPENDED)
+        tally.held += sign * job.held
+
+
+def transition(state: State, job: Job, trigger: Trigger) -> None:
+    count_job(job, -1)
+    job.state = JOB_LIFE[job.state, trigger]
+    job.resuming = False
+    count_job(job, 1)
+    settle_slot(state, job)
+    state.effects.jobs[job.id] = job
+
+
+def enter_queue(state: State, job: Job) -> None:
+    queue = job.queue
+    queue.jobs[job.id] = job
+    job.tallies = [each.tally for each in queue.lineage]
+    job.tallies += [tallies.setdefault(job.user, Tally()) for tallies in (queue.user_tallies, state.user_tallies)]
+    count_job(job, 1)
+    for tally in job.tallies:
+        tally.slots += job.has_slot
+    for each in queue.lineage:
+        each.deadline = None
+
+
+def leave_queue(state: State, job: Job) -> None:
+    """For a job that holds nothing and asks for nothing."""
+    drop_stakes(state, job)
+    count_job(job, -1)
+    for tally in job.tallies:
+        tally.slots -= job.has_slot
+        for account in tally.parked if job.has_slot else ():
+            account.wake()
+    job.tallies = []
+    del job.queue.jobs[job.id]
+    for tallies in (job.queue.user_tallies, state.user_tallies):
+        if not tallies[job.user].jobs:
+            del tallies[job.user]
+
+
+def close_asks(state: State, job: Job) -> None:
+    # Claims go first: dropping one may cost the job its slot, which reshapes its other asks.
+    for ask in job.all_asks():
+        set_count(state, ask, 0)
+    for ask in job.all_asks():
+        close_ask(state, ask)
+    job.main, job.asks = None, {}
+
+
+def withdraw(state: State, job: Job, key: AskKey) -> None:
+    if (ask := job.asks.get(key)) is not None:
+        close_ask(state, ask)
+        del job.asks[key]
+
+
+def ask_for_tasks(state: State, job: Job) -> None:
+    """Writes the ask that Treadle keeps for a list of tasks, a gang or a master."""
+    spec = job.spec
+    if job.held or job.ending or job.waiting_for or job.state is JobState.SUSPENDED:
+        count = 0
+    elif spec.gang or spec.master:
+        count = int(not job.runs and job.deadline is None and not (spec.master and spec.master.unmanaged))
+    else:
+        count = spec.tasks - job.next_task + len(job.again or ())
+        if spec.max_parallel is not None:
+            count = max(min(count, spec.max_parallel - len(job.runs)), 0)
+    if job.main is None and count:
+        job.main = _main_ask(state, job)
+    if job.main is not None and count != job.main.count:
+        set_count(state, job.main, count)
+
+
+def _main_ask(state: State, job: Job) -> Ask:
+    spec = job.spec
+    pool = state.pool(partition_of(job.queue, spec.partition))
+    size = task_size(state, job.queue, pool.name, spec.master.size) if spec.master else job.size
+    ask = Ask(stake_in(state, job, pool), size, job.priority, 0, state.now)
+    ask.master = spec.master is not None
+    ask.members = spec.tasks if spec.gang else 1
+    racks = {name for each in state.pools.values() for name in spec.prefer if name in each.racks}
+    for name in spec.prefer:
+        # Never counted down to nothing, also with retries: the preference holds for every task.
+        (ask.racks if name in racks else ask.nodes)[name] = 1 << 60
+    return open_ask(state, ask)
+
+
+def met_ask(state: State, run: Run) -> Ask:
+    """The ask that this grant answered, with nothing left to want."""
+    ask = open_ask(state, Ask(run.stake, run.size, run.priority, run.request_id, run.started))
+    run.job.asks[ask_key(run.priority, run.request_id, run.size)] = ask
+    return ask
+
+
+def ask_to_grow(state: State, job: Job, key: AskKey, runs: list[Run], amount: int) -> Ask:
+    withdraw(state, job, key)
+    stake = runs[0].stake
+    ask = Ask(stake, state.lanes.unpack(amount), job.priority, key[2], state.now)
+    ask.grows, ask.members = runs, len(runs)
+    job.asks[key] = open_ask(state, ask)
+    set_count(state, ask, 1)
+    return ask
+
+
+def ask_to_resume(state: State, job: Job) -> None:
+    """All the suspended runs go on together."""
+    withdraw(state, job, RESUME)
+    runs = [run for run in job.runs.values() if run.state is RunState.SUSPENDED]
+    if not runs:
+        transition(state, job, Trigger.RESUME if job.runs else Trigger.REQUEUE)
+        return
+    missing = 0
+    for run in runs:
+        missing = state.lanes.most(missing, state.lanes.minus(state.lanes.pack(run.size), run.held))
+    ask_to_grow(state, job, RESUME, runs, missing)
+
+
+def grant(state: State, ask: Ask, nodes: list[Node]) -> None:
+    job = ask.job
+    if ask.grows is not None:
+        _grow(state, ask, ask.grows)
+        return
+    if ask is job.main and (ask.master or job.spec.gang):
+        job.attempt += 1
+        if job.spec.gang:
+            job.next_task = job.succeeded = 0
+    for node in nodes:
+        _start_run(state, ask, node)
+    state.effects.jobs[job.id] = job
+    if ask.wanted:
+        ask.wanted -= 1
+    ask.count -= 1
+    if (ask.count > len(ask.claims)) != ask.in_line:
+        set_count(state, ask, ask.count)
+    if job.state is not JobState.RUNNING:
+        job.started = state.now if job.started is None else job.started
+        transition(state, job, Trigger.START)
+    elif not job.has_slot:
+        settle_slot(state, job)
+    if ask is not job.main and (ask.nodes or ask.racks):
+        for node in nodes:
+            count_down(ask, node)
+        reshape(state, ask)
+
+
+def _start_run(state: State, ask: Ask, node: Node) -> None:
+    job, now = ask.job, state.now
+    run = Run(state.next_run, ask.stake, node, ask.size, ask.shape.size, now)
+    state.next_run += 1
+    state.runs[run.id] = job.runs[run.id] = run
+    run.priority, run.request_id = ask.priority, ask.request_id
+    if ask.master:
+        run.task, run.attempt, job.master_run = MASTER_TASK, job.attempt, run
+        renew_lease(state, job)
+    elif job.again:
+        run.task, run.attempt, run.failures = job.again.popleft()
+    else:
+        run.task, run.attempt, run.failures = job.next_task, job.attempt or 1, job.failures
+        job.next_task += 1
+    if ask is job.main:
+        state.effects.launched.append(run)
+        if job.time_limit is not None:
+            run.ends_at = now + job.time_limit
+            state.timers.set(run, run.ends_at)
+    else:
+        run.state, run.ask = RunState.GRANTED, ask
+        state.effects.granted.append(run)
+        state.timers.set(run, now + state.scheduler.grant_expiry)
+    occupy(state, run, new=True)
+
+
+def _grow(state: State, ask: Ask, runs: list[Run]) -> None:
+    job = ask.job
+    resumed = job.asks.get(RESUME) is ask
+    withdraw(state, job, RESUME if resumed else growth_key(runs[0]))
+    for run in runs:
+        if ask.grown is not None:
+            run.size = ask.grown
+        else:
+            change_state(run, Trigger.RESUME)
+        hold(state, run, holding(state, run))
+        if run.time_left is not None:
+            set_end(state, run, state.now + run.time_left)
+            run.time_left = None
+        state.effects.changed.append(run)
+    if resumed:
+        transition(state, job, Trigger.RESUME)
+        state.note(job, "Resumed.")
+        ask_for_tasks(state, job)
+    settle_slot(state, job)
+
+
+def renew_lease(state: State, job: Job) -> None:
+    """An unmanaged master has no run to carry its time limit, so its lease ends there at the latest."""
+    master = job.spec.master
+    assert master is not None
+    deadline = state.now + master.lease
+    if master.unmanaged and job.time_limit is not None:
+        deadline = min(deadline, job.submitted + job.time_limit)
+    state.timers.set(job, deadline)
+
+
+def stop_run(state: State, run: Run, outcome: Outcome, message: str, grace: float) -> None:
+    if run.state is RunState.ENDED:
+        return
+    if run.state is RunState.GRANTED:
+        end_run(state, run, outcome, None, message)
+        return
+    if run.state is not RunState.STOPPING:
+        withdraw(state, run.job, growth_key(run))
+        change_state(run, Trigger.STOP)
+        run.message, run.time_left = message, None
+        set_end(state, run, state.now + grace, outcome)
+        if run.job.resuming and RESUME in run.job.asks:
+            ask_to_resume(state, run.job)
+        settle_slot(state, run.job)
+    elif state.now + grace < run.ends_at:
+        set_end(state, run, state.now + grace, run.outcome)
+    else:
+        return
+    state.effects.stopped.append(run)
+
+
+def stop_all(state: State, job: Job, outcome: Outcome, message: str, grace: float, but: Run | None = None) -> None:
+    close_asks(state, job)
+    for run in list(job.runs.values()):
+        run.ask = None
+        if run is not but:
+            stop_run(state, run, outcome, message, grace)
+
+
+def end_job(state: State, job: Job, ending: JobState, exit_code: int, reason: str | None, grace: float) -> None:
+    """The job takes that state once its runs are gone."""
+    _decide(state, job, ending, exit_code, reason)
+    stop_all(state, job, Outcome.KILLED, reason or "Its job has ended.", grace)
+    advance(state, job)
+
+
+def _decide(state: State, job: Job, ending: JobState, exit_code: int, reason: str | None) -> None:
+    if job.ending is None:
+        job.ending, job.reason, job.deadline = ending, reason, None
+        job.exit_code = job.exit_code or exit_code
+        state.effects.jobs[job.id] = job
+
+
+def finish_by_master(state: State, job: Job, ending: JobState, message: str | None) -> None:
+    """The master has a grace in which to exit by itself."""
+    exit_code = {JobState.SUCCEEDED: 0, JobState.FAILED: 1, JobState.KILLED: EXIT_KILLED}[ending]
+    _decide(state, job, ending, exit_code, message)
+    if (master := job.master_run) is not None:
+        set_end(state, master, state.now + state.scheduler.grace)
+        state.effects.changed.append(master)
+    stop_all(state, job, Outcome.KILLED, "Its job has ended.", state.scheduler.kill_grace, but=master)
+    advance(state, job)
+
+
+def end_run(
+    state: State, run: Run, outcome: Outcome, exit_code: int | None, message: str | None, launched: bool = True
+) -> None:
+    """A run that was told to stop keeps the outcome that it was stopped with, however it exits."""
+    job = run.job
+    if run.outcome is not None:
+        # Only a death that was seen lets a preempted task run again.
+        if outcome is not Outcome.LOST or run.outcome is not Outcome.PREEMPTED:
+            outcome, message = run.outcome, run.message
+    past_use.add(state, run)
+    if job.asks:
+        withdraw(state, job, growth_key(run))
+    vacate(run)
+    del state.runs[run.id], job.runs[run.id]
+    change_state(run, Trigger.END)
+    run.ended, run.deadline, run.outcome, run.exit_code, run.message = state.now, None, outcome, exit_code, message
+    state.effects.ended.append(run)
+    state.effects.jobs[job.id] = job
+    if run.task == MASTER_TASK:
+        _master_ended(state, job, run, launched)
+    elif outcome is Outcome.SUCCEEDED:
+        job.succeeded += 1
+    elif job.spec.master is not None:
+        _masters_task_ended(state, job, run)
+    elif job.spec.gang:
+        _member_ended(state, job, run, launched)
+    elif job.ending is None:
+        _task_ended(state, job, run, launched)
+    if job.resuming and job.ending is None:
+        ask_to_resume(state, job)
+    if not job.runs and job.state is JobState.RUNNING and (run.again or job.held) and job.ending is None:
+        transition(state, job, Trigger.REQUEUE)
+    advance(state, job)
+
+
+def _may_retry(job: Job, failures: int, launched: bool) -> bool:
+    return failures <= job.spec.retries and (launched or failures < MOST_LAUNCH_TRIES)
+
+
+def _back_off(state: State, job: Job, failures: int) -> None:
+    if job.deadline is None:
+        state.timers.set(job, state.now + 2.0 ** (failures - 1))
+
+
+def _status(run: Run) -> int:
+    return EXIT_TIMED_OUT if run.outcome is Outcome.TIMED_OUT else run.exit_code or EXIT_TREADLE_FAILED
+
+
+def _cause(job: Job, run: Run) -> str:
+    who = "The master" if run.task == MASTER_TASK else "The task" if job.spec.tasks == 1 else f"Task {run.task}"
+    return f"{who} failed: {run.message}" if run.message else f"{who} exited with status {run.exit_code}."
+
+
+def _task_ended(state: State, job: Job, run: Run, launched: bool) -> None:
+    if run.outcome in _FAILURES:
+        run.failures += 1
+        if not _may_retry(job, run.failures, launched):
+            job.failed += 1
+            if job.exit_code is None:
+                job.exit_code, job.reason = _status(run), _cause(job, run)
+            return
+    run.again = True
+    again = Try(run.task, run.attempt + 1, run.failures)
+    if launched:
+        run_again(job, [again])
+    else:
+        job.cooling.append(again)
+        _back_off(state, job, run.failures)
+
+
+def run_again(job: Job, tries: list[Try]) -> None:
+    if job.again is None:
+        job.again = deque()
+    job.again.extend(tries)
+
+
+def _attempt_failed(state: State, job: Job, run: Run, launched: bool) -> None:
+    job.failures += 1
+    if not _may_retry(job, job.failures, launched):
+        _decide(state, job, JobState.FAILED, _status(run), _cause(job, run))
+    elif not launched:
+        _back_off(state, job, job.failures)
+
+
+def _member_ended(state: State, job: Job, run: Run, launched: bool) -> None:
+    # Members that fail together make one failed attempt, not one each.
+    if run.outcome in _FAILURES and job.ending is None and run.failures == job.failures:
+        _attempt_failed(state, job, run, launched)
+        job.failed += job.ending is not None
+        stop_all(state, job, Outcome.KILLED, f"Its gang was stopped. {_cause(job, run)}", state.scheduler.kill_grace)
+    run.again = job.ending is None
+
+
+def _master_ended(state: State, job: Job, run: Run, launched: bool) -> None:
+    job.master_run = job.deadline = None
+    if run.outcome is Outcome.SUCCEEDED:
+        _decide(state, job, JobState.SUCCEEDED, 0, None)
+    elif run.outcome in _FAILURES and job.ending is None:
+        _attempt_failed(state, job, run, launched)
+    run.again = job.ending is None
+    job.avoid = ()
+    stop_all(state, job, Outcome.KILLED, "Its master has ended.", state.scheduler.kill_grace)
+
+
+def _masters_task_ended(state: State, job: Job, run: Run) -> None:
+    job.failed += run.outcome in _FAILURES
+    ask, run.ask = run.ask, None
+    if ask is not None and ask.members == 1 and ask in job.asks.values():
+        # The master never used the grant, so it still needs one.
+        ask.wanted += 1
+        if ask.strict:
+            ask.nodes[run.node.name] = ask.nodes.get(run.node.name, 0) + 1
+        reshape(state, ask)
+        set_count(state, ask, 0 if job.held else ask.wanted)
+
+
+def advance(state: State, job: Job) -> None:
+    """Ends the job if nothing is left of it, and otherwise asks for what it needs next."""
+    if job.finished is not None:
+        return
+    spec = job.spec
+    if not job.runs:
+        if job.ending is None and spec.master is None and job.succeeded + job.failed >= spec.tasks:
+            _decide(state, job, JobState.FAILED if job.failed else JobState.SUCCEEDED, 0, job.reason)
+        if job.ending is not None:
+            _finish(state, job)
+            return
+    if job.resting or not job.has_slot:
+        settle_slot(state, job)
+    ask_for_tasks(state, job)
+
+
+def _finish(state: State, first: Job) -> None:
+    # A loop, since a failure may run down a chain of dependents of any length.
+    ending = [first]
+    while ending:
+        job = ending.pop()
+        assert job.ending is not None
+        close_asks(state, job)
+        transition(state, job, _ENDINGS[job.ending])
+        job.finished, job.ending, job.deadline = state.now, None, None
+        leave_queue(state, job)
+        queue_tree.retire_if_idle(state, job.queue)
+        del state.jobs[job.id]
+        forget_dependencies(state, job)
+        for dependent in state.dependents.pop(job.id, {}):
+            if dependency_ended(state, dependent, job.id, job.state):
+                ending.append(dependent)
+            elif dependent.ending is None:
+                begin(state, dependent)
+
+
+def forget_dependencies(state: State, job: Job) -> None:
+    for other in job.waiting_for:
+        state.dependents.get(other, {}).pop(job, None)
+    job.waiting_for = ()
+
+
+def dependency_ended(state: State, job: Job, other: int, outcome: JobState) -> bool:
+    """True if that dooms the job."""
+    job.waiting_for = tuple(each for each in job.waiting_for if each != other)
+    state.effects.jobs[job.id] = job
+    if outcome is JobState.SUCCEEDED or other not in job.spec.after or job.ending is not None:
+        return False
+    verb = "failed" if outcome is JobState.FAILED else "was killed"
+    _decide(state, job, JobState.KILLED, EXIT_TREADLE_FAILED, f"It needed job {other} to succeed, which {verb}.")
+    return True
+
+
+def begin(state: State, job: Job) -> None:
+    """For a job that was just admitted, or that has one job less to wait for."""
+    master = job.spec.master
+    if master is not None and master.unmanaged and job.ending is None:
+        job.attempt = job.attempt or 1
+        renew_lease(state, job)
+    advance(state, job)

@@ -1,0 +1,179 @@
+"""Who is next: members in order of need, searchable by the shapes of the asks beneath them.
+
+Each shape has one bit (see shapes.py). A branch's `offer` is a superset of the shapes that wait beneath it and that
+its limits let through. It grows at once and shrinks only when a search has failed there, so a refused ask costs one
+visit, and is then parked until `loosen` or `announce` wakes it. Long lines are B-trees, so parked members are skipped
+in blocks.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Final, TypeAlias
+
+if TYPE_CHECKING:
+    from treadle.core.entities import Ask
+    from treadle.core.gates import Gate
+
+Key: TypeAlias = tuple[float, float, int]
+_MOST_IN_A_BLOCK: Final = 24
+
+
+class Branch:
+    __slots__ = ("home", "key", "offer")
+
+    def __init__(self) -> None:
+        self.home: Line | None = None  # The line, or the block of one, that it stands in.
+        self.key: Key = (0, 0, 0)
+        self.offer = 0
+
+    def first(self, mask: int) -> Ask | None:
+        """The neediest ask beneath that has one of these shapes."""
+        raise NotImplementedError
+
+    def announce(self, shapes: int) -> None:
+        branch: Branch | None = self
+        while branch is not None:
+            branch.offer |= shapes
+            branch = branch.home
+
+
+class Line(Branch):
+    __slots__ = ("gates", "keys", "members", "nested", "tight")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.keys: list[Key] = []
+        self.members: list[Branch] = []
+        self.nested = False  # The members are blocks, and each key is a lower bound on its block's.
+        self.gates: tuple[Gate, ...] = ()
+        self.tight = False  # A gate has taken something out of the offer.
+
+    def first(self, mask: int) -> Ask | None:
+        if self.gates:
+            mask = self.through_gates(mask & self.offer)
+        for member in self.members:
+            if member.offer & mask:
+                ask = member.first(mask)
+                if ask is not None:
+                    return ask
+        self.tighten()
+        return None
+
+    def offering(self, mask: int) -> Iterator[Branch]:
+        """The members that may have one of these shapes, in order."""
+        for member in self.members:
+            if member.offer & mask:
+                if self.nested:
+                    assert isinstance(member, Line)
+                    yield from member.offering(mask)
+                else:
+                    yield member
+        self.tighten()
+
+    def through_gates(self, mask: int) -> int:
+        for gate in self.gates:
+            if mask:
+                mask = gate.passes(mask)
+        return mask
+
+    def tighten(self) -> None:
+        offered = self._offered()
+        self.offer = self.through_gates(offered)
+        self.tight = self.offer != offered
+
+    def loosen(self) -> None:
+        self.tight = False
+        self.announce(self._offered())
+
+    def _offered(self) -> int:
+        offered = 0
+        for member in self.members:
+            offered |= member.offer
+        return offered
+
+    def end(self, index: int) -> Branch:
+        """The first (0) or last (-1) member."""
+        member = self.members[index]
+        return member.end(index) if self.nested and isinstance(member, Line) else member
+
+    def before(self, member: Branch) -> Branch | None:
+        branch = member
+        while (block := branch.home) is not None:
+            if index := block.members.index(branch):
+                previous = block.members[index - 1]
+                return previous.end(-1) if block.nested and isinstance(previous, Line) else previous
+            if block is self:
+                break
+            branch = block
+        return None
+
+    def add(self, member: Branch, key: Key) -> None:
+        member.key = key
+        block = self
+        while block.nested:
+            index = bisect_right(block.keys, key) - 1
+            if index < 0:
+                index = 0
+                block.keys[0] = key
+            inner = block.members[index]
+            assert isinstance(inner, Line)
+            inner.offer |= member.offer
+            block = inner
+        block._insert(bisect_left(block.keys, key), key, member)
+        while len(block.members) > _MOST_IN_A_BLOCK:
+            block = self._split(block)
+
+    def remove(self, member: Branch) -> None:
+        while True:
+            block = member.home
+            assert block is not None
+            index = block.members.index(member)
+            del block.members[index], block.keys[index]
+            member.home = None
+            if block.members:
+                return
+            if block is self:
+                self.nested = False
+                return
+            member = block
+
+    def move(self, member: Branch, key: Key) -> None:
+        if self.nested:
+            self.remove(member)
+            self.add(member, key)
+            return
+        keys, members = self.keys, self.members
+        index = members.index(member)
+        del keys[index], members[index]
+        index = bisect_left(keys, key)
+        keys.insert(index, key)
+        members.insert(index, member)
+        member.key = key
+
+    def _insert(self, index: int, key: Key, member: Branch) -> None:
+        self.keys.insert(index, key)
+        self.members.insert(index, member)
+        member.home = self
+
+    def _split(self, block: Line) -> Line:
+        """Returns the block that gained a member by it."""
+        if block is self:
+            block = self._carve(0)
+            self.nested = True
+            self._insert(0, block.keys[0], block)
+        outer = block.home
+        assert outer is not None
+        upper = block._carve(len(block.members) // 2)
+        outer._insert(outer.members.index(block) + 1, upper.keys[0], upper)
+        return outer
+
+    def _carve(self, start: int) -> Line:
+        block = Line()
+        block.keys, block.members, block.nested = self.keys[start:], self.members[start:], self.nested
+        del self.keys[start:], self.members[start:]
+        for member in block.members:
+            member.home = block
+        block.offer = block._offered()
+        return block

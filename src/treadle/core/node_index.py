@@ -1,0 +1,85 @@
+"""Nodes in sorted order, brought up to date only when the order is needed."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from typing import Generic, TypeAlias, TypeVar
+
+from treadle.core.entities import Node
+from treadle.core.lanes import GPU_SHIFT, LANE, MEMORY_SHIFT
+
+Rank: TypeAlias = tuple[bool, int, int, int, int]
+K = TypeVar("K", Rank, tuple[float, int])
+
+
+def tightness(node: Node) -> Rank:
+    """Best fit first. Nodes with GPUs come last, so that work which needs none leaves them usable."""
+    room = node.room
+    return (bool(node.devices), room >> GPU_SHIFT & LANE, room & LANE, room >> MEMORY_SHIFT & LANE, node.serial)
+
+
+def looseness(node: Node) -> Rank:
+    """The order for spreading."""
+    has_gpus, gpus, cpus, memory, serial = tightness(node)
+    return (has_gpus, -gpus, -cpus, -memory, serial)
+
+
+def next_end(node: Node) -> tuple[float, int]:
+    return (min([run.ends_at for run in node.runs.values()], default=0.0), node.serial)
+
+
+class NodeIndex(Generic[K]):
+    """Holds the open nodes of one partition."""
+
+    def __init__(self, nodes: dict[str, Node], rank: Callable[[Node], K]) -> None:
+        self._members = nodes
+        self._rank: Callable[[Node], K] = rank
+        self._filed: dict[Node, K] = {}
+        self.keys: list[K] = []
+        self.nodes: list[Node] = []
+        self.touched = dict.fromkeys(nodes.values())
+
+    def refresh(self) -> list[Node]:
+        keys, nodes = self.keys, self.nodes
+        for node in self.touched:
+            if (old := self._filed.pop(node, None)) is not None:
+                index = bisect_left(keys, old)
+                del keys[index], nodes[index]
+            if node.open and self._members.get(node.name) is node:
+                key = self._filed[node] = self._rank(node)
+                index = bisect_left(keys, key)
+                keys.insert(index, key)
+                nodes.insert(index, node)
+        self.touched.clear()
+        return nodes
+
+
+def tightest_first(index: NodeIndex[Rank], size: int) -> Iterator[Node]:
+    """The nodes with enough GPUs, CPUs and memory. Each run of nodes that are short is skipped in one step."""
+    nodes, keys = index.refresh(), index.keys
+    gpus, cpus, memory = size >> GPU_SHIFT & LANE, size & LANE, size >> MEMORY_SHIFT & LANE
+    position = bisect_left(keys, (gpus > 0, gpus, cpus, memory, 0))
+    while position < len(keys):
+        has_gpus, free_gpus, free_cpus, free_memory, _ = keys[position]
+        if free_cpus < cpus or free_memory < memory:
+            position = bisect_left(keys, (has_gpus, free_gpus, max(free_cpus, cpus), memory, 0), position + 1)
+        else:
+            yield nodes[position]
+            position += 1
+
+
+def loosest_first(index: NodeIndex[Rank], size: int) -> Iterator[Node]:
+    """The same nodes, from an index by `looseness`."""
+    nodes, keys = index.refresh(), index.keys
+    gpus, cpus, memory = -(size >> GPU_SHIFT & LANE), -(size & LANE), -(size >> MEMORY_SHIFT & LANE)
+    position = 0
+    while position < len(keys):
+        has_gpus, free_gpus, free_cpus, free_memory, _ = keys[position]
+        if free_gpus > gpus:
+            position = bisect_left(keys, (has_gpus, 1, 0, 0, 0), position + 1)
+        elif free_cpus > cpus:
+            position = bisect_left(keys, (has_gpus, free_gpus, 1, 0, 0), position + 1)
+        elif free_memory > memory:
+            position = bisect_left(keys, (has_gpus, free_gpus, free_cpus, 1, 0), position + 1)
+        else:
+            yield nodes[position]
+            position += 1

@@ -1,0 +1,189 @@
+"""The life of a node, and what follows for its partition."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from treadle.core import jobs
+from treadle.core.access import require_admin
+from treadle.core.demand import drop_claim, reshape, stake_in
+from treadle.core.entities import Node
+from treadle.core.lives import NODE_LIFE, Trigger
+from treadle.core.runs import occupy, vacate, wake_masters
+from treadle.core.state import State
+from treadle.model.errors import Invalid, NotFound, Refused, did_you_mean
+from treadle.model.events import ChangeNode, NodeAway, NodeJoined, NodeLost, RemoveNode
+from treadle.model.jobs import Outcome, RunState
+from treadle.model.nodes import NodeChanges, NodeRecord, NodeState
+from treadle.model.resources import CPUS, GPUS, MEMORY, MOST_GPUS_ON_A_NODE, Resources, check_resources
+
+
+def add(state: State, record: NodeRecord) -> Node:
+    pool = state.pool(record.changes.partition or record.spec.partition)
+    node = state.nodes[record.spec.name] = Node(state.lanes, record, pool, state.next_serial())
+    _join_pool(state, node)
+    _after_change(state, node, 0)
+    return node
+
+
+def _count(state: State, node: Node, sign: int) -> None:
+    pool = node.pool
+    pool.known += sign * node.total
+    if node.state is not NodeState.DOWN and not node.drained:
+        pool.total += sign * node.total
+    if node.open:
+        pool.free += sign * node.free
+    if node.resources.get(CPUS) and node.resources.get(MEMORY):
+        ratio = node.resources[MEMORY] / node.resources[CPUS]
+        if count := pool.memory_ratios.pop(ratio, 0) + sign:
+            pool.memory_ratios[ratio] = count
+        state.ratios_changed = state.ratios_changed or count < 2
+    pool.touch(node)
+
+
+def _join_pool(state: State, node: Node) -> None:
+    spec, changes = node.spec, node.changes
+    node.resources = spec.total | changes.total
+    node.rack = changes.rack or spec.rack
+    node.attributes = {key: value for key, value in (spec.attributes | changes.attributes).items() if value}
+    node.drained = bool(changes.drained) or node.name in state.excluded_nodes or spec.host in state.excluded_nodes
+    node.open = node.state is NodeState.UP and not node.drained
+    node.resize(state.lanes.pack(node.resources, round_up=False))
+    node.pool.nodes[node.name] = node
+    node.pool.racks.setdefault(node.rack, {})[node] = None
+    _count(state, node, 1)
+
+
+def _leave_pool(state: State, node: Node) -> None:
+    while node.holds:
+        drop_claim(state, node.holds[0].claim)
+    pool = node.pool
+    _count(state, node, -1)
+    node.open = False
+    pool.fresh.pop(node, None)
+    del pool.nodes[node.name], pool.racks[node.rack][node]
+    if not pool.racks[node.rack]:
+        del pool.racks[node.rack]
+
+
+def _after_change(state: State, node: Node, total_before: int) -> None:
+    pool = node.pool
+    if pool.total != total_before:
+        for each in (pool, pool.borrower or pool):
+            each.stale[each.root] = None
+    pool.unclaimable = 0
+    pool.gain(node)
+    wake_masters(pool)
+    user = node.spec.only_user
+    if user is not None and user not in state.accounts_named:
+        state.accounts_named.add(user)
+        for job in state.jobs.values():
+            for ask in job.all_asks() if job.user == user else ():
+                reshape(state, ask)
+
+
+@contextmanager
+def changing(state: State, node: Node) -> Iterator[None]:
+    """Inside, the node's spec, changes and state may be set."""
+    old_pool, total_before = node.pool, node.pool.total
+    _leave_pool(state, node)
+    yield
+    pool = state.pool(node.changes.partition or node.spec.partition)
+    moved = list(node.runs.values()) if pool is not old_pool else []
+    for run in moved:
+        vacate(run)
+    if pool is not old_pool:
+        _after_change(state, node, total_before)
+        node.pool, total_before = pool, pool.total
+    for run in moved:
+        # Its runs count in the node's new partition, or they would seem to have borrowed it.
+        if run.stake.pool is old_pool:
+            run.stake = stake_in(state, run.job, pool)
+            state.effects.changed.append(run)
+        occupy(state, run, new=False)
+    _join_pool(state, node)
+    _after_change(state, node, total_before)
+    state.effects.nodes[node.name] = node
+
+
+def _check_total(total: Resources) -> None:
+    check_resources(total)
+    if (gpus := total.get(GPUS, 0)) % 1 or gpus > MOST_GPUS_ON_A_NODE:
+        raise Invalid(f"A node has a whole number of GPUs, up to {MOST_GPUS_ON_A_NODE}, not {gpus:g}.")
+
+
+def _node_named(state: State, name: str) -> Node:
+    node = state.nodes.get(name)
+    if node is None:
+        raise NotFound(
+            f"There is no node '{name}'." + (did_you_mean(name, state.nodes) or " `treadle nodes` lists them.")
+        )
+    return node
+
+
+def on_joined(state: State, event: NodeJoined) -> None:
+    spec = event.spec
+    _check_total(spec.total)
+    node = state.nodes.get(spec.name)
+    if node is None:
+        state.effects.nodes[spec.name] = add(state, NodeRecord(spec=spec, changes=NodeChanges(), state=NodeState.UP))
+        return
+    if spec.instance != node.spec.instance:
+        _lose_runs(state, node, f"Node {node.name} was restarted, or its agent's work folder is gone.")
+    with changing(state, node):
+        node.spec, node.state, node.deadline = spec, NODE_LIFE[node.state, Trigger.JOIN], None
+
+
+def on_away(state: State, event: NodeAway) -> None:
+    node = state.nodes.get(event.node)
+    if node is not None and node.state is NodeState.UP:
+        with changing(state, node):
+            node.state = NODE_LIFE[node.state, Trigger.DISCONNECT]
+        state.timers.set(node, state.now + state.scheduler.node_timeout)
+
+
+def on_lost(state: State, event: NodeLost) -> None:
+    lose(state, _node_named(state, event.node), f"Node {event.node} was lost.")
+
+
+def lose(state: State, node: Node, message: str) -> None:
+    with changing(state, node):
+        node.state, node.deadline = NODE_LIFE[node.state, Trigger.LOSE], None
+    _lose_runs(state, node, message)
+
+
+def _lose_runs(state: State, node: Node, message: str) -> None:
+    for run in list(node.runs.values()):
+        if run.state is not RunState.ENDED:
+            jobs.end_run(state, run, Outcome.LOST, None, message)
+
+
+def on_change(state: State, event: ChangeNode) -> None:
+    require_admin(state, event.by, "change a node")
+    node, new = _node_named(state, event.node), event.changes
+    _check_total(new.total)
+    if node.spec.gpu_ids and new.total.get(GPUS, 0) > len(node.spec.gpu_ids):
+        raise Refused(
+            f"The agent of {node.name} has {len(node.spec.gpu_ids)} GPUs. Start it with --gpus to offer more."
+        )
+    old = node.changes
+    with changing(state, node):
+        node.changes = NodeChanges(
+            total=old.total | new.total,
+            rack=old.rack if new.rack is None else new.rack or None,
+            partition=old.partition if new.partition is None else new.partition or None,
+            attributes=old.attributes | new.attributes,
+            drained=old.drained if new.drained is None else new.drained,
+        )
+
+
+def on_remove(state: State, event: RemoveNode) -> None:
+    require_admin(state, event.by, "remove a node")
+    node = _node_named(state, event.node)
+    if node.runs and node.state is NodeState.UP:
+        raise Refused(
+            f"Node {node.name} still runs {len(node.runs)} tasks. Drain it, and remove it when they have ended."
+        )
+    lose(state, node, f"Node {node.name} was removed.")
+    _leave_pool(state, node)
+    del state.nodes[node.name]
+    state.effects.nodes[node.name] = None

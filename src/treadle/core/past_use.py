@@ -1,0 +1,54 @@
+"""What each user has used lately, fading with a half-life.
+
+Old use is never scaled down. New use is scaled up instead, by 2^(now / half-life), which gives the same order without
+touching anyone's place in line as time passes. It is kept as a logarithm, since that factor soon overflows.
+"""
+
+import math
+from typing import Final
+
+from treadle.core.accounts import dominant_share
+from treadle.core.entities import Run
+from treadle.core.state import State
+from treadle.model.jobs import PastUse
+
+NO_USE: Final = -math.inf
+
+
+def add(state: State, run: Run) -> None:
+    half_life, user = state.scheduler.half_life, run.stake.user
+    amount = dominant_share(run.held, user.leaf.inner_scale) * (state.now - run.started)
+    if half_life and amount > 0:
+        new, old = math.log2(amount) + state.now / half_life, user.past
+        user.past = new + math.log2(1 + 2.0 ** (old - new)) if new > old else old + math.log2(1 + 2.0 ** (new - old))
+        state.used_lately[user] = None
+
+
+def save(state: State) -> None:
+    for user in state.used_lately:
+        key = (user.leaf.queue.path, user.name, user.pool.name)
+        state.past[key] = user.past
+        state.effects.past_use.append(_fact(state, key))
+    state.used_lately.clear()
+
+
+def facts(state: State) -> list[PastUse]:
+    save(state)
+    return [_fact(state, key) for key in state.past]
+
+
+def _fact(state: State, key: tuple[str, str, str]) -> PastUse:
+    return PastUse(*key, 2.0 ** (state.past[key] - state.now / state.scheduler.half_life), state.now)
+
+
+def load(state: State, uses: list[PastUse]) -> None:
+    half_life = state.scheduler.half_life
+    state.past = {
+        (use.queue, use.user, use.partition): math.log2(use.amount) + min(use.at, state.now) / half_life
+        for use in uses
+        if half_life and use.amount > 0
+    }
+    for queue in state.queues.values():
+        for partition, share in queue.shares.items():
+            for user in share.users.values():
+                user.past = state.past.get((queue.path, user.name, partition), NO_USE)

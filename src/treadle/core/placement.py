@@ -1,0 +1,137 @@
+"""Which nodes an ask gets."""
+
+from collections.abc import Iterable
+from typing import Final
+
+from treadle.core.entities import Ask, Claim, Node
+from treadle.core.lanes import GPU_SHIFT, LANE, WHOLE, copies
+from treadle.core.locality import is_named, preferred_racks
+from treadle.core.node_index import looseness, loosest_first, tightest_first, tightness
+from treadle.core.pool import Pool
+from treadle.core.shapes import Form, Where
+from treadle.core.state import State
+from treadle.model.nodes import NodeState
+
+_FEW_NODES: Final = 4
+_MOST_NAMED_NODES: Final = 64  # Beyond this, the index finds one sooner than looking at each would.
+ANYWHERE: Final = Where()
+
+
+def unsuitable(node: Node, where: Where) -> str | None:
+    """The test that rules the node out whatever runs on it."""
+    if where.only is not None and not is_named(node, where.only):
+        return "only"
+    if where.avoid and is_named(node, where.avoid):
+        return "avoid"
+    for key, values in where.require:
+        if node.attributes.get(key) not in values:
+            return "require"
+    spec = node.spec
+    if spec.only_user is not None and spec.only_user != where.account:
+        return "account"
+    return "root" if where.account == "root" and not spec.allow_root else None
+
+
+def crowds_out_tasks(node: Node, form: Form) -> bool:
+    """Whether a master here would leave no node on which the tasks of some master could ever run."""
+    pool, lanes = node.pool, node.lanes
+    before = lanes.minus(node.total, node.masters)
+    after = lanes.minus(before, form.size)
+    for task in (form.task_size, *pool.task_sizes):
+        if lanes.fits(task, before) and not lanes.fits(task, after):
+            others = (other for other in pool.nodes.values() if other.open and other is not node)
+            if not any(lanes.fits(task, lanes.minus(other.total, other.masters)) for other in others):
+                # The first master must start somewhere. Its tasks may turn out smaller than it said.
+                return bool(pool.task_sizes) or any(
+                    other.open
+                    and other is not node
+                    and lanes.fits(form.size, other.total)
+                    and not unsuitable(other, form.where)
+                    for other in pool.nodes.values()
+                )
+    return False
+
+
+def suits(node: Node, form: Form) -> bool:
+    if form.where.pinned is not None:
+        return node.state is NodeState.UP
+    return node.open and unsuitable(node, form.where) is None and not (form.master and crowds_out_tasks(node, form))
+
+
+def capacity(state: State, node: Node, form: Form, most: int, claim: Claim | None) -> int:
+    """How many such tasks could start on the node now, up to `most`, without delaying another's claim."""
+    count = int(node.lanes.fits(form.size, node.room)) if most == 1 else node.copies(form.size, most)
+    if not count or not node.holds:
+        return count
+    if claim is not None and node in claim.holds:
+        return count if len(node.holds) == 1 else min(count, claim.holds[node].count)
+    if state.now + form.duration + state.scheduler.grace <= node.window:
+        return count
+    gpus = form.size >> GPU_SHIFT & LANE
+    return copies(form.size, node.spare, 1 if 0 < gpus < WHOLE else count)
+
+
+def find(state: State, ask: Ask, claim: Claim | None = None) -> list[Node] | None:
+    """A node for each task of one grant."""
+    pool, form = ask.stake.pool, ask.shape.form
+    if form.where.pinned is not None:
+        pinned = [(state.nodes[name], count) for name, count in form.where.pinned]
+        fit = all(suits(node, form) and capacity(state, node, form, count, claim) == count for node, count in pinned)
+        return [run.node for run in ask.grows or ()] if fit else None
+    if form.members > 1:
+        return _find_gang(state, ask, claim)
+    for nodes in _choices(state, ask, pool, claim):
+        for node in nodes:
+            if capacity(state, node, form, 1, claim) and suits(node, form):
+                return [node]
+    return None
+
+
+def _find_gang(state: State, ask: Ask, claim: Claim | None) -> list[Node] | None:
+    pool, form = ask.stake.pool, ask.shape.form
+    if not state.lanes.fits(ask.shape.demand, pool.free + sum(lender.free for lender in pool.lenders)):
+        return None
+    found: list[Node] = []
+    seen: set[Node] = set()
+    for nodes in _choices(state, ask, pool, claim):
+        for node in nodes:
+            if node not in seen and suits(node, form):
+                seen.add(node)
+                most = 1 if form.one_per_node else form.members - len(found)
+                found += [node] * capacity(state, node, form, most, claim)
+                if len(found) == form.members:
+                    return found
+    return None
+
+
+def _choices(state: State, ask: Ask, pool: Pool, claim: Claim | None) -> Iterable[Iterable[Node]]:
+    """Runs of nodes, each in order of preference. They may hold nodes that will not do."""
+    shape, spread = ask.shape, ask.job.spec.spread
+    if spread is None:
+        spread = state.scheduler.spread
+    if claim is not None:
+        yield claim.holds
+    if ask.nodes or ask.racks:
+        yield _in_order(pool, shape.size, frozenset(ask.nodes), spread)
+        yield _in_order(pool, shape.size, frozenset(preferred_racks(state, ask)), spread)
+    if shape.form.members == 1 and len(pool.fresh) <= _FEW_NODES and not pool.loose & shape.bit:
+        yield sorted(pool.fresh, key=looseness if spread else tightness) if len(pool.fresh) > 1 else pool.fresh
+    else:
+        yield _in_order(pool, shape.size, shape.form.where.only, spread)
+    for lender in pool.lenders:
+        # What is borrowed may have to go at any time.
+        if lender.lending and not (shape.form.master or shape.form.no_preempt):
+            yield _in_order(lender, shape.size, shape.form.where.only, spread)
+
+
+def _in_order(pool: Pool, size: int, names: frozenset[str] | None, spread: bool) -> Iterable[Node]:
+    if names is not None and sum(len(pool.racks.get(name, "1")) for name in names) <= _MOST_NAMED_NODES:
+        return sorted(named_nodes(pool, names), key=looseness if spread else tightness)
+    nodes = loosest_first(pool.by_looseness, size) if spread else tightest_first(pool.by_room, size)
+    return nodes if names is None else (node for node in nodes if is_named(node, names))
+
+
+def named_nodes(pool: Pool, names: frozenset[str]) -> list[Node]:
+    nodes = {node for name in names for node in pool.racks.get(name, ())}
+    nodes.update(pool.nodes[name] for name in names if name in pool.nodes)
+    return sorted(nodes, key=lambda node: node.serial)

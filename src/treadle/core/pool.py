@@ -1,0 +1,156 @@
+"""One partition: its nodes, its tree of accounts, and what is known about which shapes could fit.
+
+A shape that is not in `maybe` fits on no node. One that is not in `loose` can fit only on a `fresh` node, which has
+gained room since the last pass ended. So a pass costs what changed, not what waits.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from treadle.core.entities import Claim, Node
+from treadle.core.lanes import Lanes
+from treadle.core.line import Line
+from treadle.core.node_index import NodeIndex, Rank, looseness, next_end, tightness
+from treadle.core.shapes import Shape, Shapes
+from treadle.core.timers import Timed
+
+if TYPE_CHECKING:
+    from treadle.core.accounts import QueueShare, Scale
+
+
+class Pool(Timed):
+    """Its deadline is the next look at preemption."""
+
+    root: QueueShare
+
+    def __init__(self, name: str, lanes: Lanes) -> None:
+        self.name = name
+        self.lanes = lanes
+        self.shapes = Shapes(lanes)
+        self.deadline = None
+
+        self.nodes: dict[str, Node] = {}  # Also those that are down or drained.
+        self.racks: dict[str, dict[Node, None]] = {}
+        self.memory_ratios: dict[float, int] = {}  # Bytes per CPU, with the number of such nodes.
+        self.known = 0  # The total of all its nodes,
+        self.total = 0  # and of those that are neither down nor drained.
+        self.free = 0  # On the open nodes.
+        self.timed_runs = 0
+        self.by_room = NodeIndex(self.nodes, tightness)
+        self.indexes: list[NodeIndex[Any]] = [self.by_room]
+        self.lenders: list[Pool] = []  # Partitions whose idle nodes this one may use,
+        self.borrower: Pool | None = None  # and the other way round.
+        self.lending = False
+
+        self.scale: Scale = []
+        self.measured = -1  # The lanes that are not used up.
+        self.stale: dict[QueueShare, None] = {}  # What is beneath these must be worked out again.
+        self.task_sizes: dict[int, int] = {}  # Of the jobs whose masters run here, with their number.
+
+        self.restless = False
+        self.gained: dict[Node, None] = {}
+        self.fresh: dict[Node, None] = {}
+        self.loose = 0
+        self.maybe = 0
+        self.misses = 0
+
+        self.claim_line = Line()  # All claims, promised ones first, then by age.
+        self.ordinary: dict[Claim, None] = {}
+        self.promised: dict[Claim, None] = {}
+        self.held_nodes = 0
+        self.unplanned: dict[Node, None] = {}  # Held nodes whose outlook has changed.
+        self.due: dict[Claim, None] = {}  # One of their own nodes gained room.
+        self.over_limit: dict[Claim, None] = {}
+        self.unclaimable = 0  # Shapes for which no node could be claimed.
+
+        self.contested = False  # Some queue could have a right to another's room.
+        self.unreviewed = False
+        self.to_review: list[QueueShare] = []  # The next is last.
+        self.urgent: dict[QueueShare, None] = {}
+        self.short: dict[QueueShare, None] = {}  # Leaves whose `short_since` is running.
+        self.review_at = 0.0
+        self.review_work = 0
+        self.review_from = 0  # Where the next trial begins among the nodes.
+        self.fair_shares: dict[QueueShare, int] = {}
+
+    @cached_property
+    def by_looseness(self) -> NodeIndex[Rank]:
+        index = NodeIndex(self.nodes, looseness)
+        self.indexes.append(index)
+        return index
+
+    @cached_property
+    def by_next_end(self) -> NodeIndex[tuple[float, int]]:
+        index = NodeIndex(self.nodes, next_end)
+        self.indexes.append(index)
+        return index
+
+    def touch(self, node: Node) -> None:
+        for index in self.indexes:
+            index.touched[node] = None
+        if node.holds:
+            self.unplanned[node] = None
+            self.restless = True
+
+    def gain(self, node: Node) -> None:
+        self.gained[node] = None
+        self.restless = True
+
+    def reconsider(self, shapes: int) -> None:
+        """These may now fit on any node."""
+        self.loose |= shapes
+        self.maybe |= shapes
+        self.restless = True
+
+    def fitting(self, node: Node, horizon: float) -> int:
+        """The shapes that the node has room for. `horizon` is now plus the grace."""
+        shapes = self.shapes
+        if not node.holds:
+            return shapes.fitting(node.room)
+        in_time = shapes.ending_within(node.window - horizon)
+        return shapes.fitting(node.spare) | (in_time and in_time & shapes.fitting(node.room))
+
+    def take_in_gains(self, horizon: float) -> None:
+        for node in self.gained:
+            if node.pool is not self:
+                continue
+            for hold in node.holds:
+                self.due[hold.claim] = None
+            for ask in node.growing:
+                ask.stake.pool.reconsider(ask.shape.bit)
+            if node.open:
+                self.fresh[node] = None
+                self.maybe |= self.fitting(node, horizon)
+                if self.borrower is not None:
+                    self.borrower.reconsider(self.borrower.fitting(node, horizon))
+        self.gained.clear()
+
+    def rule_out(self, shape: Shape, horizon: float) -> None:
+        self.loose ^= self.loose & shape.bit
+        self.maybe ^= self.maybe & shape.bit
+        self.misses += 1
+        # Looking at the fresh nodes again rules out many shapes at once, but must not cost more than the misses did.
+        if self.misses * 16 >= len(self.fresh):
+            self.narrow(horizon)
+
+    def narrow(self, horizon: float) -> None:
+        self.misses = possible = 0
+        for node in list(self.fresh):
+            fitting = self.fitting(node, horizon) & self.maybe
+            if fitting & self.shapes.wanted:
+                possible |= fitting
+            else:
+                self.loose |= fitting
+                del self.fresh[node]
+        self.maybe = self.loose | possible
+
+    def settle(self, horizon: float) -> None:
+        """Nothing more can be granted."""
+        if self.fresh:
+            self.narrow(horizon)
+            self.fresh.clear()
+        self.loose = self.maybe
+        self.restless = False
+        self.unreviewed = True

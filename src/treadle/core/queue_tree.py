@@ -1,0 +1,110 @@
+"""Finding, making and removing queues."""
+
+import re
+
+from msgspec import structs
+
+from treadle.core.accounts import QueueShare
+from treadle.core.queues import Origin, Queue
+from treadle.core.state import State
+from treadle.model.errors import NotFound, did_you_mean, listed
+from treadle.model.settings import MOST_QUEUE_DEPTH, MOST_QUEUES, QUEUE_NAME_PART, ROOT, QueueSettings
+
+
+def whole_path(name: str) -> str:
+    return name if name == ROOT or name.startswith(ROOT + ".") else f"{ROOT}.{name}"
+
+
+def lookup(state: State, name: str) -> Queue | None:
+    """By its path, with or without `root.`, or by its last part if no other queue has it."""
+    if (queue := state.queues.get(whole_path(name))) is not None:
+        return queue
+    matches = list(state.queues_by_name.get(name, ()))
+    if len(matches) > 1:
+        matches = [match for match in matches if match.is_leaf] or matches
+    if len(matches) > 1:
+        raise NotFound(f"The queue name '{name}' is ambiguous. Use one of: {listed(each.path for each in matches)}.")
+    return matches[0] if matches else None
+
+
+def unknown(state: State, name: str) -> NotFound:
+    leaves = [queue.path.removeprefix(ROOT + ".") for queue in state.queues.values() if queue.is_leaf]
+    nearest = did_you_mean(name.removeprefix(ROOT + "."), [*leaves, *state.queues_by_name])
+    return NotFound(f"There is no queue '{name}'." + (nearest or f" The queues are: {listed(leaves)}."))
+
+
+def template_for(parent: Queue, holds_queues: bool) -> QueueSettings | None:
+    template = parent.settings.template
+    if template is None or not holds_queues:
+        return template and structs.replace(template, template=None, parent_template=None)
+    if template.template is None:
+        return None
+    return structs.replace(parent.settings.parent_template or template, template=template.template, parent=True)
+
+
+def draft(state: State, path: str, holds_queues: bool = False) -> Queue | None:
+    """The queue that would be made on demand at this path. Nothing changes until it is attached."""
+    above, _, name = path.rpartition(".")
+    if (
+        path.count(".") > MOST_QUEUE_DEPTH
+        or len(state.queues) >= MOST_QUEUES
+        or not re.fullmatch(QUEUE_NAME_PART, name)
+    ):
+        return None
+    parent = state.queues.get(above) or draft(state, above, holds_queues=True)
+    template = parent and template_for(parent, holds_queues)
+    if parent is None or template is None:
+        return None
+    most = parent.settings.max_children
+    if (
+        len(parent.children) >= most
+        and sum(each.origin is Origin.ON_DEMAND for each in parent.children.values()) >= most
+    ):
+        return None
+    queue = Queue(path, parent, state.next_serial())
+    queue.configure(structs.replace(template, name=path), Origin.ON_DEMAND, state.scheduler)
+    return queue
+
+
+def attach(state: State, queue: Queue) -> None:
+    parent = queue.parent
+    if queue.path in state.queues or parent is None:
+        return
+    attach(state, parent)
+    state.queues[queue.path] = parent.children[queue.path] = queue
+    state.queues_by_name.setdefault(queue.path.rpartition(".")[2], {})[queue] = None
+    for name, above in parent.shares.items():
+        queue.shares[name] = QueueShare(above.pool, queue, above)
+        above.pool.stale[above] = None
+
+
+def remove(state: State, queue: Queue) -> None:
+    """For a queue with no jobs and no children."""
+    parent, name = queue.parent, queue.path.rpartition(".")[2]
+    assert parent is not None
+    del state.queues[queue.path], parent.children[queue.path], state.queues_by_name[name][queue]
+    if not state.queues_by_name[name]:
+        del state.queues_by_name[name]
+    queue.deadline = None
+    for above in parent.shares.values():
+        above.pool.stale[above] = None
+    retire_if_idle(state, parent)
+
+
+def retire_if_idle(state: State, queue: Queue) -> None:
+    if queue.jobs or queue.children or queue.origin is Origin.CONFIGURED:
+        return
+    if queue.origin is Origin.DRAINING:
+        remove(state, queue)
+    elif queue.deadline is None:
+        state.timers.set(queue, state.now + state.scheduler.idle_queue_timeout)
+
+
+def revive(state: State, path: str) -> Queue:
+    """The queue of a stored job, whatever the settings say now."""
+    queue = state.queues.get(path) or draft(state, path)
+    if queue is None:
+        queue = Queue(path, revive(state, path.rpartition(".")[0]), state.next_serial())
+        queue.configure(QueueSettings(name=path), Origin.DRAINING, state.scheduler)
+    attach(state, queue)
+    return queue

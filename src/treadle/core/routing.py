@@ -1,0 +1,99 @@
+"""The chain of placement rules that picks a job's queue."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from treadle.core.access import may_submit
+from treadle.core.queue_tree import draft, lookup, unknown, whole_path
+from treadle.core.queues import Origin, Queue
+from treadle.core.state import State
+from treadle.model.errors import Refused, listed
+from treadle.model.events import Caller
+from treadle.model.jobs import JobSpec
+from treadle.model.settings import DEFAULT_QUEUE, Otherwise, PlacementRule
+
+
+def choose_queue(state: State, caller: Caller, spec: JobSpec) -> Queue:
+    """The queue may be a draft, which does not exist until it is attached."""
+    for number, rule in enumerate(state.settings.placement, start=1):
+        if not _matches(rule, caller, spec):
+            continue
+        queue = None if rule.queue is None else _target(state, rule, rule.queue, caller, spec)
+        if queue is not None:
+            return queue
+        if rule.queue is None or rule.otherwise is Otherwise.REJECT:
+            what = "rejects it" if rule.queue is None else f"sends it to {rule.queue}, where no queue takes jobs"
+            raise Refused(f"Placement rule {number} matches this job and {what}. {_choices(state, caller)}")
+        if rule.otherwise is Otherwise.DEFAULT:
+            return _default(state, caller)
+    return named_queue(state, spec.queue) if spec.queue else _default(state, caller)
+
+
+def named_queue(state: State, name: str) -> Queue:
+    queue = lookup(state, name) or draft(state, whole_path(name))
+    if queue is None:
+        raise unknown(state, name)
+    if not queue.is_leaf:
+        leaves = listed(each.path for each in queue.walk() if each.is_leaf)
+        fix = f"Use one of: {leaves}." if leaves else f"Name a queue beneath it, such as {queue.path}.mine."
+        raise Refused(f"Queue {queue.path} holds other queues, not jobs. {fix}")
+    return queue
+
+
+def _default(state: State, caller: Caller) -> Queue:
+    queue = state.queues.get(DEFAULT_QUEUE)
+    if queue is None or queue.origin is Origin.DRAINING:
+        others = [each for each in state.queues_by_name.get("default", ()) if each.origin is not Origin.DRAINING]
+        queue = others[0] if len(others) == 1 else None
+    if queue is None or not queue.is_leaf:
+        raise Refused(f"The job names no queue, and there is no queue 'default'. {_choices(state, caller)}")
+    return queue
+
+
+def _choices(state: State, caller: Caller) -> str:
+    usable = listed(
+        queue.path
+        for queue in state.queues.values()
+        if queue.is_leaf and queue.origin is not Origin.DRAINING and may_submit(state, caller, queue)
+    )
+    return f"Give one of these with --queue: {usable}." if usable else f"Ask an operator for a queue for {caller.user}."
+
+
+def _matches(rule: PlacementRule, caller: Caller, spec: JobSpec) -> bool:
+    if spec.queue and not (rule.override or rule.named_queues or "{queue}" in (rule.queue or "")):
+        return False
+    return (
+        _any_fits(rule.users, [caller.user])
+        and _any_fits(rule.groups, caller.groups)
+        and _any_fits(rule.job_names, [spec.name])
+        and _any_fits(rule.named_queues, [spec.queue or ""])
+    )
+
+
+def _any_fits(patterns: tuple[str, ...], values: Iterable[str]) -> bool:
+    return not patterns or any(fnmatchcase(value, pattern) for value in values for pattern in patterns)
+
+
+def _target(state: State, rule: PlacementRule, pattern: str, caller: Caller, spec: JobSpec) -> Queue | None:
+    values = {"user": caller.user, "group": "".join(caller.groups[:1]), "name": spec.name}
+    if "{secondary_group}" in pattern:
+        up_to_group = "".join(re.split(r"(\{secondary_group\}[^.]*)", pattern)[:2])
+        for group in caller.groups[1:]:
+            path = _fill(up_to_group, values | {"secondary_group": group}, spec)
+            if path and lookup(state, path):
+                values["secondary_group"] = group
+                break
+    path = _fill(pattern, values, spec)
+    if not path:
+        return None
+    queue = lookup(state, path) or (draft(state, whole_path(path)) if rule.create else None)
+    return queue if queue is not None and queue.is_leaf and queue.origin is not Origin.DRAINING else None
+
+
+def _fill(pattern: str, values: dict[str, str], spec: JobSpec) -> str | None:
+    """None if a placeholder has no value for this job."""
+    values = {key: value.strip().replace(".", "_dot_") for key, value in values.items()} | {"queue": spec.queue or ""}
+    if not all(values.get(key) for key in re.findall(r"\{(\w+)\}", pattern)):
+        return None
+    return re.sub(r"\{(\w+)\}", lambda match: values[match[1]], pattern)

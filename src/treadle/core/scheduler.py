@@ -1,0 +1,106 @@
+"""The pass: again and again, the neediest ask that fits somewhere gets one grant."""
+
+from itertools import islice
+
+from treadle.core import claims, entitlements, preemption
+from treadle.core.demand import lift_claim
+from treadle.core.entities import Claim
+from treadle.core.jobs import grant
+from treadle.core.placement import find
+from treadle.core.pool import Pool
+from treadle.core.seating import follow_memory_share
+from treadle.core.state import State
+
+
+def catch_up(state: State) -> None:
+    """Works out what follows from changed nodes and queues, once for any number of changes."""
+    if state.ratios_changed:
+        follow_memory_share(state)
+    entitlements.refresh_queues(state)
+
+
+def run(state: State, steps: int) -> bool:
+    """Makes at most `steps` decisions. False if nothing more can be granted."""
+    catch_up(state)
+    pools, default, horizon = state.pool_order, state.default_pool, state.now + state.scheduler.grace
+    for _ in range(steps):
+        for lender in default.lenders:
+            if lender.lending == bool(lender.root.waiting):
+                lender.lending = not lender.lending
+                default.reconsider(default.shapes.all)
+        for pool in pools:
+            if pool.restless:
+                _step(state, pool, horizon)
+                break
+        else:
+            return False
+    return True
+
+
+def run_to_rest(state: State) -> None:
+    while run(state, 1000):
+        pass
+
+
+def schedule(state: State, steps: int) -> bool:
+    """Preemption is looked at only when nothing can be granted without it."""
+    return run(state, steps) or any(preemption.review(state, pool) for pool in state.pool_order)
+
+
+def _step(state: State, pool: Pool, horizon: float) -> None:
+    if pool.unplanned:
+        claims.replan(state, pool)
+    if pool.gained:
+        pool.take_in_gains(horizon)
+    if pool.claim_line.members and _serve_claim(state, pool, horizon):
+        return
+    wanted = pool.shapes.wanted
+    mask = pool.maybe & wanted
+    ask = pool.root.first(mask) if mask else None
+    if ask is None:
+        pool.settle(horizon)
+        return
+    nodes = find(state, ask)
+    if nodes is None:
+        pool.rule_out(ask.shape, horizon)
+        return
+    if entitlements.leave_out_used_up(pool):
+        return
+    if (mask != wanted or pool.ordinary) and claims.make_way(state, pool, ask, nodes[0]):
+        return
+    grant(state, ask, nodes)
+    if 0 < len(pool.fresh) <= 2 and not pool.unplanned:
+        pool.narrow(horizon)
+
+
+def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
+    claim = _next_claim(pool)
+    if claim is None:
+        return False
+    pool.due.pop(claim, None)
+    if not claims.within_limits(claim):
+        pool.over_limit[claim] = None
+    elif (nodes := find(state, claim.ask, claim)) is not None:
+        lift_claim(claim)
+        grant(state, claim.ask, nodes)
+    elif pool.maybe & claim.shape.bit:
+        if claim.shape.form.members > 1:
+            # Each gang has nodes of its own to add, so this one's failure says nothing about the others.
+            for other in pool.claim_line.offering(claim.shape.bit):
+                if other is not claim and isinstance(other, Claim):
+                    pool.due[other] = None
+        pool.rule_out(claim.shape, horizon)
+    return True
+
+
+def _next_claim(pool: Pool) -> Claim | None:
+    """The first of those whose own node gained room, or that may fit elsewhere."""
+    for claim in [claim for claim in pool.over_limit if claims.within_limits(claim)] if pool.over_limit else ():
+        del pool.over_limit[claim]
+        pool.due[claim] = None
+    first = min(islice(pool.due, claims.MOST_CLAIMS), key=lambda claim: claim.key) if pool.due else None
+    if pool.claim_line.offer & pool.maybe:
+        for member in pool.claim_line.offering(pool.maybe):
+            if isinstance(member, Claim) and member not in pool.over_limit:
+                return member if first is None or member.key < first.key else first
+    return first

@@ -1,0 +1,173 @@
+"""Asks that every node and every limit would answer alike share a shape, and a set of shapes is a bit mask.
+
+"Which waiting shapes fit in this room" then takes a few integer operations, however many shapes there are.
+"""
+
+from collections.abc import Iterator
+from typing import Final, NamedTuple
+
+from treadle.core.lanes import LANE, LANE_BITS, Lanes
+
+_MOST_REMEMBERED: Final = 4096
+_MOST_UNUSED: Final = 16
+_LONGEST_SECONDS: Final = (1 << 32) - 1
+
+
+class Where(NamedTuple):
+    """Which nodes may be used. Names are of nodes or racks."""
+
+    only: frozenset[str] | None = None
+    avoid: frozenset[str] = frozenset()
+    require: tuple[tuple[str, frozenset[str]], ...] = ()
+    account: str = ""  # The user, where some node cares who that is.
+    pinned: tuple[tuple[str, int], ...] | None = None  # Runs that grow: how many on each node.
+
+
+class Form(NamedTuple):
+    size: int
+    where: Where
+    members: int  # Tasks that start together.
+    one_per_node: bool
+    duration: float  # The time limit; infinite without one.
+    opens_job: bool  # Its job holds no slot yet.
+    master: bool
+    task_size: int  # For a master: what its own tasks will need.
+    no_preempt: bool
+    patient: bool  # Still waiting for locality, so it neither claims nor preempts.
+
+
+class Shape:
+    __slots__ = ("bit", "demand", "form", "holders", "index", "size", "waiting")
+
+    def __init__(self, form: Form, index: int) -> None:
+        self.form = form
+        self.size = form.size
+        self.demand = form.size * form.members
+        self.index = index
+        self.bit = 1 << index
+        self.holders = 0
+        self.waiting = 0
+
+
+class _AtMost:
+    """The shapes whose amount is at most a given one. `digits[d][v]` holds those whose hex digit d is at most v."""
+
+    def __init__(self, shapes: int) -> None:
+        self.shapes = shapes
+        self.digits: list[list[int]] = []
+        self.remembered: dict[int, int] = {}
+
+    def toggle(self, bit: int, amount: int) -> None:
+        while amount >> 4 * len(self.digits):
+            self.digits.append([self.shapes] * 16)
+        self.shapes ^= bit
+        for digit in self.digits:
+            digit[amount & 15 :] = [shapes ^ bit for shapes in digit[amount & 15 :]]
+            amount >>= 4
+        self.remembered.clear()
+
+    def query(self, amount: int) -> int:
+        if amount >> 4 * len(self.digits):
+            return self.shapes
+        found = self.remembered.get(amount)
+        if found is None:
+            found, rest = self.shapes, amount
+            for digit in self.digits:
+                value = rest & 15
+                found = found & digit[value] | digit[value - 1] if value else found & digit[0]
+                rest >>= 4
+            if len(self.remembered) > _MOST_REMEMBERED:
+                self.remembered.clear()
+            self.remembered[amount] = found
+        return found
+
+
+class Shapes:
+    """The shapes of one partition."""
+
+    def __init__(self, lanes: Lanes) -> None:
+        self.lanes = lanes
+        self.by_form: dict[Form, Shape] = {}
+        self.by_index: list[Shape] = []
+        self.unused: dict[Shape, None] = {}
+        self.all = 0
+        self.wanted = 0  # Those that some ask waits with.
+        self.gangs = 0
+        self.openers = 0
+        self.masters = 0
+        self.no_preempt = 0
+        self.patient = 0
+        self._amounts: list[_AtMost] = []
+        self._durations = _AtMost(0)
+        self._fitting: dict[int, int] = {}
+
+    def acquire(self, form: Form) -> tuple[Shape, bool]:
+        """The shape, and whether it is new, so that nothing is known yet about where it fits."""
+        shape = self.by_form.get(form)
+        new = shape is None
+        if shape is None:
+            if len(self.unused) > _MOST_UNUSED + len(self.by_index) // 4:
+                old = next(iter(self.unused))
+                del self.unused[old], self.by_form[old.form]
+                self._toggle(old)
+                shape = self.by_index[old.index] = Shape(form, old.index)
+            else:
+                shape = Shape(form, len(self.by_index))
+                self.by_index.append(shape)
+            self.by_form[form] = shape
+            self._toggle(shape)
+        shape.holders += 1
+        self.unused.pop(shape, None)
+        return shape, new
+
+    def release(self, shape: Shape) -> None:
+        shape.holders -= 1
+        if not shape.holders:
+            self.unused[shape] = None
+
+    def _toggle(self, shape: Shape) -> None:
+        form, bit = shape.form, shape.bit
+        while len(self._amounts) * LANE_BITS < form.size.bit_length():
+            self._amounts.append(_AtMost(self.all))
+        for lane, amounts in enumerate(self._amounts):
+            amounts.toggle(bit, form.size >> lane * LANE_BITS & LANE)
+        self._durations.toggle(bit, int(min(form.duration, _LONGEST_SECONDS)))
+        self._fitting.clear()
+        self.all ^= bit
+        self.gangs ^= bit if form.members > 1 else 0
+        self.openers ^= bit if form.opens_job else 0
+        self.masters ^= bit if form.master else 0
+        self.no_preempt ^= bit if form.no_preempt else 0
+        self.patient ^= bit if form.patient else 0
+
+    def fitting(self, room: int) -> int:
+        """The shapes of which one task fits."""
+        found = self._fitting.get(room)
+        if found is None:
+            found, rest = self.all, room
+            for amounts in self._amounts:
+                found &= amounts.query(rest & LANE)
+                rest >>= LANE_BITS
+            if len(self._fitting) > _MOST_REMEMBERED:
+                self._fitting.clear()
+            self._fitting[room] = found
+        return found
+
+    def within(self, mask: int, headroom: int) -> int:
+        """Those of `mask` that fit whole, with all of a gang."""
+        mask &= self.fitting(headroom)
+        if self.gangs:
+            for shape in self.each(mask & self.gangs):
+                if not self.lanes.fits(shape.demand, headroom):
+                    mask ^= shape.bit
+        return mask
+
+    def ending_within(self, seconds: float) -> int:
+        """Judged to the second, so it may hold a few too many."""
+        return self._durations.query(int(min(seconds + 0.001, _LONGEST_SECONDS))) if seconds > 0 else 0
+
+    def each(self, mask: int) -> Iterator[Shape]:
+        while mask:
+            shape = self.by_index[mask.bit_length() - 1]
+            mask ^= shape.bit
+            yield shape

@@ -1,0 +1,279 @@
+"""A preemption on paper: take victims until the ask fits on real nodes and in every limit, then put back all that can stay."""
+
+from collections.abc import Iterable
+from itertools import chain, islice
+from typing import Final, NamedTuple
+
+from treadle.core.accounts import Account, dominant_share
+from treadle.core.claims import nodes_to_compare, take_holds
+from treadle.core.entities import Ask, Claim, Job, Node, Run
+from treadle.core.gates import SizeLimit
+from treadle.core.grounds import Ground, Rights, is_above
+from treadle.core.lanes import GPU_SHIFT, LANE
+from treadle.core.placement import suits
+from treadle.core.space import Space
+from treadle.core.state import State
+from treadle.model.jobs import MASTER_TASK
+
+_MOST_RUNS_WEIGHED: Final = 2500  # For each task of the ask. The next trial goes on from where this one stopped.
+
+
+class Victim(NamedTuple):
+    """One task; or all that must go with it, for a gang or a master."""
+
+    cost: tuple[bool, bool, int, float, int]  # Masters last, borrowed nodes first, then priority and work lost.
+    runs: tuple[Run, ...]
+    ground: Ground
+
+
+class Verdict(NamedTuple):
+    places: dict[Node, int]
+    victims: list[Victim]
+
+
+class Trial:
+    def __init__(self, state: State, ask: Ask, claim: Claim | None, rights: Rights) -> None:
+        self.state = state
+        self.ask = ask
+        self.claim = claim  # The ask's own ordinary claim, which would give way to the promised one.
+        self.rights = rights
+        self.pool = ask.stake.pool
+        self.form = ask.shape.form
+        self.pinned = dict(self.form.where.pinned) if self.form.where.pinned else None
+        self.papers: dict[Node, Space | None] = {}
+        self.groups: dict[Job, Victim] = {}
+        self.taken: dict[Victim, None] = {}
+        self.gone: set[Run] = set()
+        self.freed: dict[Account, int] = {}
+        self.ripens: float | None = None  # When a task that is too young now could be taken.
+        self.options: list[Node] = []
+        self.work = 0
+
+    def run(self) -> Verdict | None:
+        if not self._passes_other_gates():
+            return None
+        self.options = self._options()
+        nodes = self._seat_all(self.options)
+        if nodes is None or not self._free_limits():
+            return None
+        for victim in self.taken:
+            for run in victim.runs:
+                if run.node not in nodes and run.node.pool is self.pool and self._may_use(run.node):
+                    nodes[run.node] = None
+        seats = self._put_back(nodes, self.form.members, with_limits=True)
+        places, left = {}, self.form.members
+        for node, count in seats.items():
+            if count and left:
+                places[node] = min(count, left)
+                left -= places[node]
+        return Verdict(places, list(self.taken))
+
+    def _passes_other_gates(self) -> bool:
+        """Preemption frees amounts. It frees no job slots, and changes no share among users."""
+        gates = (gate for account in self.ask.stake.accounts for gate in account.gates)
+        return self.claim is not None or all(
+            isinstance(gate, SizeLimit) or gate.passes(self.ask.shape.bit) for gate in gates
+        )
+
+    def _may_use(self, node: Node) -> bool:
+        return (self.pinned is None or node.name in self.pinned) and suits(node, self.form) and not self._is_kept(node)
+
+    def _is_kept(self, node: Node) -> bool:
+        """Whether another's ordinary claim there keeps the room that it has gathered."""
+        claim = node.holds[0].claim if node.holds else None
+        if claim is None or claim.promised or claim is self.claim:
+            return False
+        right = self.rights.against(claim.ask.stake.tier)
+        if right is None:
+            return True
+        # With preemption on, a claim that is within its due has failed to clear the node, and may never start.
+        ground, branches = right
+        within = not all(is_above(share, share.used - share.leaving, ground, claim.shape.size) for share in branches)
+        return within and not self.state.scheduler.preemption
+
+    def _options(self) -> list[Node]:
+        """The nodes that could be cleared for one task, cheapest first."""
+        pool, rights, size, fits = self.pool, self.rights, self.form.size, self.state.lanes.fits
+        if self.pinned is not None:
+            pinned = [self.state.nodes[name] for name in self.pinned]
+            return [node for node in pinned if node.pool is pool and suits(node, self.form)]
+        enough = nodes_to_compare(pool) + self.form.members - 1
+        start = pool.review_from % max(len(pool.nodes), 1)
+        costs, weighed, looked = [], 0, 0
+        for node in chain(islice(pool.nodes.values(), start, None), islice(pool.nodes.values(), start)):
+            looked += 1
+            most = node.free + node.leaving
+            for tier, held in node.tiers.items():
+                if rights[tier] is not None:
+                    most += held
+            if not fits(size, most) or not suits(node, self.form):
+                continue
+            weighed += len(node.runs) + 10
+            if self._clear(node, 1):
+                self._put_back({node: None}, 1, with_limits=False)
+                if self.taken or not self._is_kept(node):
+                    costs.append((self._cost(), self._distance(node), node.serial, node))
+                self._undo(list(self.taken))
+            if len(costs) >= enough or weighed > _MOST_RUNS_WEIGHED * self.form.members:
+                break
+        pool.review_from = start + looked
+        self.work += 2 * looked + 4 * weighed
+        return [option[-1] for option in sorted(costs, key=lambda option: option[:-1])]
+
+    def _cost(self) -> tuple[float, ...]:
+        if not self.taken:
+            return ()
+        dearest = max(victim.cost[:3] for victim in self.taken)
+        return (*dearest, sum(victim.cost[3] for victim in self.taken), sum(len(victim.runs) for victim in self.taken))
+
+    def _distance(self, node: Node) -> tuple[bool, bool, bool]:
+        return (node.name not in self.ask.nodes, node.rack not in self.ask.racks, bool(node.devices))
+
+    def _seat_all(self, options: list[Node]) -> dict[Node, None] | None:
+        seats = {node: self._seats(node) for node in options}
+        missing = self.form.members - sum(seats.values())
+        for node in options:
+            while missing > 0 and seats[node] < self._most_seats(node) and self._clear(node, seats[node] + 1):
+                missing -= (now := self._seats(node)) - seats[node]
+                seats[node] = now
+        return dict.fromkeys(options) if sum(map(self._seats, options)) >= self.form.members else None
+
+    def _most_seats(self, node: Node) -> int:
+        return self.pinned[node.name] if self.pinned else 1 if self.form.one_per_node else self.form.members
+
+    def _seats(self, node: Node) -> int:
+        paper = self._paper(node)
+        return 0 if paper is None else paper.copies(self.form.size, self._most_seats(node))
+
+    def _paper(self, node: Node) -> Space | None:
+        """The node once those who are leaving have gone, and those who were promised their room have come."""
+        if node not in self.papers:
+            paper = node.sketch()
+            for run in node.runs.values() if node.leaving else ():
+                if run.outcome is not None:
+                    paper.change(-run.held, run.gpus)
+            usable = not (node.holds and node.holds[0].claim.promised) or take_holds(paper, node)
+            for run in node.runs.values() if self.gone else ():
+                if run in self.gone:
+                    paper.change(-run.held, run.gpus)
+            self.papers[node] = paper if usable else None
+        return self.papers[node]
+
+    def _clear(self, node: Node, count: int) -> bool:
+        """Takes victims until `count` tasks fit there, or takes none."""
+        paper, lanes, size = self._paper(node), self.state.lanes, self.form.size
+        if paper is None or self._seats(node) >= count:
+            return paper is not None
+        cheapest = self._victims(node.runs.values())
+        # Small victims can use up what their queue has borrowed, where one large one would have done.
+        largest = sorted(cheapest, key=lambda victim: -dominant_share(victim.runs[0].held, self.pool.scale))
+        for victims in (cheapest, largest) if cheapest != largest else (cheapest,):
+            taken = []
+            for victim in victims:
+                short = lanes.present(lanes.minus(size * count, paper.free))
+                short |= lanes.present(size) & LANE << GPU_SHIFT  # Enough in all may still not be on whole devices.
+                if any(run.held & short for run in victim.runs) and self._take(victim):
+                    taken.append(victim)
+                    if self._seats(node) >= count:
+                        return True
+            self._undo(taken)
+        return False
+
+    def _victims(self, runs: Iterable[Run]) -> list[Victim]:
+        victims = {}
+        for run in runs:
+            if run.outcome is None and run not in self.gone and (right := self.rights[run.stake.tier]) is not None:
+                ripe = run.started + self.state.scheduler.least_run_time
+                if ripe > self.state.now:
+                    self.ripens = min(ripe, self.ripens or ripe)
+                else:
+                    victims[self._victim(run, right[0])] = None
+        return sorted(victims, key=lambda victim: victim.cost)
+
+    def _victim(self, run: Run, ground: Ground) -> Victim:
+        job, master = run.job, run.task == MASTER_TASK
+        together = master or job.spec.gang
+        if together and job in self.groups:
+            return self.groups[job]
+        runs = (
+            (run, *(each for each in job.runs.values() if each.outcome is None and each is not run))
+            if together
+            else (run,)
+        )
+        lost = sum((self.state.now - each.started) * dominant_share(each.held, self.pool.scale) for each in runs)
+        victim = Victim((master, ground is not Ground.PARTITION, job.priority, lost, -run.id), runs, ground)
+        return self.groups.setdefault(job, victim) if together else victim
+
+    def _take(self, victim: Victim) -> bool:
+        run = victim.runs[0]
+        right = self.rights[run.stake.tier]
+        assert right is not None
+        if run in self.gone or not all(
+            is_above(share, share.firm - self.freed.get(share, 0), victim.ground, run.held) for share in right[1]
+        ):
+            return False
+        # A master takes along the tasks of its that were already taken.
+        self._undo([other for other in self.taken if other.runs[0].job is run.job] if len(victim.runs) > 1 else [])
+        self._shift(victim, -1)
+        return True
+
+    def _undo(self, victims: list[Victim]) -> None:
+        for victim in victims:
+            if victim in self.taken:
+                self._shift(victim, 1)
+
+    def _shift(self, victim: Victim, sign: int) -> None:
+        if sign < 0:
+            self.taken[victim] = None
+            self.gone.update(victim.runs)
+        else:
+            del self.taken[victim]
+            self.gone.difference_update(victim.runs)
+        for run in victim.runs:
+            if (paper := self.papers.get(run.node)) is not None:
+                paper.change(sign * run.held, run.gpus)
+            for account in run.stake.accounts:
+                self.freed[account] = self.freed.get(account, 0) - sign * run.held
+
+    def _short_of_limit(self, account: Account) -> int:
+        stake, demand = self.ask.stake, self.ask.shape.demand
+        used = account.firm - self.freed.get(account, 0)
+        if account is stake.leaf or account is stake.user:
+            used += account.claimed - (demand if self.claim else 0)  # Claims in its own queue keep their place.
+        return sum(gate.short_by(used, demand) for gate in account.gates if isinstance(gate, SizeLimit))
+
+    def _free_limits(self) -> bool:
+        stake = self.ask.stake
+        for account in stake.accounts:
+            if not self._short_of_limit(account):
+                continue
+            above = next(share for share in stake.leaf.path if share is account or account is stake.user)
+            tiers = [tier for queue in above.queue.walk() for tier in queue.shares[self.pool.name].tiers.values()]
+            holders = (each for tier in tiers if self.rights[tier] for each in tier.running if account in each.accounts)
+            runs = (run for holder in holders for run in holder.job.runs.values() if run.stake is holder)
+            victims = self._victims(islice(runs, _MOST_RUNS_WEIGHED * self.form.members))
+            self.work += len(tiers) + 4 * len(victims)
+            for victim in victims:
+                if short := self.state.lanes.present(self._short_of_limit(account)):
+                    if victim.runs[0].held & short:
+                        self._take(victim)
+                else:
+                    break
+            if self._short_of_limit(account):
+                return False
+        return True
+
+    def _put_back(self, nodes: dict[Node, None], members: int, with_limits: bool) -> dict[Node, int]:
+        """Dearest first. Returns how many tasks then fit on each node."""
+        seats = {node: self._seats(node) for node in nodes}
+        total, accounts = sum(seats.values()), self.ask.stake.accounts if with_limits else []
+        for victim in sorted(self.taken, key=lambda victim: victim.cost, reverse=True):
+            self._shift(victim, 1)
+            after = {run.node: self._seats(run.node) for run in victim.runs if run.node in seats}
+            lost = sum(seats[node] - count for node, count in after.items())
+            if total - lost >= members and not any(map(self._short_of_limit, accounts)):
+                seats.update(after)
+                total -= lost
+            else:
+                self._shift(victim, -1)
+        return seats

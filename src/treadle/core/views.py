@@ -1,0 +1,81 @@
+"""The core's state as users see it."""
+
+from treadle.core import queue_tree
+from treadle.core.entities import Node
+from treadle.core.entitlements import refresh_queues
+from treadle.core.queues import Origin, Queue
+from treadle.core.state import State
+from treadle.core.why import why
+from treadle.model import views
+from treadle.model.nodes import NodeState
+
+
+def job_info(state: State, job_id: int) -> views.JobInfo:
+    refresh_queues(state)
+    job = state.jobs[job_id]
+    return views.job_info(job.record(), len(job.runs), why(state, job))
+
+
+def queue_path(state: State, name: str) -> str:
+    queue = queue_tree.lookup(state, name)
+    if queue is None:
+        raise queue_tree.unknown(state, name)
+    return queue.path
+
+
+def queue_infos(state: State) -> list[views.QueueInfo]:
+    """Partition by partition, each as a tree with parents first."""
+    refresh_queues(state)
+    pools = [pool for _, pool in sorted(state.pools.items()) if pool.nodes or pool.root.waiting or pool.root.used]
+    pools.sort(key=lambda pool: pool is not state.default_pool)
+    return [
+        _queue_info(state, queue, pool.name) for pool in pools or [state.default_pool] for queue in state.root.walk()
+    ]
+
+
+def _queue_info(state: State, queue: Queue, partition: str) -> views.QueueInfo:
+    share, tally, unpack = queue.shares[partition], queue.tally, state.lanes.unpack
+    stopped = any(each.settings.stopped for each in queue.lineage)
+    claimed, total = share.claimed + share.promised, share.pool.total
+    return views.QueueInfo(
+        name=queue.path,
+        partition=partition,
+        state="draining" if queue.origin is Origin.DRAINING else "stopped" if stopped else "open",
+        leaf=queue.is_leaf,
+        on_demand=queue.origin is Origin.ON_DEMAND,
+        order=queue.order.value,
+        weight=share.weight,
+        guarantee=unpack(share.guarantee),
+        limit=unpack(share.ceiling, total),
+        used=unpack(share.used - claimed, total),
+        claimed=unpack(claimed),
+        running_tasks=share.runs,
+        waiting_jobs=tally.waiting,
+        running_jobs=tally.running,
+        held_jobs=tally.held,
+        suspended_jobs=tally.suspended,
+    )
+
+
+def node_infos(state: State) -> list[views.NodeInfo]:
+    return [_node_info(state, node) for node in state.nodes.values()]
+
+
+def _node_info(state: State, node: Node) -> views.NodeInfo:
+    lanes = state.lanes
+    draining = node.drained and node.state is NodeState.UP
+    return views.NodeInfo(
+        name=node.name,
+        state=("draining" if node.runs else "drained") if draining else node.state.value,
+        rack=node.rack,
+        partition=node.pool.name,
+        attributes=node.attributes,
+        total=node.resources,
+        used=lanes.unpack(node.used, node.total),
+        free=lanes.unpack(node.free, node.total),
+        over=lanes.unpack(lanes.minus(node.used, node.total)),
+        claimed=lanes.unpack(sum(hold.claim.shape.size * hold.count for hold in node.holds)),
+        running_tasks=len(node.runs),
+        only_user=node.spec.only_user,
+        allow_root=node.spec.allow_root,
+    )

@@ -1,0 +1,220 @@
+"""Why a job waits: the first check that stops its neediest ask, with that check's numbers."""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from typing import Final, NamedTuple
+
+from treadle.core.accounts import Stake
+from treadle.core.entities import Ask, Claim, Job, Node
+from treadle.core.placement import crowds_out_tasks, unsuitable
+from treadle.core.pool import Pool
+from treadle.core.shapes import Where
+from treadle.core.state import State
+from treadle.model.errors import did_you_mean, listed
+from treadle.model.jobs import JobState
+from treadle.model.nodes import DEFAULT_PARTITION, NodeState
+from treadle.model.resources import format_resources
+from treadle.model.units import format_duration
+from treadle.model.views import Refusal
+
+_TESTS: Final = {
+    "down": ("down or away", None),
+    "drained": ("drained", "treadle node resume"),
+    "only": ("not among the nodes that it must use", "--only"),
+    "avoid": ("on its avoid list", "--avoid"),
+    "require": ("without the required attributes", "--require"),
+    "account": ("able to run only another user's tasks", "the agent's --shared-account, or running it as root"),
+    "root": ("closed to root's jobs", "the agent's --allow-root"),
+}
+
+
+class Census(NamedTuple):
+    """The nodes of a partition, as asks with one `Where` see them."""
+
+    failed: Counter[str]
+    usable: list[Node]
+    rooms: list[list[int]]  # For each resource, the usable nodes' room, sorted.
+    totals: set[int]
+    claimed: list[Node]
+
+
+def why(state: State, job: Job) -> Refusal | None:
+    """None if it waits for nothing."""
+    asks = [ask for ask in job.all_asks() if ask.count]
+    if job.ending is not None:
+        return None
+    if not asks:
+        return _without_asks(state, job)
+    ask = max(asks, key=lambda ask: (ask.grows is not None, ask.priority, -ask.request_id))
+    if ask.claims:
+        return _claimed(state, min(ask.claims, key=lambda claim: claim.key))
+    for account in ask.stake.accounts:
+        for gate in account.gates:
+            if not gate.passes(ask.shape.bit):
+                return gate.refusal(ask.shape)
+    return _no_node(state, ask)
+
+
+def _without_asks(state: State, job: Job) -> Refusal | None:
+    spec = job.spec
+    if job.state is JobState.SUSPENDED:
+        return Refusal(kind="suspended", text="It is suspended.", until="it is resumed", setting="treadle resume")
+    if job.held:
+        return Refusal(
+            kind="held", text="It is held, so no task starts.", until="it is released", setting="treadle release"
+        )
+    if job.waiting_for:
+        text = f"It waits for job{'s' * (len(job.waiting_for) > 1)} {listed(map(str, job.waiting_for))} to end."
+        details = {"jobs": job.waiting_for[:100]}
+        return Refusal(
+            kind="after", text=text, until="they end", setting="--after", details=details, ahead=job.waiting_for[0]
+        )
+    if job.deadline is not None and (job.cooling or not job.runs) and not (spec.master and spec.master.unmanaged):
+        text = f"Its command could not be started, and is tried again in {_seconds(job.deadline - state.now)}."
+        return Refusal(kind="back_off", text=text, until="the pause ends", setting="--retries")
+    if spec.master is None and not spec.gang and (job.again or job.next_task < spec.tasks):
+        text = f"It runs {len(job.runs)} tasks, which is its max_parallel."
+        return Refusal(kind="max_parallel", text=text, until="one of them ends", setting="--max-parallel")
+    if job.state is JobState.WAITING:
+        return Refusal(kind="master", text="Its master has not asked for any task.", until="the master asks")
+    return None
+
+
+def _seconds(seconds: float) -> str:
+    return format_duration(math.ceil(max(seconds, 0)))
+
+
+def _needs(state: State, ask: Ask) -> str:
+    size = format_resources(state.lanes.unpack(ask.shape.size))
+    if ask.grows is not None:
+        return f"{size} more for each of its tasks to go on"
+    return (
+        f"{ask.members} tasks of {size} at once"
+        if ask.members > 1
+        else f"{size} for its master"
+        if ask.master
+        else size
+    )
+
+
+def _claimed(state: State, claim: Claim) -> Refusal:
+    nodes = [node.name for node in claim.holds]
+    runs = [run for node in claim.holds for run in node.runs.values() if run.job is not claim.ask.job]
+    details = {"nodes": nodes[:100], "start": claim.start if claim.start < math.inf else None}
+    if claim.promised:
+        leaving = [run for run in runs if run.outcome is not None]
+        within = f", within {_seconds(max(run.ends_at for run in leaving) - state.now)}" if leaving else ""
+        text = f"Preemption is under way: it gets {_needs(state, claim.ask)} on {listed(nodes)} when the tasks given notice have left{within}."
+        return Refusal(kind="preemption", text=text, until="they leave", setting="scheduler.grace", details=details)
+    last = max((run for run in runs if run.ends_at <= claim.start), key=lambda run: (run.ends_at, run.id), default=None)
+    when = f"in {_seconds(claim.start - state.now)} at the latest" if claim.start < math.inf else "as tasks there end"
+    behind = f", behind job {_named(last.job)}" if last else ""
+    text = f"It has claimed {_needs(state, claim.ask)} on {listed(nodes)}{behind}; the room comes free {when}. {claim.ask.verdict}"
+    return Refusal(
+        kind="claim", text=text.strip(), until="the room is free", details=details, ahead=last and last.job.id
+    )
+
+
+def _named(job: Job) -> str:
+    return f"{job.id} ({job.spec.name})" if job.spec.name else str(job.id)
+
+
+def _census(state: State, pool: Pool, where: Where) -> Census:
+    census: Census | None = state.explained.get((pool, where))
+    if census is None:
+        failed: Counter[str] = Counter()
+        usable = []
+        pinned = [state.nodes[name] for name, _ in where.pinned or ()]
+        for node in pinned or pool.nodes.values():
+            test = None if pinned else unsuitable(node, where) or ("drained" if node.drained else None)
+            if test := test or (None if node.state is NodeState.UP else "down"):
+                failed[test] += 1
+            else:
+                usable.append(node)
+        rooms = [sorted(lane) for lane in zip(*(state.lanes.split(node.room) for node in usable), strict=True)]
+        totals, claimed = {node.total for node in usable}, [node for node in usable if node.holds]
+        census = state.explained[pool, where] = Census(failed, usable, rooms, totals, claimed)
+    return census
+
+
+def _no_node(state: State, ask: Ask) -> Refusal:
+    pool, form, lanes = ask.stake.pool, ask.shape.form, state.lanes
+    if not any(node.state is NodeState.UP for node in state.nodes.values()):
+        known = f": all {len(state.nodes)} are down or away" if state.nodes else " yet"
+        return Refusal(
+            kind="no_nodes", text=f"There are no live nodes{known}.", until="a node joins", setting="treadle agent"
+        )
+    if not pool.nodes and form.where.pinned is None:
+        nearest = did_you_mean(pool.name, [name for name, each in state.pools.items() if each.nodes])
+        text = f"No node is in partition '{pool.name}'.{nearest}"
+        return Refusal(
+            kind="no_partition", text=text, until="a node gets that label", setting="--partition, or treadle node label"
+        )
+    if form.patient and ask.deadline is not None:
+        text = f"It waits {_seconds(ask.deadline - state.now)} more for room on {listed(sorted(form.where.only or ()))}, which it prefers."
+        return Refusal(
+            kind="locality", text=text, until="room frees there, or the wait ends", setting="scheduler.locality_wait"
+        )
+    census = _census(state, pool, form.where)
+    counts = {_TESTS[test][0]: count for test, count in census.failed.items()}
+    for name, wanted, rooms in zip(lanes.names, lanes.split(form.size), census.rooms, strict=False):
+        if short := bisect_left(rooms, wanted):
+            most = lanes.unpack(rooms[-1] << lanes.shifts[name], 1 << lanes.shifts[name])
+            counts[
+                f"short of {name}" + (f" (at most {format_resources(most)} free)" if short == len(rooms) else "")
+            ] = short
+    claimed = [node for node in census.claimed if lanes.fits(form.size, node.room)]
+    if claimed:
+        counts["claimed by others"] = len(claimed)
+    total = len(census.usable) + census.failed.total()
+    place = "" if pool.name == DEFAULT_PARTITION else f" in partition {pool.name}"
+    nodes = (
+        f"Of {total} node{'s' * (total != 1)}{place}: "
+        + ", ".join(f"{count} {test}" for test, count in counts.items())
+        + "."
+    )
+    details = {"size": lanes.unpack(form.size), "nodes": total, "failed": counts}
+    if not any(lanes.fits(form.size, each) for each in census.totals):
+        settings = [setting for test, _ in census.failed.most_common() if (setting := _TESTS[test][1])]
+        text = f"No node that it may use can hold {_needs(state, ask)}. {nodes}"
+        setting = settings[0] if settings else "the task's size"
+        return Refusal(
+            kind="no_suitable_node", text=text, until="a suitable node is up", setting=setting, details=details
+        )
+    if form.master and any(lanes.fits(form.size, node.room) and crowds_out_tasks(node, form) for node in census.usable):
+        text = "One more master would leave no node with room for the masters' own tasks."
+        return Refusal(kind="task_room", text=text, until="another master ends", setting="the master's size")
+    ahead = claimed[0].holds[0].claim.ask.job if claimed else _ahead(ask.stake)
+    sentences = [
+        f"It needs {_needs(state, ask)}, and there is no room.",
+        nodes if counts else f"Its {total} nodes hold fewer than that.",
+        f"Job {_named(ahead)} {'has claimed room' if claimed else 'is ahead of it'}." if ahead else "",
+        ask.verdict,
+    ]
+    return Refusal(
+        kind="no_room",
+        text=" ".join(filter(None, sentences)),
+        until="tasks end",
+        setting=_remedy(state, ask, bool(claimed)),
+        details=details,
+        ahead=ahead and ahead.id,
+    )
+
+
+def _remedy(state: State, ask: Ask, claimed: bool) -> str:
+    if claimed:
+        return "a --time-limit short enough to end before that claim starts"
+    if not state.guarantees_stated:
+        return "a smaller size, or more nodes"
+    if not state.scheduler.preemption:
+        return "scheduler.preemption"
+    return f"guarantee of queue {ask.job.queue.path}"
+
+
+def _ahead(stake: Stake) -> Job | None:
+    before = stake.parent.before(stake) if stake.parent else None
+    if isinstance(before, Stake):
+        return before.job
+    first = stake.pool.root.first(stake.pool.shapes.wanted)
+    return first.job if first is not None and first.job is not stake.job else None
