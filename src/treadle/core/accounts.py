@@ -169,7 +169,7 @@ class Stake(Account):
 
     def rank(self) -> Key:
         job, queue = self.job, self.leaf.queue
-        aging = queue.settings.aging
+        aging = queue.aging
         urgency = urgency_of(job.priority, job.submitted, aging)
         if queue.order is Order.FAIR_JOBS:
             return (dominant_share(self.used & self.pool.measured, self.leaf.inner_scale), urgency, job.id)

@@ -152,7 +152,7 @@ def make_room(state: State, user: str, queue: Queue, priority: int, moving: Job 
     problem = f"Queue {full[0].path} has {full[0].tally.waiting} waiting jobs, its max_waiting_jobs"
     if any(each.settings.when_full is not WhenFull.DROP_LOWEST for each in full):
         raise Refused(f"{problem}. Submit again when one has started.")
-    aging = full[0].settings.aging
+    aging = full[0].aging
     waiting = (job for each in full[0].walk() for job in each.jobs.values() if job.started is None and not job.held)
     lowest = max(waiting, key=lambda job: (urgency_of(job.priority, job.submitted, aging), job.id), default=None)
     if lowest is None or urgency_of(lowest.priority, lowest.submitted, aging) <= urgency_of(priority, state.now, aging):

@@ -69,7 +69,7 @@ def _shape_tree(state: State, settings: Settings) -> None:
             queue_tree.attach(state, Queue(own.name, state.queues[own.name.rpartition(".")[0]], state.next_serial()))
     queues = list(state.root.walk())
     for queue in queues:
-        before = (queue.order, queue.settings.aging, queue.lines_up_users, queue.merges_users)
+        before = (queue.order, queue.aging, queue.lines_up_users, queue.merges_users)
         template = queue_tree.template_for(queue.parent, bool(queue.children)) if queue.parent else None
         if queue.path in configured:
             queue.configure(configured[queue.path], Origin.CONFIGURED, settings.scheduler)
@@ -80,7 +80,7 @@ def _shape_tree(state: State, settings: Settings) -> None:
             # With no guarantee left, all that it runs would count as borrowed and be taken.
             kept = structs.replace(queue.settings, preemptible=False, template=None)
             queue.configure(kept, Origin.DRAINING, settings.scheduler)
-        if queue.jobs and before != (queue.order, queue.settings.aging, queue.lines_up_users, queue.merges_users):
+        if queue.jobs and before != (queue.order, queue.aging, queue.lines_up_users, queue.merges_users):
             line_up_again([stake for job in queue.jobs.values() for stake in job.stakes.values()])
     for queue in reversed(queues):
         if queue.origin is not Origin.CONFIGURED and queue.path in state.queues and not queue.tally.jobs:

@@ -7,7 +7,7 @@ from treadle.model.jobs import Note, PastUse
 class Effects:
     """The lists hold live objects: take each one's `record()` before the core gets another event.
 
-    A run may stand in several lists, and its state is always the latest. Its `message` is the cause of a stop or an end.
+    A run may stand in several lists, always in its latest state. Its `message` is the cause of a stop or an end.
     """
 
     def __init__(self) -> None:

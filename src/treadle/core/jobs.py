@@ -303,10 +303,9 @@ def end_run(
 ) -> None:
     """A run that was told to stop keeps the outcome that it was stopped with, however it exits."""
     job = run.job
-    if run.outcome is not None:
-        # Only a death that was seen lets a preempted task run again.
-        if outcome is not Outcome.LOST or run.outcome is not Outcome.PREEMPTED:
-            outcome, message = run.outcome, run.message
+    # Only a death that was seen lets a preempted task run again.
+    if run.outcome is not None and (outcome is not Outcome.LOST or run.outcome is not Outcome.PREEMPTED):
+        outcome, message = run.outcome, run.message
     past_use.add(state, run)
     if job.asks:
         withdraw(state, job, growth_key(run))

@@ -52,7 +52,7 @@ def draft(state: State, path: str, holds_queues: bool = False) -> Queue | None:
     ):
         return None
     parent = state.queues.get(above) or draft(state, above, holds_queues=True)
-    template = parent and template_for(parent, holds_queues)
+    template = template_for(parent, holds_queues) if parent else None
     if parent is None or template is None:
         return None
     most = parent.settings.max_children

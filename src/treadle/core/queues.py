@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import TYPE_CHECKING
@@ -49,6 +50,7 @@ class Queue(Timed):
         self.settings = QueueSettings(name=path)  # With what it inherits.
         self.sibling_priority = 0
         self.order = Order.FAIR
+        self.aging: float | None = None
         self.lines_up_users = True
         self.merges_users = False
 
@@ -57,6 +59,7 @@ class Queue(Timed):
         settings = self.settings = inherit(own, self.parent.settings) if self.parent else own
         self.sibling_priority = settings.sibling_priority
         self.order = settings.order or Order.FAIR
+        self.aging = None if settings.aging == math.inf else settings.aging
         user_limits = (
             settings.user_limit,
             settings.user_least_share,

@@ -1,4 +1,4 @@
-"""A preemption on paper: take victims until the ask fits on real nodes and in every limit, then put back all that can stay."""
+"""A preemption on paper: take victims until the ask fits its nodes and limits, then put back all that can stay."""
 
 from collections.abc import Iterable
 from itertools import chain, islice
@@ -180,7 +180,7 @@ class Trial:
         return False
 
     def _victims(self, runs: Iterable[Run]) -> list[Victim]:
-        victims = {}
+        victims: dict[Victim, None] = {}
         for run in runs:
             if run.outcome is None and run not in self.gone and (right := self.rights[run.stake.tier]) is not None:
                 ripe = run.started + self.state.scheduler.least_run_time

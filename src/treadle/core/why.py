@@ -102,17 +102,18 @@ def _claimed(state: State, claim: Claim) -> Refusal:
     nodes = [node.name for node in claim.holds]
     runs = [run for node in claim.holds for run in node.runs.values() if run.job is not claim.ask.job]
     details = {"nodes": nodes[:100], "start": claim.start if claim.start < math.inf else None}
+    room = f"{_needs(state, claim.ask)} on {listed(nodes)}"
     if claim.promised:
         leaving = [run for run in runs if run.outcome is not None]
         within = f", within {_seconds(max(run.ends_at for run in leaving) - state.now)}" if leaving else ""
-        text = f"Preemption is under way: it gets {_needs(state, claim.ask)} on {listed(nodes)} when the tasks given notice have left{within}."
+        text = f"Preemption is under way: it gets {room} when the tasks given notice have left{within}."
         return Refusal(kind="preemption", text=text, until="they leave", setting="scheduler.grace", details=details)
     last = max((run for run in runs if run.ends_at <= claim.start), key=lambda run: (run.ends_at, run.id), default=None)
     when = f"in {_seconds(claim.start - state.now)} at the latest" if claim.start < math.inf else "as tasks there end"
     behind = f", behind job {_named(last.job)}" if last else ""
-    text = f"It has claimed {_needs(state, claim.ask)} on {listed(nodes)}{behind}; the room comes free {when}. {claim.ask.verdict}"
+    text = f"It has claimed {room}{behind}; the room comes free {when}. {claim.ask.verdict}"
     return Refusal(
-        kind="claim", text=text.strip(), until="the room is free", details=details, ahead=last and last.job.id
+        kind="claim", text=text.strip(), until="the room is free", details=details, ahead=last.job.id if last else None
     )
 
 
@@ -152,7 +153,8 @@ def _no_node(state: State, ask: Ask) -> Refusal:
             kind="no_partition", text=text, until="a node gets that label", setting="--partition, or treadle node label"
         )
     if form.patient and ask.deadline is not None:
-        text = f"It waits {_seconds(ask.deadline - state.now)} more for room on {listed(sorted(form.where.only or ()))}, which it prefers."
+        places = listed(sorted(form.where.only or ()))
+        text = f"It waits {_seconds(ask.deadline - state.now)} more for room on {places}, which it prefers."
         return Refusal(
             kind="locality", text=text, until="room frees there, or the wait ends", setting="scheduler.locality_wait"
         )
@@ -198,7 +200,7 @@ def _no_node(state: State, ask: Ask) -> Refusal:
         until="tasks end",
         setting=_remedy(state, ask, bool(claimed)),
         details=details,
-        ahead=ahead and ahead.id,
+        ahead=ahead.id if ahead else None,
     )
 
 
