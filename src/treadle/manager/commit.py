@@ -1,0 +1,185 @@
+"""The commit loop: gather changes, run a pass, write one transaction, sync, and only then tell anyone.
+
+A whole cycle is one callback of the event loop, sync included. So whatever else reads the core or the store sees
+committed state only, and what arrives during a slow sync shares the next one.
+"""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Final, TypeVar
+
+from treadle.manager.link import Links, Outbox
+from treadle.manager.restore import restore
+from treadle.manager.watchers import ANY_NODE, Watchers
+from treadle.model.api import Unavailable
+from treadle.model.errors import TreadleError
+from treadle.model.events import Tick
+from treadle.store.store import Store
+
+T = TypeVar("T")
+
+MOST_PENDING: Final = 50_000
+_GATHER_SECONDS: Final = 0.01
+_PAUSE_AFTER_FAILURE: Final = 1.0
+_LONGEST_SLEEP: Final = 60.0  # Deadlines are on the wall clock, which can jump while a timer runs.
+
+log = logging.getLogger("treadle.manager")
+
+
+class CommitLoop:
+    def __init__(self, store: Store, links: Links) -> None:
+        self.store = store
+        self.watchers = Watchers()
+        self.on_rebuild: Callable[[], None] = lambda: None
+        self._links = links
+        self.now = time.time()  # Of the cycle. It never goes back.
+        self.last_job_change = time.monotonic()
+        self._loop = asyncio.get_running_loop()
+        self.stopped: asyncio.Future[None] = self._loop.create_future()
+        self._pending: deque[tuple[Callable[[], Any], asyncio.Future[Any]]] = deque()
+        self._outboxes: list[Outbox] = []
+        self._soon: asyncio.Handle | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        with store.transaction():
+            self.core = restore(store, self.now)
+        self.wake()
+
+    def clock(self) -> float:
+        return max(self.now, time.time())
+
+    def change(self, act: Callable[[], T]) -> "asyncio.Future[T]":
+        """Runs `act` inside the next transaction, and gives its result once that is on disk.
+
+        `act` may apply events to `core` and write to `store`. If it raises TreadleError, it must have changed nothing.
+        It runs even if nobody waits for it any longer.
+        """
+        answer: asyncio.Future[T] = self._loop.create_future()
+        if self.stopped.done():
+            answer.set_exception(_stopping())
+        elif len(self._pending) >= MOST_PENDING:
+            answer.set_exception(Unavailable(f"The manager has {MOST_PENDING} changes to make first. Try again soon."))
+        else:
+            self._pending.append((act, answer))
+            self.wake()
+        return answer
+
+    def post(self, act: Callable[[], object]) -> None:
+        """A change whose answer, even a refusal, is of no interest."""
+        self.change(act).add_done_callback(asyncio.Future.exception)
+
+    def level_store(self) -> None:
+        """Call it before reading history that an earlier act of the same cycle may have changed."""
+        if self.store.in_transaction:
+            self._write_effects()
+
+    def _write_effects(self) -> None:
+        effects, store = self.core.take_effects(), self.store
+        lists = (effects.granted, effects.launched, effects.stopped, effects.changed, effects.ended)
+        if runs := {run.id: run for runs in lists for run in runs}:
+            store.put_runs(run.record() for run in runs.values())
+        store.put_jobs(job.record() for job in effects.jobs.values())
+        store.put_nodes({name: None if node is None else node.record() for name, node in effects.nodes.items()})
+        if effects.notes:
+            store.add_notes(effects.notes)
+        if effects.past_use:
+            store.put_past_use(effects.past_use)
+        # Nobody runs before this cycle is over, so waking them early shows them nothing uncommitted.
+        self.watchers.notify({run.job.id for run in runs.values()}.union(effects.jobs))
+        if effects.jobs:
+            self.last_job_change = time.monotonic()
+        if effects.nodes:
+            self.watchers.notify([ANY_NODE])
+        self._outboxes.append(self._links.stage(self.core, effects, self.now))
+
+    def stop(self, error: Exception | None = None) -> None:
+        if self.stopped.done():
+            return
+        if error is None:
+            self.stopped.set_result(None)
+        else:
+            self.stopped.set_exception(error)
+        while self._pending:
+            _settle(self._pending.popleft()[1], _stopping())
+
+    def wake(self) -> None:
+        """Asks for a cycle."""
+        if self._soon is None:
+            self._soon = self._loop.call_soon(self._cycle)
+
+    def _run_after(self, seconds: float | None) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        # uvloop's timers count whole milliseconds, and one that fired early would find nothing due.
+        self._timer = None if seconds is None else self._loop.call_later(seconds + 0.001, self.wake)
+
+    def _cycle(self) -> None:
+        self._soon = None
+        if self.stopped.done():
+            return
+        self.now = self.clock()
+        answers: dict[asyncio.Future[Any], object] = {}
+        try:
+            with self.store.transaction():
+                self._gather(answers)
+                unfinished = self.core.schedule()
+                self._write_effects()
+        except Exception as error:
+            self._recover(error, answers)
+            return
+        outboxes, self._outboxes = self._outboxes, []
+        for outbox in outboxes:
+            outbox.send()
+        for answer, result in answers.items():
+            _settle(answer, result)
+        if unfinished or self._pending:
+            self.wake()
+        deadline = self.core.next_deadline()
+        self._run_after(None if deadline is None else min(max(deadline - time.time(), 0), _LONGEST_SLEEP))
+
+    def _gather(self, answers: "dict[asyncio.Future[Any], object]") -> None:
+        self._links.feed(self.core, self.now)
+        stop_at = time.monotonic() + _GATHER_SECONDS
+        while self._pending and time.monotonic() < stop_at:
+            act, answer = self._pending.popleft()
+            answers[answer] = None
+            try:
+                answers[answer] = act()
+            except TreadleError as refusal:
+                answers[answer] = refusal
+        self.core.apply(Tick(self.now))
+
+    def _recover(self, error: Exception, answers: "dict[asyncio.Future[Any], object]") -> None:
+        log.error("A commit failed, so the core is rebuilt from the store.", exc_info=error)
+        self._outboxes = []
+        self._links.reset()
+        failure = Unavailable(f"The manager could not store this change: {error}. See its log, and try again.")
+        for answer in answers:
+            _settle(answer, failure)
+        try:
+            with self.store.transaction():
+                self.core = restore(self.store, self.now)
+        except Exception as fatal:
+            log.exception("The store cannot be read.")
+            self.stop(TreadleError(f"The manager stops, since its store {self.store.path} fails: {fatal}."))
+            return
+        self.on_rebuild()
+        self.watchers.notify_all()
+        self._run_after(_PAUSE_AFTER_FAILURE)
+        if self._pending:
+            self.wake()
+
+
+def _settle(answer: "asyncio.Future[Any]", result: object) -> None:
+    if answer.done():
+        return
+    if isinstance(result, TreadleError):
+        answer.set_exception(result)
+    else:
+        answer.set_result(result)
+
+
+def _stopping() -> Unavailable:
+    return Unavailable("The manager is stopping. Try again once it is back.")

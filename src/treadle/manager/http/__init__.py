@@ -1,0 +1,1 @@
+"""The HTTP API: routes that translate requests into calls on the manager."""

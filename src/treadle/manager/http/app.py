@@ -1,0 +1,56 @@
+"""Puts the routes together."""
+
+from functools import cache
+from typing import Any
+
+from litestar import Litestar, Response
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.spec import Components, SecurityScheme
+
+from treadle.manager.admin import treadle_version
+from treadle.manager.http import cluster_routes, job_routes, master_routes
+from treadle.manager.http.call import Call, error_response
+from treadle.model.api import ERRORS, MOST_REQUEST_BYTES, PREFIX
+
+
+def make_app(openapi: OpenAPIConfig | None = None) -> Litestar:
+    return Litestar(
+        [*job_routes.ROUTES, *master_routes.ROUTES, *cluster_routes.ROUTES],
+        path=PREFIX,
+        request_class=Call,
+        request_max_body_size=MOST_REQUEST_BYTES,
+        exception_handlers={Exception: _on_error},
+        openapi_config=openapi,
+        logging_config=None,
+    )
+
+
+def _on_error(_: object, error: Exception) -> Response[bytes]:
+    return error_response(error)
+
+
+@cache
+def openapi_document() -> dict[str, Any]:
+    """From an app of its own, so that starting a manager does not pay for it."""
+    config = OpenAPIConfig(
+        title="Treadle",
+        version=treadle_version(),
+        description="Times are seconds since the epoch, durations are seconds, and memory is bytes.",
+        use_handler_docstrings=True,
+        components=Components(security_schemes={"token": SecurityScheme(type="http", scheme="bearer")}),
+        security=[{"token": []}],
+        operation_id_creator=lambda handler, *_: handler.handler_name,
+    )
+    document = make_app(config).openapi_schema.to_schema()
+    error = {
+        "type": "object",
+        "properties": {"kind": {"enum": list(ERRORS)}, "message": {"type": "string"}},
+        "required": ["kind", "message"],
+    }
+    document["components"]["schemas"]["ErrorBody"] = error
+    content = {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorBody"}}}
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            operation["responses"].pop("400", None)
+            operation["responses"]["default"] = {"description": "An error, with its cause.", "content": content}
+    return document

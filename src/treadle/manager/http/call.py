@@ -1,0 +1,130 @@
+"""What every route has: its manager, its caller, and the shapes of errors and streams."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Sequence
+from contextlib import aclosing
+from typing import Any, Final, TypeVar, cast
+
+import msgspec
+from litestar import Request, Response
+from litestar.exceptions import HTTPException, ValidationException
+from litestar.response.base import ASGIResponse
+from litestar.types import Receive, Send
+
+from treadle.manager.identity import Identity
+from treadle.manager.manager import Manager
+from treadle.model.api import (
+    ERRORS,
+    KEEP_ALIVE,
+    PREFIX,
+    ErrorBody,
+    Failure,
+    Frame,
+    Pulse,
+    TooLarge,
+    Unavailable,
+    error_body,
+)
+from treadle.model.errors import Invalid, NotFound, TreadleError
+
+T = TypeVar("T")
+
+STREAM_TYPE: Final = "application/x-ndjson"
+_encoder: Final = msgspec.json.Encoder()
+log = logging.getLogger("treadle.manager")
+
+
+class Call(Request[Any, Any, Any]):
+    """The gate has put both of these into the scope."""
+
+    @property
+    def manager(self) -> Manager:
+        return cast(Manager, self.scope["state"]["manager"])
+
+    @property
+    def who(self) -> Identity:
+        return cast(Identity, self.scope["auth"])
+
+    async def while_connected(self, work: Awaitable[T]) -> T:
+        """Gives up a long wait when the client goes. The body must have been read."""
+        working, gone = asyncio.ensure_future(work), asyncio.create_task(_until_gone(self.receive))
+        try:
+            await asyncio.wait([working, gone], return_when="FIRST_COMPLETED")
+            if not working.done():
+                raise Unavailable("The client went away.")
+            return working.result()
+        finally:
+            working.cancel()
+            gone.cancel()
+
+
+def error_response(error: Exception) -> Response[bytes]:
+    body = explain(error)
+    headers = {"www-authenticate": "Bearer"} if body.kind == "unauthorized" else None
+    status = 405 if isinstance(error, HTTPException) and error.status_code == 405 else ERRORS[body.kind][1]
+    return Response(_encoder.encode(body), status_code=status, headers=headers, media_type="application/json")
+
+
+def explain(error: Exception) -> ErrorBody:
+    body = error_body(_for_users(error))
+    return ErrorBody(body.kind, body.message.encode(errors="backslashreplace").decode())
+
+
+def _for_users(error: Exception) -> TreadleError:
+    match error:
+        case TreadleError():
+            return error
+        case ValidationException(extra=list(problems)):
+            found = "; ".join(f"{each.get('key', 'the body')}: {each['message']}" for each in problems)
+            return Invalid(f"The request is not valid. {found[:2000]}.")
+        case HTTPException(status_code=404 | 405):
+            return NotFound(f"There is no such route, or not for this method. {PREFIX}/openapi.json lists them.")
+        case HTTPException(status_code=413):
+            return TooLarge("The request is too large. The limit is 4 MiB, and for settings 64 MiB.")
+        case HTTPException() if error.status_code < 500 or error.detail == "client disconnected prematurely":
+            return Invalid(f"The request is not valid: {error.detail[:2000]}.")
+        case UnicodeDecodeError():
+            return Invalid("The request is not valid: it is not UTF-8.")
+        case RecursionError():
+            return Invalid("The request is not valid: it is nested too deeply.")
+    log.error("A request failed.", exc_info=error)
+    return TreadleError("The manager failed on this request, which is a fault in Treadle. Its log has the cause.")
+
+
+class FrameStream(ASGIResponse):
+    """Sends frames as they come and as the client reads them. The source is closed as soon as the client goes."""
+
+    _should_set_content_length = False
+
+    def __init__(self, source: AsyncGenerator[Sequence[Frame], None]) -> None:
+        super().__init__(media_type=STREAM_TYPE)
+        self._source = source
+
+    async def send_body(self, send: Send, receive: Receive) -> None:
+        tasks = [asyncio.create_task(self._pump(send)), asyncio.create_task(_until_gone(receive))]
+        try:
+            while not (await asyncio.wait(tasks, timeout=KEEP_ALIVE, return_when="FIRST_COMPLETED"))[0]:
+                await _send_frames(send, [Pulse()])
+        finally:
+            for task in tasks:
+                task.cancel()
+        await send({"type": "http.response.body", "body": b"", "more_body": False})
+
+    async def _pump(self, send: Send) -> None:
+        try:
+            async with aclosing(self._source):
+                async for frames in self._source:
+                    if frames:
+                        await _send_frames(send, frames)
+        except Exception as error:
+            await _send_frames(send, [Failure(explain(error))])
+
+
+async def _send_frames(send: Send, frames: Sequence[Frame]) -> None:
+    await send({"type": "http.response.body", "body": _encoder.encode_lines(frames), "more_body": True})
+
+
+async def _until_gone(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

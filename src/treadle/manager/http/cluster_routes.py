@@ -1,0 +1,124 @@
+"""Routes for the cluster as a whole: its status, queues, nodes, settings and tokens."""
+
+from typing import Annotated, Any, Final
+from urllib.parse import unquote
+
+import msgspec
+from litestar import delete, get, patch, post, put
+from litestar.params import Parameter
+
+from treadle.core import views
+from treadle.manager import admin
+from treadle.manager.http.call import Call
+from treadle.manager.http.parameters import NodeName
+from treadle.manager.permissions import require_admin
+from treadle.model import api
+from treadle.model.errors import Invalid, NotFound
+from treadle.model.events import ChangeNode, RemoveNode
+from treadle.model.nodes import NodeChanges
+from treadle.model.views import NodeInfo, QueueInfo
+
+
+@get("/status")
+async def status(
+    request: Call,
+    wait_for_node: Annotated[float, Parameter(ge=0, le=3600, description="Seconds to wait for a node to be up.")] = 0,
+) -> api.Status:
+    """Which cluster this is, whether it is well, and who the caller is."""
+    if wait_for_node:
+        await request.while_connected(admin.until_a_node_is_up(request.manager, wait_for_node))
+    return admin.status(request.manager, request.who)
+
+
+@get("/queues")
+async def queues(request: Call) -> list[QueueInfo]:
+    """Each queue in each partition, parents first, with its guarantee, limit and use."""
+    return views.queue_infos(request.manager.core)
+
+
+@get("/nodes")
+async def nodes(request: Call) -> list[NodeInfo]:
+    """Each machine, with what it has and what is in use."""
+    return views.node_infos(request.manager.core)
+
+
+@patch("/nodes/{node:str}")
+async def change_node(request: Call, node: NodeName, data: NodeChanges) -> NodeInfo:
+    """Drains, resumes, resizes or labels a node. The change outlasts its agent's restarts. For administrators."""
+    manager, name = request.manager, unquote(node)
+    require_admin(manager.core, request.who, "change a node")
+    caller = request.who.caller
+    await manager.commits.change(lambda: manager.core.apply(ChangeNode(manager.commits.now, caller, name, data)))
+    for info in views.node_infos(manager.core):
+        if info.name == name:
+            return info
+    raise NotFound(f"The node {name} was changed, and then removed.")
+
+
+@delete("/nodes/{node:str}", status_code=200)
+async def remove_node(request: Call, node: NodeName) -> None:
+    """Forgets a node. For administrators."""
+    manager, name = request.manager, unquote(node)
+    require_admin(manager.core, request.who, "remove a node")
+    caller = request.who.caller
+    await manager.commits.change(lambda: manager.core.apply(RemoveNode(manager.commits.now, caller, name)))
+
+
+@get("/config")
+async def config(request: Call) -> dict[str, Any]:
+    """The settings in force, as `treadle.model.settings.Settings`."""
+    return dict(api.settings_to_json(request.manager.core.settings))
+
+
+async def _only_admins(request: Any, _: object) -> None:
+    """A guard runs before the body is read, and this one may be large."""
+    require_admin(request.manager.core, request.who, "apply settings")
+
+
+@put("/config", guards=[_only_admins], request_max_body_size=api.MOST_SETTINGS_BYTES)
+async def apply_config(request: Call, data: dict[str, Any]) -> dict[str, Any]:
+    """Switches to these settings, all or nothing. They outlast a restart. For administrators."""
+    try:
+        settings = api.settings_from_json(data)
+    except msgspec.ValidationError as error:
+        raise Invalid(f"The settings are not valid: {error}.") from None
+    await admin.apply_settings(request.manager, request.who, settings)
+    return dict(api.settings_to_json(settings))
+
+
+@post("/tokens", status_code=200)
+async def create_token(request: Call, data: api.TokenRequest | None = None) -> api.NewToken:
+    """Makes a token, which is shown this once. Only administrators make them for agents or for other users."""
+    return await admin.create_token(request.manager, request.who, data or api.TokenRequest())
+
+
+@get("/tokens")
+async def tokens(request: Call) -> list[api.TokenInfo]:
+    """The caller's tokens, without their secrets. Administrators see all."""
+    return admin.tokens(request.manager, request.who)
+
+
+@delete("/tokens/{token:str}", status_code=200)
+async def revoke_token(request: Call, token: Annotated[str, Parameter(description="The token's id.")]) -> api.TokenInfo:
+    """Ends a token at once, and hangs up on agents that joined with it."""
+    return await admin.revoke_token(request.manager, request.who, unquote(token))
+
+
+@post("/shutdown", status_code=200)
+async def shutdown(request: Call, data: api.ShutdownRequest | None = None) -> api.ShutdownReply:
+    """Stops the manager, and a local cluster's agent. For administrators."""
+    return await admin.shutdown(request.manager, request.who, kill_jobs=bool(data and data.kill_jobs))
+
+
+@get("/openapi.json")
+async def openapi(request: Call) -> dict[str, Any]:
+    """This document."""
+    from treadle.manager.http.app import openapi_document
+
+    return openapi_document()
+
+
+ROUTES: Final = (
+    *(status, queues, nodes, change_node, remove_node, config, apply_config),
+    *(create_token, tokens, revoke_token, shutdown, openapi),
+)

@@ -1,0 +1,89 @@
+"""Stands before every route: no request passes until it is known who sent it."""
+
+import ipaddress
+import re
+import time
+from typing import Any, Final, cast
+from urllib.parse import urlsplit
+
+from litestar.enums import ScopeType
+from litestar.response.base import ASGIResponse
+from litestar.types import ASGIApp, Receive, Scope, Send
+
+from treadle.manager.http.agents import serve_agent_socket
+from treadle.manager.http.call import error_response
+from treadle.manager.identity import Identity, Kind
+from treadle.manager.manager import Manager
+from treadle.model.api import AGENT_PATH, PREFIX
+from treadle.model.errors import Forbidden, TreadleError
+
+_HOST: Final = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
+
+
+class Gate:
+    def __init__(self, manager: Manager, routes: ASGIApp) -> None:
+        self._manager = manager
+        self._routes = routes
+        self._own_host = urlsplit(manager.url).hostname
+        self.open_requests = 0
+        self.last_request = time.monotonic()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_socket = scope["type"] == ScopeType.WEBSOCKET
+        headers = {name.lower(): value.decode("latin-1") for name, value in scope["headers"]}
+        peer = scope["state"].get("peer")
+        try:
+            if peer is None:
+                self._check_host_and_origin(scope["scheme"] in ("https", "wss"), headers)
+            who = await self._manager.identities.identify(headers.get(b"authorization"), peer)
+            _check_scope(who, scope["path"], is_socket)
+        except TreadleError as error:
+            if is_socket:
+                await cast(Any, send)({"type": "websocket.close"})  # Before the handshake's end, this is a 403.
+            else:
+                answer = error_response(error)
+                refusal = ASGIResponse(
+                    body=answer.content, status_code=answer.status_code, headers=dict(answer.headers)
+                )
+                await refusal(scope, receive, send)
+            return
+        if is_socket:
+            await serve_agent_socket(self._manager, who, peer, headers.get(b"host", ""), receive, send)
+            return
+        scope["auth"], scope["state"]["manager"] = who, self._manager
+        scope["path"] = scope["raw_path"].decode()  # A name may hold a slash, so routes decode their own parts.
+        self.open_requests += 1
+        try:
+            await self._routes(scope, receive, send)
+        finally:
+            self.open_requests -= 1
+            self.last_request = time.monotonic()
+
+    def _check_host_and_origin(self, tls: bool, headers: dict[bytes, str]) -> None:
+        """A web page can make a browser call us, under the page's own name if it points that at our address."""
+        host = headers.get(b"host", "")
+        match = _HOST.fullmatch(host)
+        # With TLS any name will do: a browser would not take our certificate for the page's.
+        if not match or not (tls or self._is_own(match[1] or match[2])):
+            raise Forbidden(f"This manager does not answer to the host {host[:200]!r}. Use {self._manager.url}.")
+        origin = headers.get(b"origin")
+        if origin is not None and origin.lower() != f"{'https' if tls else 'http'}://{host}".lower():
+            raise Forbidden(f"Pages from {origin[:200]!r} may not call this manager.")
+
+    def _is_own(self, name: str) -> bool:
+        if name.lower() in (self._own_host, "localhost"):
+            return True
+        try:
+            return ipaddress.ip_address(name).is_loopback
+        except ValueError:
+            return False
+
+
+def _check_scope(who: Identity, path: str, is_socket: bool) -> None:
+    if is_socket:
+        if path != AGENT_PATH or not who.may_be_agent:
+            raise Forbidden("Only agents may connect here.")
+    elif who.kind is Kind.AGENT:
+        raise Forbidden("This token is for agents only. Make a user's with `treadle token create --user NAME`.")
+    elif who.kind is Kind.MASTER and not path.startswith(f"{PREFIX}/master/"):
+        raise Forbidden(f"A master's token is good for the routes under {PREFIX}/master only.")

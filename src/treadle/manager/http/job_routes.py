@@ -1,0 +1,182 @@
+"""Routes for jobs. Each docstring is that route's description in the OpenAPI document."""
+
+from typing import Annotated, Final
+from urllib.parse import unquote
+
+from litestar import get, post
+from litestar.params import Parameter
+
+from treadle.manager import jobs, output, waiting
+from treadle.manager.http.call import Call, FrameStream
+from treadle.manager.http.parameters import MOST_ID, STREAMS, JobName, Limit, PageMark, TaskIndex
+from treadle.manager.permissions import require_manage
+from treadle.model import api, events
+from treadle.model.errors import Invalid, NotFound
+from treadle.model.jobs import JobState, Launch, Note
+from treadle.model.views import JobInfo
+from treadle.store.history import JobFilter
+
+
+def find_job(request: Call, job: str, private_action: str | None = None) -> JobInfo:
+    info = jobs.find(request.manager, request.who, unquote(job))
+    if private_action:
+        require_manage(request.manager.core, request.who, info, private_action)
+    return info
+
+
+@post("/jobs", status_code=200)
+async def submit(request: Call, data: api.SubmitRequest) -> JobInfo:
+    """Accepts a job. A repeat with the same key gives the same job."""
+    return await jobs.submit(request.manager, request.who, data)
+
+
+@post("/dry-run", status_code=200)
+async def dry_run(request: Call, data: api.SubmitRequest) -> api.Why:
+    """Says where and when such a job would start, and changes nothing. The job's id is 0."""
+    return await jobs.dry_run(request.manager, request.who, data)
+
+
+@get("/jobs")
+async def list_jobs(
+    request: Call,
+    mine: Annotated[bool, Parameter(description="Only the caller's.")] = False,
+    user: str | None = None,
+    queue: Annotated[str | None, Parameter(description="Covers the queues beneath it.")] = None,
+    states: Annotated[list[JobState] | None, Parameter(query="state", description="May repeat.")] = None,
+    name: Annotated[str | None, Parameter(max_length=1000, description="May hold * and ?.")] = None,
+    limit: Limit = 100,
+    before: PageMark = None,
+) -> api.JobPage:
+    """Jobs, live or ended, the newest first. Each one that waits says what for."""
+    if mine and user not in (None, request.who.caller.user):
+        raise Invalid("`mine` and `user` name different users. Give one of them.")
+    is_pattern = name is not None and ("*" in name or "?" in name)
+    wanted = JobFilter(
+        owner=request.who.caller.user if mine else user,
+        queue=None if queue is None else jobs.queue_path(request.manager, queue),
+        states=states or (),
+        name=None if is_pattern else name,
+        name_pattern=name if is_pattern else None,
+        before=before,
+    )
+    return jobs.page(request.manager, wanted, limit)
+
+
+@get("/jobs/{job:str}")
+async def show(request: Call, job: JobName) -> JobInfo:
+    """One job as it stands."""
+    return find_job(request, job)
+
+
+@get("/jobs/{job:str}/launch")
+async def launch(request: Call, job: JobName) -> Launch:
+    """The job's command, environment and folder. For its owner and its administrators."""
+    info = find_job(request, job, "read the command and environment of")
+    if (stored := request.manager.store.history.launch(info.id)) is None:
+        raise NotFound(f"Job {info.id} has no command: its master runs outside the cluster.")
+    return stored
+
+
+@get("/jobs/{job:str}/runs")
+async def runs(
+    request: Call, job: JobName, task: TaskIndex = None, limit: Limit = 1000, after: PageMark = None
+) -> api.RunPage:
+    """Every try of every task, in the order of their starts."""
+    history = request.manager.store.history
+    found = history.runs(find_job(request, job).id, task=task, after=after or 0, limit=limit + 1)
+    return api.RunPage(found[:limit], next=found[limit - 1].id if len(found) > limit else None)
+
+
+@get("/jobs/{job:str}/timeline")
+async def timeline(request: Call, job: JobName) -> list[Note]:
+    """What has happened to the job, the oldest first."""
+    return jobs.timeline(request.manager, find_job(request, job))
+
+
+@get("/jobs/{job:str}/why")
+async def why(request: Call, job: JobName, estimate: bool = True) -> api.Why:
+    """What the job waits for, and when it should start."""
+    return await jobs.why(request.manager, find_job(request, job), estimate)
+
+
+@get("/jobs/{job:str}/logs", **STREAMS)
+async def logs(
+    request: Call,
+    job: JobName,
+    task: TaskIndex = None,
+    stream: api.Stream | None = None,
+    tail: Annotated[int | None, Parameter(ge=0, le=MOST_ID, description="The last lines of each stream.")] = None,
+    failed: Annotated[bool, Parameter(description="Only of tasks that did not succeed.")] = False,
+    follow: Annotated[bool, Parameter(description="Wait for the start, and go on until the job ends.")] = False,
+) -> FrameStream:
+    """The job's output. For its owner and its administrators."""
+    info = find_job(request, job, "read the output of")
+    return FrameStream(output.Logs(request.manager, info, task, stream, tail, failed).frames(follow))
+
+
+@post("/jobs/{job:str}/stdin", status_code=200)
+async def stdin(request: Call, job: JobName, data: api.Input) -> api.InputReply:
+    """Feeds the job's standard input. It answers once the task has started and taken the bytes."""
+    info = find_job(request, job, "feed the input of")
+    return api.InputReply(await request.while_connected(output.feed_input(request.manager, info, data)))
+
+
+@post("/wait", status_code=200, **STREAMS)
+async def wait(request: Call, data: api.WaitRequest) -> FrameStream:
+    """Waits until all these jobs have ended. A task that calls it lends its CPUs and its job's slot meanwhile."""
+    return FrameStream(waiting.wait(request.manager, request.who, data))
+
+
+@post("/jobs/{job:str}/kill", status_code=200)
+async def kill(request: Call, job: JobName, data: api.KillRequest | None = None) -> JobInfo:
+    """Its tasks get SIGTERM, and are killed after the grace. The answer does not wait for that."""
+    return await _act(request, job, "kill", events.Kill, data and data.grace)
+
+
+@post("/jobs/{job:str}/retry", status_code=200)
+async def retry(request: Call, job: JobName, data: api.JobChange | None = None) -> JobInfo:
+    """Reopens an ended job, under the same id, for the tasks that did not succeed."""
+    return await jobs.retry(request.manager, request.who, unquote(job), data.spec if data else {})
+
+
+@post("/jobs/{job:str}/update", status_code=200)
+async def update(request: Call, job: JobName, data: api.JobChange) -> JobInfo:
+    """Changes a live job's spec."""
+    return await jobs.update(request.manager, request.who, unquote(job), data.spec)
+
+
+@post("/jobs/{job:str}/hold", status_code=200)
+async def hold(request: Call, job: JobName) -> JobInfo:
+    """No more of its tasks start. Those that run go on."""
+    return await _act(request, job, "hold", events.Hold)
+
+
+@post("/jobs/{job:str}/release", status_code=200)
+async def release(request: Call, job: JobName) -> JobInfo:
+    """Undoes a hold."""
+    return await _act(request, job, "release", events.Release)
+
+
+@post("/jobs/{job:str}/suspend", status_code=200)
+async def suspend(request: Call, job: JobName) -> JobInfo:
+    """Stops its processes. It frees its CPUs and its slot, and keeps its memory and GPUs."""
+    return await _act(request, job, "suspend", events.Suspend)
+
+
+@post("/jobs/{job:str}/resume", status_code=200)
+async def resume(request: Call, job: JobName) -> JobInfo:
+    """Undoes a suspension, once there is room."""
+    return await _act(request, job, "resume", events.Resume)
+
+
+async def _act(request: Call, job: str, action: str, kind: type[events.JobEvent], *fields: object) -> JobInfo:
+    manager, who = request.manager, request.who
+    return await jobs.act_on(
+        manager, who, unquote(job), action, lambda job_id: kind(manager.commits.now, who.caller, job_id, *fields)
+    )
+
+
+ROUTES: Final = (
+    *(submit, dry_run, list_jobs, show, launch, runs, timeline, why, logs, stdin, wait),
+    *(kill, retry, update, hold, release, suspend, resume),
+)

@@ -1,0 +1,101 @@
+"""Runs uvicorn's protocols on the manager's sockets.
+
+uvicorn's own Server wakes ten times a second and cannot put TLS on one socket only, so we do its small part here.
+"""
+
+import asyncio
+import socket
+import struct
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from ssl import SSLContext
+from typing import Any, Final, cast
+
+from uvicorn import Config
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.server import ServerState
+
+from treadle.manager.http.gate import Gate
+from treadle.manager.identity import Peer
+from treadle.manager.listen import BACKLOG
+
+_KEEP_ALIVE_SECONDS: Final = 600
+_MOST_FRAME_BYTES: Final = 64 << 20
+_MOST_HEAD_BYTES: Final = 64 << 10
+_FAREWELL_SECONDS: Final = 0.02
+
+
+class _Protocol(HttpToolsProtocol):
+    """Tells the gate who is on a Unix socket, and bounds a request's head, which httptools leaves unbounded."""
+
+    _head_bytes: int | None = 0  # None while a body is read.
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        connection = transport.get_extra_info("socket")
+        if connection.family == socket.AF_UNIX:
+            self.app_state = {"peer": _peer_of(connection)}
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes is not None and self._head_bytes > _MOST_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response("The request's path and headers are over 64 KiB.")
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
+
+
+def _peer_of(connection: socket.socket) -> Peer:
+    if sys.platform == "linux":
+        pid, uid, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    else:
+        level, peer_credentials, peer_pid = 0, 1, 2  # SOL_LOCAL, LOCAL_PEERCRED and LOCAL_PEERPID of macOS's sys/un.h.
+        _, uid = struct.unpack_from("II", connection.getsockopt(level, peer_credentials, 76))
+        pid = connection.getsockopt(level, peer_pid)
+    return Peer(pid, uid)
+
+
+@asynccontextmanager
+async def serving(gate: Gate, unix: socket.socket, tcp: socket.socket, tls: SSLContext | None) -> AsyncIterator[None]:
+    config = Config(
+        cast(Any, gate),
+        interface="asgi3",
+        http=_Protocol,
+        ws="websockets-sansio",
+        ws_max_size=_MOST_FRAME_BYTES,
+        ws_per_message_deflate=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        proxy_headers=False,
+        lifespan="off",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+    )
+    config.load()
+    loop, state = asyncio.get_running_loop(), ServerState()
+
+    def protocol() -> _Protocol:
+        return _Protocol(config, state, app_state={})
+
+    servers = [
+        await loop.create_server(protocol, sock=unix.dup(), backlog=BACKLOG),
+        await loop.create_server(protocol, sock=tcp.dup(), backlog=BACKLOG, ssl=tls),
+    ]
+    try:
+        yield
+    finally:
+        for server in servers:
+            server.close()
+        await asyncio.sleep(_FAREWELL_SECONDS)  # For the answers that are ready, such as the one to a shutdown.
+        for connection in list(state.connections):
+            connection.transport.close()
+        if state.tasks:
+            await asyncio.wait(state.tasks, timeout=1)

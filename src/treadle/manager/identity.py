@@ -1,0 +1,168 @@
+"""Who is calling: the kernel says so on the Unix socket, and a token does everywhere."""
+
+import asyncio
+import grp
+import hashlib
+import hmac
+import os
+import pwd
+import secrets
+import time
+from contextlib import suppress
+from enum import Enum, auto
+from typing import Final, NamedTuple
+
+from treadle.core.entities import Job, Run
+from treadle.manager.commit import CommitLoop
+from treadle.model.api import TokenInfo, Unauthorized
+from treadle.model.errors import Invalid
+from treadle.model.events import Caller
+from treadle.model.jobs import MASTER_TASK
+from treadle.model.tokens import TOKEN_PREFIX, parse_token
+
+_ACCOUNT_CACHE_SECONDS: Final = 60.0
+
+
+class Peer(NamedTuple):
+    """The other end of a Unix socket."""
+
+    pid: int
+    uid: int
+
+
+class Kind(Enum):
+    USER = auto()
+    TASK = auto()  # A run, as its user, but never as an administrator.
+    MASTER = auto()  # An unmanaged master. It has no more than its own job.
+    AGENT = auto()
+
+
+class Identity(NamedTuple):
+    kind: Kind
+    caller: Caller
+    may_be_agent: bool = False
+    token_id: str | None = None
+    expires: float | None = None
+    job: int | None = None  # Of a task or a master.
+    run: int | None = None
+    attempt: tuple[int, int] | None = None  # Round and attempt, where the caller is a master, managed or not.
+
+
+def hash_secret(secret: str) -> str:
+    """Secrets are 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def new_secret() -> str:
+    return secrets.token_hex(32)
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
+
+
+def _group_names(user: str) -> tuple[str, ...]:
+    try:
+        primary = pwd.getpwnam(user).pw_gid
+    except KeyError:
+        return ()
+    names = []
+    for gid in dict.fromkeys([primary, *os.getgrouplist(user, primary)]):
+        with suppress(KeyError):
+            names.append(grp.getgrgid(gid).gr_name)
+    return tuple(names)
+
+
+class Identities:
+    def __init__(self, commits: CommitLoop, key: bytes) -> None:
+        self._commits = commits
+        self._key = key
+        self.own_user = user_name(os.geteuid())
+        self.operators = frozenset({self.own_user, user_name(0)})
+        self._accounts: dict[int | str, tuple[Caller, float]] = {}
+
+    def run_secret(self, run: Run) -> str:
+        return self._signed(f"run.{run.id}")
+
+    def master_secret(self, job: Job) -> str:
+        return self._signed(f"master.{job.id}.{job.round}.{job.attempt}")
+
+    async def identify(self, authorization: str | None, peer: Peer | None) -> Identity:
+        """A token goes before the kernel's word, so that a task's scope holds on the Unix socket too."""
+        if authorization is None:
+            if peer is None:
+                raise Unauthorized(
+                    "This needs a token. On the manager's machine run `treadle token create --user NAME`, "
+                    "and give its output to `treadle login` or in TREADLE_TOKEN."
+                )
+            return Identity(Kind.USER, await self._account(peer.uid), may_be_agent=peer.uid in (0, os.geteuid()))
+        secret = _bearer_secret(authorization)
+        if "." in secret:
+            return self._scoped(secret)
+        token = self._stored(secret)
+        if token.user is None:
+            return Identity(Kind.AGENT, Caller(""), may_be_agent=True, token_id=token.id, expires=token.expires)
+        return Identity(Kind.USER, await self._account(token.user), token_id=token.id, expires=token.expires)
+
+    def _stored(self, secret: str) -> TokenInfo:
+        token = self._commits.store.token(hash_secret(secret))
+        if token is None:
+            raise _unknown_token()
+        if token.expires is not None and token.expires <= time.time():
+            raise Unauthorized("This token has expired. Get a new one with `treadle token create`.")
+        return token
+
+    def _signed(self, claim: str) -> str:
+        return f"{claim}.{hmac.digest(self._key, claim.encode(), 'sha256').hex()}"
+
+    def _scoped(self, secret: str) -> Identity:
+        claim = secret.rpartition(".")[0]
+        if not hmac.compare_digest(self._signed(claim).encode(), secret.encode()):
+            raise _unknown_token()
+        kind, *numbers = claim.split(".")
+        core = self._commits.core
+        if kind == "run":
+            if (run := core.runs.get(int(numbers[0]))) is None:
+                raise Unauthorized("This token belongs to a task that has ended. Unset TREADLE_RUN_TOKEN.")
+            attempt = (run.round, run.attempt) if run.task == MASTER_TASK else None
+            return Identity(Kind.TASK, _owner(run.job), job=run.job.id, run=run.id, attempt=attempt)
+        job_id, *attempt_numbers = map(int, numbers)
+        if (job := core.jobs.get(job_id)) is None or [job.round, job.attempt] != attempt_numbers:
+            raise Unauthorized(f"This token belongs to an attempt of job {job_id} that is over.")
+        return Identity(Kind.MASTER, _owner(job), job=job.id, attempt=(job.round, job.attempt))
+
+    async def _account(self, uid_or_name: int | str) -> Caller:
+        caller, expires = self._accounts.get(uid_or_name, (None, 0.0))
+        if caller is None or expires < time.monotonic():
+            caller = await asyncio.to_thread(self._look_up, uid_or_name)  # A directory server may be slow.
+            self._accounts[uid_or_name] = caller, time.monotonic() + _ACCOUNT_CACHE_SECONDS
+        return caller
+
+    def _look_up(self, uid_or_name: int | str) -> Caller:
+        user = user_name(uid_or_name) if isinstance(uid_or_name, int) else uid_or_name
+        return Caller(user, _group_names(user), operator=user in self.operators)
+
+
+def _owner(job: Job) -> Caller:
+    return Caller(job.user, job.groups)
+
+
+def _bearer_secret(authorization: str) -> str:
+    scheme, _, credential = authorization.strip().partition(" ")
+    if scheme.lower() != "bearer":
+        raise Unauthorized("Write the header as `Authorization: Bearer TOKEN`.")
+    credential = credential.strip()
+    try:
+        return parse_token(credential).secret if credential.startswith(TOKEN_PREFIX) else credential
+    except Invalid as error:
+        raise Unauthorized(str(error)) from None
+
+
+def _unknown_token() -> Unauthorized:
+    return Unauthorized(
+        "This cluster does not know that token: it was revoked, or is another cluster's. "
+        "Get a new one with `treadle token create`."
+    )

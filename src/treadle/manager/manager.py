@@ -1,0 +1,85 @@
+"""The parts of a running manager, which every front door shares."""
+
+import secrets
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from treadle.core.cluster import Cluster
+from treadle.core.entities import Run
+from treadle.manager.commit import CommitLoop
+from treadle.manager.forecaster import Forecaster
+from treadle.manager.identity import Identities, Identity, Peer
+from treadle.manager.launches import Launches
+from treadle.manager.lending import Lending
+from treadle.manager.link import Links
+from treadle.manager.main import ManagerOptions
+from treadle.manager.topology import Topology
+from treadle.model.api import RUN_TOKEN_VARIABLE, RUN_URL_VARIABLE
+from treadle.model.nodes import NodeState
+from treadle.model.tokens import Token
+from treadle.store.store import Store
+
+
+class AgentConnection(NamedTuple):
+    who: Identity
+    peer: Peer | None
+    hang_up: Callable[[], object]
+
+
+class Manager:
+    def __init__(self, options: ManagerOptions, store: Store, url: str, fingerprint: str) -> None:
+        self.options = options
+        self.store = store
+        self.url = url
+        self.started = time.time()
+        self._fingerprint = fingerprint
+        with store.transaction():
+            self.cluster_id = _made_once(store, "cluster_id", size=8).hex()
+            token_key = _made_once(store, "token_key", size=32)
+        self.launches = Launches(store.history)
+        self.links = Links(
+            self.cluster_id,
+            wake=lambda: self.commits.wake(),
+            launch_of=self.launches.of,
+            variables_of=self._variables_of,
+        )
+        self.commits: CommitLoop = CommitLoop(store, self.links)
+        self.commits.on_rebuild = self._rebuilt
+        self.identities = Identities(self.commits, token_key)
+        self.lending = Lending(self.commits)
+        self.forecaster = Forecaster(store.path)
+        self.topology = Topology()
+        self.agents: dict[AgentConnection, None] = {}  # In the order in which they came.
+        self.urls_by_node: dict[str, str] = {}  # Where each node's agent found us, and so where its tasks will.
+        self.stop_local_agents = False
+        self.lending.level_all()
+
+    @property
+    def core(self) -> Cluster:
+        """Never keep it across an `await`: it is replaced after a failed commit."""
+        return self.commits.core
+
+    def is_up(self, node: str) -> bool:
+        return node in self.core.nodes and self.core.nodes[node].state is NodeState.UP
+
+    def token_text(self, secret: str, url: str | None = None) -> str:
+        return Token(url or self.url, self._fingerprint, secret).text()
+
+    def shut_down(self) -> None:
+        self.stop_local_agents = self.options.local
+        self.commits.stop()
+
+    def _variables_of(self, run: Run) -> dict[str, str]:
+        url = self.urls_by_node.get(run.node.name, self.url)
+        return {RUN_URL_VARIABLE: url, RUN_TOKEN_VARIABLE: self.token_text(self.identities.run_secret(run), url)}
+
+    def _rebuilt(self) -> None:
+        self.launches.forget()
+        self.lending.level_all()
+
+
+def _made_once(store: Store, name: str, size: int) -> bytes:
+    if (value := store.fact(name)) is None:
+        store.put_fact(name, value := secrets.token_bytes(size))
+    return value

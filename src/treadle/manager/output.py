@@ -1,0 +1,156 @@
+"""A job's output and input: which runs they belong to. `streams` carries the bytes."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Final, NamedTuple
+
+from treadle.manager import jobs
+from treadle.manager.manager import Manager
+from treadle.manager.streams import LogReader
+from treadle.manager.watchers import ANY_NODE
+from treadle.model import link
+from treadle.model.api import End, Frame, Input, Missing, Output, Stream
+from treadle.model.errors import NotFound, Refused
+from treadle.model.jobs import MASTER_TASK, Outcome, RunRecord, RunState
+from treadle.model.views import JobInfo
+
+_PAGE: Final = 500
+_READ_AHEAD: Final = 8  # Runs whose output is fetched while an earlier run's is being sent.
+_ENDED_AT_ONCE: Final = 64
+_STREAM_NAMES: Final[dict[link.Stream, Stream]] = {link.Stream.STDOUT: "stdout", link.Stream.STDERR: "stderr"}
+
+
+class Logs(NamedTuple):
+    """One request for output."""
+
+    manager: Manager
+    job: JobInfo
+    task: int | None
+    stream: Stream | None
+    tail: int | None
+    failed: bool
+
+    def frames(self, follow: bool) -> AsyncGenerator[Sequence[Frame], None]:
+        job, task = self.job, self.task
+        if task is not None and job.spec.master is None and not 0 <= task < job.tasks:
+            raise NotFound(f"Job {job.id} has no task {task}. Its tasks are numbered from 0 to {job.tasks - 1}.")
+        return self._as_written() if follow and not job.ended else self._run_by_run()
+
+    async def _run_by_run(self) -> AsyncGenerator[Sequence[Frame], None]:
+        runs = filter(self._wanted, self._stored_runs())
+        ahead: deque[tuple[RunRecord, LogReader, ExitStack]] = deque()
+        try:
+            while True:
+                while len(ahead) < _READ_AHEAD and (run := next(runs, None)):
+                    closer = ExitStack()
+                    reader = closer.enter_context(self.manager.links.streams.reader())
+                    ahead.append((run, reader, closer))
+                    self._add(reader, run, self.tail, follow=False)
+                if not ahead:
+                    break
+                run, reader, closer = ahead[0]
+                while reader.pending:
+                    yield [frame for piece in await reader.take() if (frame := _frame(piece, run))]
+                ahead.popleft()
+                closer.close()
+        finally:
+            for _, _, closer in ahead:
+                closer.close()
+        yield [End([jobs.info(self.manager, self.job.id)])]
+
+    async def _as_written(self) -> AsyncGenerator[Sequence[Frame], None]:
+        reading: dict[int, RunRecord] = {}
+        room = asyncio.Semaphore(_ENDED_AT_ONCE)
+        with self.manager.links.streams.reader() as reader:
+            feeder = asyncio.create_task(self._feed(reader, reading, room))
+            taker = None
+            try:
+                while reader.pending or not feeder.done():
+                    taker = taker or asyncio.create_task(reader.take())
+                    await asyncio.wait([taker] if feeder.done() else [taker, feeder], return_when="FIRST_COMPLETED")
+                    if not taker.done():
+                        continue
+                    pieces, taker = taker.result(), None
+                    frames = [frame for piece in pieces if (frame := _frame(piece, reading[piece.run]))]
+                    for piece in pieces:
+                        if isinstance(piece, link.OutputEnd) and reading.pop(piece.run).state is RunState.ENDED:
+                            room.release()
+                    yield frames
+
+                ended = feeder.result()
+            finally:
+                feeder.cancel()
+                if taker:
+                    taker.cancel()
+        yield [End([ended])]
+
+    async def _feed(self, reader: LogReader, reading: dict[int, RunRecord], room: asyncio.Semaphore) -> JobInfo:
+        """Adds each run once, until the job has ended. Those that have ended take turns, and live ones never wait."""
+        manager, job = self.manager, self.job.id
+        first_new_run, cursor, added = manager.store.next_run, 0, set()
+        with manager.commits.watchers.watch(job) as watch:
+            while True:
+                runs, cursor = manager.store.history.runs_changed(job, after=cursor, limit=_PAGE)
+                if not runs:
+                    if job not in manager.core.jobs:
+                        return jobs.info(manager, job)
+                    await watch.changes()
+                for run in runs:
+                    if run.id not in added and self._wanted(run):
+                        added.add(run.id)
+                        if run.state is RunState.ENDED:
+                            await room.acquire()
+                        reading[run.id] = run
+                        self._add(reader, run, self.tail if run.id < first_new_run else None, follow=True)
+
+    def _stored_runs(self) -> Iterator[RunRecord]:
+        history, last = self.manager.store.history, 0
+        if self.failed:
+            yield from history.unsuccessful_last_runs(self.job.id)
+            return
+        while runs := history.runs(self.job.id, task=self.task, after=last, limit=_PAGE):
+            yield from runs
+            last = runs[-1].id
+
+    def _wanted(self, run: RunRecord) -> bool:
+        if self.task not in (None, run.task):
+            return False
+        if self.failed and (run.state is not RunState.ENDED or run.outcome in (Outcome.SUCCEEDED, Outcome.PREEMPTED)):
+            return False
+        if self.job.spec.master is None or run.task == MASTER_TASK:
+            return True
+        return self.manager.store.history.launch(run.job, run.id) is not None  # A grant may never have been started.
+
+    def _add(self, reader: LogReader, run: RunRecord, tail: int | None, follow: bool) -> None:
+        offsets = {stream: 0 for stream, name in _STREAM_NAMES.items() if self.stream in (None, name)}
+        reader.add(run, self.job.user, offsets=offsets, tail=tail, follow=follow)
+
+
+def _frame(piece: link.Output | link.OutputEnd, run: RunRecord) -> Frame | None:
+    if isinstance(piece, link.OutputEnd):
+        return Missing(run=run.id, task=run.task, message=piece.error) if piece.error else None
+    stream = _STREAM_NAMES[piece.stream]
+    return Output(run=run.id, task=run.task, attempt=run.attempt, stream=stream, offset=piece.offset, data=piece.data)
+
+
+async def feed_input(manager: Manager, job: JobInfo, piece: Input) -> bool:
+    """Waits for the task to start, and for its node to be there. False: it takes no more."""
+    history, task = manager.store.history, MASTER_TASK if job.spec.master else 0
+    if not manager.launches.takes_input(job.id):
+        raise Refused(f"Job {job.id} was submitted with no standard input. Use `treadle run`, or set `stdin`.")
+    with manager.commits.watchers.watch(job.id, ANY_NODE) as watch:
+        while job.id in manager.core.jobs:
+            run = history.last_run(job.id, task)
+            if run and run.state is RunState.ENDED:
+                if not run.again and run.round == manager.core.jobs[job.id].round:
+                    break
+            elif run and manager.is_up(run.node):
+                try:
+                    return await manager.links.streams.write_input(run, piece.data, eof=piece.eof, offset=piece.offset)
+                except Refused:
+                    if piece.offset is None:  # It may have arrived, and a repeat would double it.
+                        raise
+            await watch.changes()
+    return False

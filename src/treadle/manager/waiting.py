@@ -1,0 +1,56 @@
+"""Waiting for jobs to end."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from typing import Final
+
+from treadle.manager import jobs
+from treadle.manager.identity import Identity
+from treadle.manager.manager import Manager
+from treadle.manager.watchers import Watch, after
+from treadle.model.api import End, Frame, Progress, WaitRequest
+from treadle.model.errors import Refused
+
+_PROGRESS_SECONDS: Final = 0.2
+_PROGRESS_SECONDS_PER_JOB: Final = 0.001
+
+
+def wait(manager: Manager, who: Identity, request: WaitRequest) -> AsyncGenerator[Sequence[Frame], None]:
+    """Unknown jobs are refused here, before the stream begins."""
+    live = manager.core.jobs
+    ids = [job if isinstance(job, int) and job in live else jobs.find(manager, who, job).id for job in request.jobs]
+    if who.run is not None and who.job in ids and request.timeout is None:
+        raise Refused(f"A task of job {who.job} cannot wait for that job, which would never end.")
+    return _frames(manager, who, ids, request)
+
+
+async def _frames(
+    manager: Manager, who: Identity, ids: list[int], request: WaitRequest
+) -> AsyncGenerator[Sequence[Frame], None]:
+    until = after(request.timeout)
+    with manager.commits.watchers.watch(*ids) as watch:
+        live = {job for job in ids if job in manager.core.jobs}
+        async with manager.lending.lend(who.run if live and request.timeout != 0 else None):
+            while live and not _passed(until):
+                if request.progress:
+                    yield [Progress([jobs.info(manager, job) for job in ids])]
+                await _until_news(manager, watch, live, until, len(ids) if request.progress else None)
+    await manager.lending.until_awake(who.run)
+    yield [End([jobs.info(manager, job) for job in ids])]
+
+
+async def _until_news(manager: Manager, watch: Watch, live: set[int], until: float | None, shown: int | None) -> None:
+    """Takes ended jobs out of `live`. With a number of jobs `shown`, it returns when they are due to be shown again."""
+    due = None if shown is None else after(_PROGRESS_SECONDS + shown * _PROGRESS_SECONDS_PER_JOB)
+    while live and not _passed(until):
+        for job in await watch.changes(until):
+            if job in manager.core.jobs:
+                live.add(job)  # It may have been retried.
+            else:
+                live.discard(job)
+        if due is not None:
+            until, due = due if until is None else min(due, until), None
+
+
+def _passed(until: float | None) -> bool:
+    return until is not None and asyncio.get_running_loop().time() >= until
