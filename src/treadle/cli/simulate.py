@@ -1,0 +1,104 @@
+"""treadle simulate"""
+
+import gc
+from collections import Counter, defaultdict
+from typing import TYPE_CHECKING, Final
+
+import click
+
+from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, print_table
+from treadle.model.units import format_duration, format_number
+
+if TYPE_CHECKING:
+    from treadle.sim.report import JobResult, Report
+
+MOST_JOBS_LISTED: Final = 50
+
+
+@click.command()
+@click.argument("file", type=click.Path())
+@click.option("--config", "config_path", type=click.Path(), help="Take the queues and settings from this file.")
+@json_option
+def simulate(file: str, config_path: str | None, as_json: bool) -> None:
+    """Play a scenario on a virtual clock, with the real scheduler."""
+    from treadle.config.load import load_settings
+    from treadle.sim.player import Player
+    from treadle.sim.read import read_scenario
+    from treadle.sim.report import report
+
+    # Nearly all that a simulation makes lives to its end, so frequent collections would only walk over it again.
+    gc.set_threshold(100_000, 50, 100)
+    scenario = read_scenario(file, None if config_path is None else load_settings(config_path))
+    player = Player(scenario)
+    player.run(scenario.until)
+    if as_json:
+        print_json(report(player))
+    else:
+        _print_report(report(player))
+
+
+def _print_report(report: "Report") -> None:
+    summary = report.summary
+    states = ", ".join(f"{count} {state}" for state, count in Counter(job.state for job in report.jobs).items())
+    print_fields(
+        [
+            ("Jobs", f"{summary.jobs} ({states})" if states else 0),
+            ("Makespan", _time(summary.makespan)),
+            ("Mean wait", _time(summary.mean_wait)),
+            ("Mean bounded slowdown", format_number(summary.mean_bounded_slowdown, 2)),
+            ("Preemptions", summary.preemptions),
+        ]
+    )
+    if len(report.jobs) > MOST_JOBS_LISTED:
+        print_lines([""])
+        _print_queues(report.jobs)
+        unsettled = [job for job in report.jobs if job.waiting_on or job.reason]
+        _print_jobs(unsettled[:10])
+        print_lines(["", f"--json lists all {counted(len(report.jobs), 'job')}."])
+    else:
+        _print_jobs(report.jobs)
+    for event in report.events:
+        if event.refused:
+            what = f"{event.do} {event.node or event.job or event.path}"
+            print_lines(["", *f"At {_time(event.at)}, {what} was refused: {event.refused}".split("\n")])
+
+
+def _print_jobs(jobs: "list[JobResult]") -> None:
+    if not jobs:
+        return
+    print_lines([""])
+    print_table(
+        ["JOB", "USER", "QUEUE", "STATE", "SUBMITTED", "STARTED", "FINISHED", "RUNS", "PREEMPTED", "WHY"],
+        (
+            (
+                *(job.name, job.user, job.queue, job.state),
+                *map(_time, (job.submitted, job.started, job.finished)),
+                *(len(job.runs), _preemptions(job), job.waiting_on or job.reason or ""),
+            )
+            for job in jobs
+        ),
+    )
+
+
+def _print_queues(jobs: "list[JobResult]") -> None:
+    by_queue: dict[str, list[JobResult]] = defaultdict(list)
+    for job in jobs:
+        if job.queue and job.state != "rejected":
+            by_queue[job.queue].append(job)
+    rows = []
+    for queue, its_jobs in sorted(by_queue.items()):
+        waits = [
+            job.started - job.submitted for job in its_jobs if job.started is not None and job.submitted is not None
+        ]
+        finished = sum(job.finished is not None for job in its_jobs)
+        mean, longest = (sum(waits) / len(waits), max(waits)) if waits else (None, None)
+        rows.append((queue, len(its_jobs), finished, _time(mean), _time(longest), sum(map(_preemptions, its_jobs))))
+    print_table(["QUEUE", "JOBS", "FINISHED", "MEAN WAIT", "LONGEST WAIT", "PREEMPTED"], rows)
+
+
+def _preemptions(job: "JobResult") -> int:
+    return sum(run.outcome == "preempted" for run in job.runs)
+
+
+def _time(seconds: float | None) -> str | None:
+    return None if seconds is None else format_duration(round(seconds, 1))

@@ -1,0 +1,100 @@
+"""A simulation's result, as `treadle simulate --json` prints it."""
+
+from statistics import fmean
+from typing import Final
+
+from msgspec import Struct
+
+from treadle.sim.history import REJECTED, JobStory, RunStory
+from treadle.sim.player import Player
+
+SLOWDOWN_FLOOR: Final = 10.0
+"""Seconds. Without it, a short wait for a very short job would outweigh all else."""
+
+
+class Summary(Struct):
+    jobs: int
+    finished: int
+    makespan: float
+    mean_wait: float
+    mean_bounded_slowdown: float
+    preemptions: int
+
+
+class JobResult(Struct, gc=False):
+    name: str
+    user: str
+    queue: str | None
+    state: str
+    submitted: float | None
+    started: float | None
+    finished: float | None
+    waiting_on: str | None
+    reason: str | None
+    runs: list[RunStory]
+
+
+class EventResult(Struct, omit_defaults=True):
+    at: float
+    do: str
+    refused: str | None
+    node: str | None = None
+    job: str | None = None
+    path: str | None = None
+
+
+class Report(Struct):
+    summary: Summary
+    jobs: list[JobResult]
+    events: list[EventResult]
+
+
+def report(player: Player) -> Report:
+    jobs = [_job_result(job) for job in player.jobs]
+    events = [
+        EventResult(each.plan.at, each.plan.do, each.refused, each.plan.node, each.plan.job, each.plan.path)
+        for each in player.events
+    ]
+    return Report(summarize(jobs), jobs, events)
+
+
+def _job_result(job: JobStory) -> JobResult:
+    if job.submitted is None:
+        waiting_on: str | None = "It is submitted after the simulation's end."
+    else:
+        waiting_on = refusal.text if (refusal := job.waiting_on) else None
+    return JobResult(
+        job.name,
+        job.plan.by.user,
+        job.queue,
+        job.state,
+        job.submitted,
+        job.started,
+        job.finished,
+        waiting_on,
+        job.reason,
+        job.runs,
+    )
+
+
+def summarize(jobs: list[JobResult]) -> Summary:
+    submits, ends, waits, slowdowns = [], [], [], []
+    for job in jobs:
+        if job.submitted is None or job.state == REJECTED:
+            continue
+        submits.append(job.submitted)
+        if job.finished is not None:
+            ends.append(job.finished)
+        if job.started is not None:
+            waits.append(job.started - job.submitted)
+            if job.finished is not None:
+                ran = max(job.finished - job.started, SLOWDOWN_FLOOR)
+                slowdowns.append(max((job.finished - job.submitted) / ran, 1.0))
+    return Summary(
+        jobs=len(jobs),
+        finished=len(ends),
+        makespan=max(ends) - min(submits) if ends else 0.0,
+        mean_wait=fmean(waits) if waits else 0.0,
+        mean_bounded_slowdown=fmean(slowdowns) if slowdowns else 1.0,
+        preemptions=sum(run.outcome == "preempted" for job in jobs for run in job.runs),
+    )
