@@ -1,5 +1,6 @@
 """Whether a job is let in, and on what terms."""
 
+import math
 from typing import Final, NamedTuple
 
 from treadle.core.access import is_among, may_submit
@@ -52,7 +53,8 @@ def check_spec(spec: JobSpec) -> None:
         raise Invalid("All tasks of a gang run at once, so it cannot have max_parallel. Leave out one of the two.")
     if spec.master is not None:
         check_resources(spec.master.size)
-        require_between("The master's lease, in seconds,", spec.master.lease, 0.001, LONGEST_SECONDS)
+        lease = None if spec.master.lease == math.inf else spec.master.lease
+        require_between("The master's lease, in seconds,", lease, 0.001, LONGEST_SECONDS)
         if spec.gang or spec.max_parallel is not None:
             raise Invalid("A master asks for its own tasks. Leave out gang and max_parallel, and put them in its asks.")
 

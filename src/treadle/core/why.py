@@ -23,7 +23,7 @@ _TESTS: Final = {
     "drained": ("drained", "treadle node resume"),
     "only": ("not among the nodes that it must use", "--only"),
     "avoid": ("on its avoid list", "--avoid"),
-    "require": ("without the required attributes", "--require"),
+    "require": ("without {}", "--require"),
     "account": ("able to run only another user's tasks", "the agent's --shared-account, or running it as root"),
     "root": ("closed to root's jobs", "the agent's --allow-root"),
 }
@@ -159,7 +159,8 @@ def _no_node(state: State, ask: Ask) -> Refusal:
             kind="locality", text=text, until="room frees there, or the wait ends", setting="scheduler.locality_wait"
         )
     census = _census(state, pool, form.where)
-    counts = {_TESTS[test][0]: count for test, count in census.failed.items()}
+    required = ", ".join(f"{key}={values}" for key, values in ask.job.spec.require.items())
+    counts = {_TESTS[test][0].format(required): count for test, count in census.failed.items()}
     for name, wanted, rooms in zip(lanes.names, lanes.split(form.size), census.rooms, strict=False):
         if short := bisect_left(rooms, wanted):
             most = lanes.unpack(rooms[-1] << lanes.shifts[name], 1 << lanes.shifts[name])
@@ -180,6 +181,9 @@ def _no_node(state: State, ask: Ask) -> Refusal:
     if not any(lanes.fits(form.size, each) for each in census.totals):
         settings = [setting for test, _ in census.failed.most_common() if (setting := _TESTS[test][1])]
         text = f"No node that it may use can hold {_needs(state, ask)}. {nodes}"
+        if census.totals:
+            largest = max(census.totals, key=lambda each: (-lanes.minus(form.size, each), each))
+            text += f" The largest has {format_resources(lanes.unpack(largest & lanes.present(form.size), form.size))}."
         setting = settings[0] if settings else "the task's size"
         return Refusal(
             kind="no_suitable_node", text=text, until="a suitable node is up", setting=setting, details=details
