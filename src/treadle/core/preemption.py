@@ -17,9 +17,10 @@ from treadle.core.trial import Trial, Verdict, Victim
 from treadle.model.errors import listed
 from treadle.model.jobs import MASTER_TASK, Outcome
 
-# Work is counted in steps of about a microsecond. Looking in vain may take about a tenth of the time.
+# Work is counted in steps of about a microsecond. Looking in vain may take about a fiftieth of the time.
 _WORK_AT_ONCE: Final = 8000
-_PAUSE_PER_STEP: Final = 1e-5
+_WORK_WITHOUT_PAUSE: Final = 1000
+_PAUSE_PER_STEP: Final = 5e-5
 _MOST_ASKS_OF_A_TIER: Final = 256
 
 NO_NODE: Final = "No node can be cleared for it by preemption."
@@ -42,6 +43,8 @@ def review(state: State, pool: Pool) -> bool:
     while state.now >= pool.review_at:
         if not pool.to_review:
             if not pool.unreviewed:
+                if pool.review_work > _WORK_WITHOUT_PAUSE:
+                    _pause(state, pool)
                 pool.review_work = 0
                 return False
             _begin_round(pool)
@@ -116,7 +119,7 @@ def _review_leaf(state: State, leaf: QueueShare) -> bool:
         if work > 2 * _WORK_AT_ONCE:
             leaf.review_at = state.now + work * _PAUSE_PER_STEP
             break
-    pool.review_work += work + 5
+    pool.review_work += work + 10
     return False
 
 
