@@ -98,6 +98,7 @@ def _refresh(state: State, pool: Pool) -> None:
         reach = pool.total + sum(lender.total for lender in pool.lenders)
         pool.scale = [(lane * LANE_BITS, float(amount)) for lane, amount in enumerate(lanes.split(reach)) if amount]
         root.guarantee = pool.total
+        pool.one_of_each = lanes.present(pool.total) & lanes.ones
         _limit(state, root, stated(root.queue, pool.name), pool.total)
         pool.contested = pool.borrower is not None
     for share in stale:
@@ -233,7 +234,10 @@ def equip_user(state: State, user: UserShare) -> None:
 def leave_out_used_up(pool: Pool) -> bool:
     """A resource that is used up says nothing about who should get the others. Returns whether the order changed."""
     lanes = pool.lanes
-    measured = ~(lanes.present(pool.total) & ~lanes.present(pool.free + sum(each.free for each in pool.lenders)))
+    free = pool.free + sum(each.free for each in pool.lenders) if pool.lenders else pool.free
+    if pool.measured == -1 and lanes.fits(pool.one_of_each, free):
+        return False
+    measured = ~(lanes.present(pool.total) & ~lanes.present(free))
     changed = measured ^ pool.measured
     if changed:
         pool.measured = measured

@@ -69,6 +69,17 @@ class Rights(dict[Tier, tuple[Ground, list[QueueShare]] | None]):
         ground = self.by_parent.get(tier.leaf.path[depth])
         return None if ground is None else (ground, tier.leaf.path[:depth])
 
+    def anyone_to_take(self) -> bool:
+        """False rules out every task without looking at one."""
+        leaf = self.stake.leaf
+        if not self.state.scheduler.preemption:
+            return False
+        return bool(leaf.pool.borrower or leaf.queue.settings.preempt_by_priority) or any(
+            branch not in leaf.path and not _wholly_within(branch, ground)
+            for parent, ground in self.by_parent.items()
+            for branch in parent.children()
+        )
+
     def __missing__(self, tier: Tier) -> tuple[Ground, list[QueueShare]] | None:
         right = self.against(tier) if self.state.scheduler.preemption and not tier.no_preempt else None
         if right is not None and right[0] is not Ground.PRIORITY:

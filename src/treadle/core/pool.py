@@ -45,6 +45,7 @@ class Pool(Timed):
         self.lending = False
 
         self.scale: Scale = []
+        self.one_of_each = 0  # The least amount of each resource that it has.
         self.measured = -1  # The lanes that are not used up.
         self.stale: dict[QueueShare, None] = {}  # What is beneath these must be worked out again.
         self.task_sizes: dict[int, int] = {}  # Of the jobs whose masters run here, with their number.

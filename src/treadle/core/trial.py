@@ -100,7 +100,11 @@ class Trial:
         enough = nodes_to_compare(pool) + self.form.members - 1
         start = pool.review_from % max(len(pool.nodes), 1)
         costs, weighed, looked = [], 0, 0
-        for node in chain(islice(pool.nodes.values(), start, None), islice(pool.nodes.values(), start)):
+        nodes: Iterable[Node] = chain(islice(pool.nodes.values(), start, None), islice(pool.nodes.values(), start))
+        if not rights.anyone_to_take() and not pool.root.leaving and not self._held_back_by_claims():
+            nodes = dict.fromkeys(node for claim in pool.ordinary for node in claim.holds)
+            self.work += 100
+        for node in nodes:
             looked += 1
             most = node.free + node.leaving
             for tier, held in node.tiers.items():
@@ -119,6 +123,13 @@ class Trial:
         pool.review_from = start + looked
         self.work += 2 * looked + 4 * weighed
         return [option[-1] for option in sorted(costs, key=lambda option: option[:-1])]
+
+    def _held_back_by_claims(self) -> bool:
+        """Whether it might fit on free room: beside claims for a gang, or in a limit that claims fill."""
+        gates = (gate for account in self.ask.stake.accounts for gate in account.gates)
+        return bool(self.pool.ordinary) and (
+            self.form.members > 1 or any(isinstance(gate, SizeLimit) for gate in gates)
+        )
 
     def _cost(self) -> tuple[float, ...]:
         if not self.taken:
