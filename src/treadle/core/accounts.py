@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Final, TypeAlias
 
-from treadle.core.lanes import LANE
+from treadle.core.lanes import LANE, UNLIMITED
 from treadle.core.line import Key, Line
 from treadle.model.settings import Order
 
@@ -83,6 +83,8 @@ class QueueShare(Account):
         self.weight = 1.0
         self.guaranteed_scale: Scale = []
         self.weighted_scale: Scale = []
+        self._just_below = 0  # The most that it can use and be below its guarantee, with the guard bits set.
+        self._standings = (0.0, _RANK_STEP)  # Below its guarantee, and not.
         self.inner_scale: Scale = []  # Measures its users and jobs.
         self.users: dict[str, UserShare] = {}
         self.tiers: dict[tuple[int, bool], Tier] = {}
@@ -92,13 +94,20 @@ class QueueShare(Account):
         self.review_at = 0.0
 
     def rank(self) -> Key:
-        used = self.used & self.pool.measured
-        if self.guaranteed_scale:
-            ratio = dominant_share(used, self.guaranteed_scale)
-            if ratio < 1:
-                return (-self.queue.sibling_priority, ratio, self.turn)
-        standing = _RANK_STEP if self.weight else 2 * _RANK_STEP
-        return (standing - self.queue.sibling_priority, dominant_share(used, self.weighted_scale), self.turn)
+        pool = self.pool
+        used, guards = self.used & pool.measured, pool.lanes.guards
+        if self.guaranteed_scale and self._just_below - used & guards == guards:
+            return (self._standings[0], dominant_share(used, self.guaranteed_scale), self.turn)
+        return (self._standings[1], dominant_share(used, self.weighted_scale), self.turn)
+
+    def refile(self) -> None:
+        """Also takes in a change to its scales, weight or priority."""
+        lanes, priority = self.pool.lanes, self.queue.sibling_priority
+        self._just_below = lanes.guards | UNLIMITED * lanes.ones
+        for shift, whole in self.guaranteed_scale:
+            self._just_below -= UNLIMITED - math.ceil(whole) + 1 << shift
+        self._standings = (-priority, (_RANK_STEP if self.weight else 2 * _RANK_STEP) - priority)
+        super().refile()
 
     def first(self, mask: int) -> Ask | None:
         if not self.queue.merges_users:
