@@ -62,7 +62,9 @@ def tables(draw, table, depth):
     optional = [key for key in table.kinds if key != "reject" and (depth < 2 or "template" not in key)]
     chosen = draw(st.lists(st.sampled_from(optional), max_size=8, unique=True))
     fields = {"name": ""} if table is keys.TEMPLATE else {}
-    return table.struct(**fields | {key: draw(values(table.kinds[key], depth + 1)) for key in (*table.required, *chosen)})
+    return table.struct(
+        **fields | {key: draw(values(table.kinds[key], depth + 1)) for key in (*table.required, *chosen)}
+    )
 
 
 @st.composite
@@ -73,7 +75,9 @@ def whole_settings(draw):
         assume(path not in paths)
         paths.append(path)
     queues = tuple(structs.replace(draw(values(keys.TEMPLATE)), name=path) for path in paths)
-    fields = {field: keys.SETTINGS.spelled.get(field, field) for field in Settings.__struct_fields__ if field != "queues"}
+    fields = {
+        field: keys.SETTINGS.spelled.get(field, field) for field in Settings.__struct_fields__ if field != "queues"
+    }
     return Settings(queues=queues, **{field: draw(values(keys.SETTINGS.kinds[key])) for field, key in fields.items()})
 
 

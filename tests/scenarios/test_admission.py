@@ -182,7 +182,9 @@ def test_a_stopped_queue_finishes_its_jobs_and_takes_no_more(cluster):
 
 
 RULES = """
-queue = [{name = "etl"}, {name = "teams.ml"}, {name = "teams.ops"}, {name = "people", template = {max_running_jobs = 1}}]
+queue = [
+    {name = "etl"}, {name = "teams.ml"}, {name = "teams.ops"}, {name = "people", template = {max_running_jobs = 1}},
+]
 placement = [
     {users = ["eve"], reject = true, override = true},
     {job_names = ["nightly-*"], queue = "etl"},

@@ -10,17 +10,17 @@ def claimed(sim):
 
 
 def test_claims_go_with_a_withdrawn_ask_and_a_killed_job(cluster):
-    sim = cluster('scheduler.claim_share = "100%"', count=2, cpus=4)
+    sim = cluster(FIFO + 'scheduler.claim_share = "100%"', count=2, cpus=4)
     sim.submit(cpus=3, only="n1", duration=10)
     sim.submit(cpus=3, only="n2")
     app = sim.submit(master={"cpus": 0}, tasks=2, cpus=4)
-    assert claimed(sim) > 0
+    small = sim.submit(tasks=5)  # Room is claimed only when a later task would take it.
+    assert (claimed(sim), small.running) == (8, 0)
     sim.do("withdraw", app, tasks=1, at=10)
     sim.advance(10)
     assert (app.running, claimed(sim)) == (2, 0)
     sim.do("kill", app)
-    assert claimed(sim) == 0
-    assert sim.submit(tasks=5).running == 5
+    assert (claimed(sim), small.running) == (0, 5)
 
 
 @pytest.mark.parametrize("action", ["kill", "hold"])

@@ -1,4 +1,4 @@
-"""`treadle simulate`, and the `treadle config` commands that need no cluster, as real programs."""
+"""`treadle simulate` and `treadle config`, as real programs."""
 
 import json
 import os
@@ -80,3 +80,16 @@ def test_a_wrong_file_exits_with_1_and_prints_no_data(treadle, tmp_path, command
     done = treadle(*command, wrong, status=1)
     assert done.stdout == "" and "Did you mean 'weight'" in done.stderr
     assert not (tmp_path / "home").exists()
+
+
+def test_apply_says_what_changed_and_show_and_check_see_the_running_cluster(treadle):
+    example = EXAMPLES / "treadle.toml"
+    treadle("up", "--cpus", "10", "--memory", "10G")
+    try:
+        changed = treadle("config", "apply", example).stdout.splitlines()
+        assert {"queue[root.prod.etl]: added", "queue[root.default]: removed"} <= set(changed)
+        assert json.loads(treadle("config", "apply", example, "--json").stdout)["changes"] == []
+        assert treadle("config", "show").stdout == treadle("config", "convert", example).stdout
+        assert "6 CPUs, 6G memory" in treadle("config", "check", example).stdout
+    finally:
+        treadle("down")

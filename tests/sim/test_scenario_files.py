@@ -101,7 +101,8 @@ def test_until_leaves_runs_open_and_says_what_waits():
 
 def test_all_of_one_instant_is_applied_before_the_pass():
     result = play(
-        'node = [{name = "n", cpus = 1}, {name = "m", cpus = 1, at = 10}]\nevent = [{at = 10, do = "drain", node = "m"}]\n'
+        'node = [{name = "n", cpus = 1}, {name = "m", cpus = 1, at = 10}]\n'
+        'event = [{at = 10, do = "drain", node = "m"}]\n'
         "job = [{duration = 10}, {at = 5, duration = 1}, {at = 10, priority = 1, duration = 1}]"
     )
     assert [(job.started, job.runs[0].node) for job in result.jobs] == [(0, "n"), (11, "n"), (10, "n")]

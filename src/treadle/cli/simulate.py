@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 import click
 
-from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, print_table
+from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, print_table, say
 from treadle.model.units import format_duration, format_number
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ def simulate(file: str, config_path: str | None, as_json: bool) -> None:
     # Nearly all that a simulation makes lives to its end, so frequent collections would only walk over it again.
     gc.set_threshold(100_000, 50, 100)
     scenario = read_scenario(file, None if config_path is None else load_settings(config_path))
+    if not scenario.jobs:
+        say(f"{file} has no [[job]], so nothing runs. A configuration goes with --config.")
     player = Player(scenario)
     player.run(scenario.until)
     if as_json:

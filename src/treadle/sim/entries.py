@@ -76,7 +76,8 @@ _OPTION_KEYS: Final[dict[str, Kind]] = {
 
 
 def _size(fields: dict[str, Any]) -> Resources:
-    return size_from_options(fields) | fields.get("resources", {})
+    others: Resources = fields.get("resources", {})
+    return size_from_options(fields) | others
 
 
 def _work(fields: dict[str, Any], tasks: int) -> Work:

@@ -18,7 +18,7 @@ from treadle.model.jobs import JobSpec
 
 OPERATOR: Final = Caller("operator", operator=True)
 HORIZON: Final = 100 * 365 * 86400.0
-"""The clock stops short of this many seconds from its start. So a lease this long never runs out, with no heartbeats."""
+"""The clock stops short of this many seconds from its start, so a lease this long needs no heartbeats."""
 
 
 def never_silent(spec: JobSpec) -> JobSpec:
