@@ -4,22 +4,90 @@
 and the next agent on the same work folder takes them over. `shut_down` ends the agent, the keepers and the tasks.
 """
 
+import logging
+import os
+import signal
+import socket
+import time
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Final
+from urllib.parse import quote
 
+import uvloop
+from platformdirs import user_state_path
+
+from treadle.agent.accounts import Accounts
+from treadle.agent.daemon import Agent
+from treadle.agent.dial import Dialer
+from treadle.agent.folder import FolderInUse, WorkFolder
+from treadle.agent.keeper.protocol import Quit, frame
+from treadle.agent.keepers import start_keeper
+from treadle.agent.machine import describe_node
 from treadle.agent.options import AgentOptions
+from treadle.model.errors import Refused
 
 __all__ = ["AgentOptions", "serve", "shut_down"]
 
+_AGENT_EXIT_WAIT: Final = 5.0
+_KILL_WAIT: Final = 30.0
+
 
 def serve(options: AgentOptions) -> None:
-    """Returns after SIGTERM or SIGINT. Needs a process of its own, whose working folder it changes.
+    """Returns after SIGTERM or SIGINT. Call it on the main thread of a process of its own.
 
     Raises TreadleError for wrong options, a work folder or name in use, and a refused token. A manager that cannot be
     reached is no error: the agent keeps trying.
     """
-    raise NotImplementedError
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("treadle.agent").setLevel(logging.INFO)
+    name = options.name or socket.gethostname()
+    dialer = Dialer(options)
+    accounts = Accounts(shared_account=options.shared_account, allow_root=options.allow_root)
+    spec = describe_node(options, name, accounts)
+    path = (options.work_dir or user_state_path("treadle") / "nodes" / f"node-{quote(name, safe='')}").absolute()
+    try:
+        folder = WorkFolder(path)
+        folder.take_name(name)
+    except OSError as error:
+        raise Refused(f"Cannot use the work folder {path}: {error.strerror}. Name another with --work-dir.") from None
+    with closing(folder):
+        uvloop.run(Agent(folder, spec, accounts, dialer, options.host).run())
 
 
 def shut_down(work_dir: Path, grace: float = 5.0) -> None:
     """Ends whatever runs from this work folder, and returns when all of it is gone. Tasks get SIGTERM and the grace."""
-    raise NotImplementedError
+    if not (work_dir / "lock").exists():
+        return
+    with closing(_take_from_agent(work_dir)) as folder:
+        keepers = [start_keeper(folder, uid) for uid in folder.accounts()]
+        for connection, _ in keepers:
+            connection.settimeout(grace + _KILL_WAIT)
+            with suppress(ConnectionError):  # An idle one leaves by itself when its agent does.
+                connection.sendall(frame([Quit(grace)]))
+        for connection, process in keepers:
+            try:
+                with connection, suppress(ConnectionError):
+                    while connection.recv(65536):
+                        pass
+            except TimeoutError:
+                raise Refused(f"Some tasks of {work_dir} cannot be killed. Look for them with ps.") from None
+            if process:
+                process.wait()
+
+
+def _take_from_agent(work_dir: Path) -> WorkFolder:
+    kill_at = time.monotonic() + _AGENT_EXIT_WAIT
+    told: tuple[int, int] | None = None
+    while True:
+        try:
+            return WorkFolder(work_dir)
+        except FolderInUse as refusal:
+            if time.monotonic() > kill_at + _AGENT_EXIT_WAIT:
+                raise
+            number = signal.SIGKILL if time.monotonic() > kill_at else signal.SIGTERM
+            if refusal.pid and told != (refusal.pid, number):
+                told = refusal.pid, number
+                with suppress(ProcessLookupError):
+                    os.kill(*told)
+        time.sleep(0.005)

@@ -12,24 +12,85 @@ After a failed or doubtful commit, drop the outbox and call `links.reset()`.
 Pings are the WebSocket server's: leave uvicorn's on.
 """
 
+import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from typing import Any
+from functools import partial
+from typing import Final
 
+from msgspec import DecodeError
+
+from treadle.core.cluster import Cluster
+from treadle.core.effects import Effects
+from treadle.core.entities import Run
+from treadle.manager.gangs import Gang
 from treadle.manager.streams import Streams
-from treadle.model.jobs import Launch
+from treadle.model.errors import Refused, TreadleError
+from treadle.model.events import NodeAway, NodeJoined, RunExited
+from treadle.model.jobs import ENDED_STATES, Launch, RunState
+from treadle.model.link import (
+    PROTOCOL,
+    Define,
+    Exited,
+    Expect,
+    FindPort,
+    Forget,
+    FromManager,
+    Hello,
+    PortFound,
+    Rejected,
+    Start,
+    Stop,
+    Suspend,
+    Undefine,
+    Welcome,
+    decode_from_agent,
+    encode_frame,
+)
+from treadle.model.nodes import NodeState
+from treadle.model.resources import CPUS
 
-Cluster = Effects = Run = Any
+_OTHER_RELEASE: Final = "This agent and the manager speak different protocols. Install the same release on both."
+
+
+class Connection:
+    """One agent's socket. `on_change` is called when there is something to send, or when it should be closed."""
+
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self.outgoing: list[FromManager] = []
+        self.closed = False
+        self.node = ""  # Set once its Hello is accepted, as are the next three.
+        self.folder = ""
+        self.instance = ""
+        self.manager_host = ""
+        self.running: set[int] = set()  # Started there, and not yet reported as exited.
+        self.launches: dict[int, Launch] = {}  # The last Define of each job.
+        self._on_change = on_change
+
+    def send(self, *messages: FromManager) -> None:
+        if not self.closed:
+            self.outgoing += messages
+            self._on_change()
+
+    def close(self) -> None:
+        self.closed = True
+        self._on_change()
 
 
 class Outbox:
+    def __init__(self) -> None:
+        self.messages: dict[Connection, list[FromManager]] = defaultdict(list)
+        self.afterwards: list[Callable[[], None]] = []
+
     def send(self) -> None:
         """Hands the turn's messages to the agents' connections. Never blocks."""
-        raise NotImplementedError
+        for connection, messages in self.messages.items():
+            connection.send(*messages)
+        for act in self.afterwards:
+            act()
 
 
 class Links:
-    streams: Streams
-
     def __init__(
         self,
         cluster_id: str,
@@ -43,19 +104,256 @@ class Links:
         `launch_of` gives what a live run executes, also after a restart: its job's Launch or, for a master's task, its
         own. `variables_of` gives further variables, such as a scoped token. Both are called in `feed` and `stage`.
         """
-        raise NotImplementedError
+        self.streams = Streams()
+        self._cluster_id = cluster_id
+        self._wake = wake
+        self._launch_of = launch_of
+        self._variables_of = variables_of
+        self._connections: set[Connection] = set()
+        self._by_node: dict[str, Connection] = {}
+        self._inbox: list[tuple[Connection, Hello | Exited | PortFound | None]] = []  # None: it has closed.
+        self._never_started: list[int] = []
+        self._outbox = Outbox()
+        self._forget: dict[Connection, list[int]] = defaultdict(list)
+        self._defined_on: dict[int, set[Connection]] = defaultdict(set)  # By job.
+        self._gangs: dict[int, Gang] = {}  # By job.
 
-    def feed(self, cluster: Cluster, now: float) -> None:
-        """Applies NodeJoined, RunExited and NodeAway for all that has come in, and reconciles agents that joined."""
-        raise NotImplementedError
+    def connect(self, on_change: Callable[[], None]) -> Connection:
+        connection = Connection(on_change)
+        self._connections.add(connection)
+        return connection
 
-    def stage(self, cluster: Cluster, effects: Effects, now: float) -> Outbox:
-        """The messages that follow from `feed` and from these effects."""
-        raise NotImplementedError
+    def received(self, connection: Connection, frame: bytes) -> None:
+        if connection.closed:
+            return
+        try:
+            messages = decode_from_agent(frame)
+        except DecodeError:
+            connection.send(Rejected(_OTHER_RELEASE))
+            connection.close()
+            return
+        for message in messages:
+            if isinstance(message, Exited | Hello | PortFound):
+                self._inbox.append((connection, message))
+            elif self._by_node.get(connection.node) is connection:
+                self.streams.received(connection.node, message)
+        if self._inbox:
+            self._wake()
+
+    def disconnected(self, connection: Connection) -> None:
+        connection.closed = True
+        self._connections.discard(connection)
+        self._inbox.append((connection, None))
+        self._wake()
 
     def reset(self) -> None:
         """Hangs up on every agent. They come back, and are reconciled with the rebuilt core."""
-        raise NotImplementedError
+        for connection in self._connections:
+            connection.close()
+        for node in self._by_node:
+            self.streams.detach(node)
+        self._outbox = Outbox()
+        for held in (self._by_node, self._inbox, self._never_started, self._forget, self._defined_on, self._gangs):
+            held.clear()
+
+    def feed(self, cluster: Cluster, now: float) -> None:
+        """Applies NodeJoined, RunExited and NodeAway for all that has come in, and reconciles agents that joined."""
+        inbox, self._inbox = self._inbox, []
+        for connection, message in inbox:
+            if isinstance(message, Hello):
+                if not connection.node and not connection.closed:
+                    self._greet(cluster, connection, message, now)
+            elif self._by_node.get(connection.node) is not connection:
+                continue
+            elif isinstance(message, Exited):
+                self._exited(cluster, connection, message, now)
+            elif isinstance(message, PortFound):
+                self._port_found(cluster, connection, message)
+            else:
+                self._drop(connection)
+                cluster.apply(NodeAway(now, connection.node))
+        while self._never_started:
+            cluster.apply(RunExited(now, self._never_started.pop(), None, "It ended before it could start."))
+
+    def _greet(self, cluster: Cluster, connection: Connection, hello: Hello, now: float) -> None:
+        name = hello.spec.name
+        earlier = self._by_node.get(name)
+        try:
+            self._check(hello, earlier)
+            connection.node = name
+            for exited in hello.exited:  # First, because those from before a reboot would count as lost.
+                self._exited(cluster, connection, exited, now)
+            cluster.apply(NodeJoined(now, hello.spec))
+        except TreadleError as refusal:
+            connection.send(Rejected(str(refusal)))
+            connection.close()
+            return
+        if earlier:
+            if earlier.instance != hello.spec.instance:
+                earlier.send(Rejected(f"An agent with a copy of this work folder has joined as {name}."))
+            self._drop(earlier)
+            earlier.close()
+        connection.folder, connection.instance = hello.folder, hello.spec.instance
+        connection.manager_host = hello.manager_host
+        self._by_node[name] = connection
+        self._outbox.messages[connection].append(Welcome(self._cluster_id))
+        self._outbox.afterwards.append(partial(self._attach_streams, connection))
+        self._reconcile(cluster, connection, set(hello.running), now)
+
+    def _check(self, hello: Hello, earlier: Connection | None) -> None:
+        if hello.protocol != PROTOCOL:
+            raise Refused(_OTHER_RELEASE)
+        if hello.cluster not in ("", self._cluster_id):
+            raise Refused(
+                "The work folder {work_dir} belongs to another cluster. Give this agent another --work-dir; or, if "
+                "that cluster is gone, delete the folder."
+            )
+        if earlier and not earlier.closed and earlier.folder != hello.folder:
+            raise Refused(f"Another agent is connected as {hello.spec.name}. Stop it, or give this one its own --name.")
+
+    def _attach_streams(self, connection: Connection) -> None:
+        if self._by_node.get(connection.node) is connection:
+            self.streams.attach(connection.node, connection.send)
+
+    def _drop(self, connection: Connection) -> None:
+        del self._by_node[connection.node]
+        self.streams.detach(connection.node)
+        for job in connection.launches:
+            self._defined_on[job].discard(connection)
+
+    def _reconcile(self, cluster: Cluster, connection: Connection, on_agent: set[int], now: float) -> None:
+        """If the agent is not the instance that it was, the core has already lost the node's runs."""
+        runs = {
+            run.id: run for run in cluster.nodes[connection.node].runs.values() if run.state is not RunState.GRANTED
+        }
+        messages = self._outbox.messages[connection]
+        messages += [Stop(stale, 0.0) for stale in on_agent - runs.keys()]
+        connection.running = on_agent & runs.keys()
+        for run in runs.values():
+            if run.state is RunState.STOPPING:
+                self._stop(connection, run, now)
+                continue
+            if run.id not in on_agent:
+                self._launch(connection, run, again=True)
+            messages.append(Suspend(run.id, run.state is RunState.SUSPENDED))
+        for job in {run.job.id for run in runs.values()} & self._gangs.keys():
+            self._advance(self._gangs[job])
+
+    def _exited(self, cluster: Cluster, connection: Connection, exited: Exited, now: float) -> None:
+        connection.running.discard(exited.run)
+        self._forget[connection].append(exited.run)
+        if (run := cluster.runs.get(exited.run)) and run.node.name == connection.node:
+            cluster.apply(RunExited(now, exited.run, exited.exit_code, exited.message, exited.launched))
+
+    def stage(self, cluster: Cluster, effects: Effects, now: float) -> Outbox:
+        """The messages that follow from `feed` and from these effects."""
+        by_node, outbox = self._by_node, self._outbox
+        for run in effects.launched:
+            if run.state is not RunState.ENDED and (connection := by_node.get(run.node.name)):
+                self._launch(connection, run, again=False)
+        if self._gangs:
+            for gang in {run.job.id for run in effects.launched} & self._gangs.keys():
+                self._advance(self._gangs[gang])
+        for run in effects.changed:
+            if run.state not in (RunState.ENDED, RunState.STOPPING) and (connection := by_node.get(run.node.name)):
+                outbox.messages[connection].append(Suspend(run.id, run.state is RunState.SUSPENDED))
+        for run in effects.stopped:
+            if run.state is RunState.STOPPING and (connection := by_node.get(run.node.name)):
+                self._stop(connection, run, now)
+        for run in effects.ended:
+            self._ended(run)
+        for job in effects.jobs.values():
+            if job.state in ENDED_STATES:
+                self._job_ended(job.id)
+        for name, node in effects.nodes.items():
+            if node is None or node.state is NodeState.DOWN:
+                outbox.afterwards.append(partial(self._node_gone, name, removed=node is None))
+        for connection, runs in self._forget.items():
+            outbox.messages[connection].append(Forget(runs))
+        self._forget.clear()
+        if self._never_started:
+            self._wake()
+        self._outbox = Outbox()
+        return outbox
+
+    def _launch(self, connection: Connection, run: Run, *, again: bool) -> None:
+        job = run.job
+        if not job.spec.gang or job.spec.master:
+            self._start(connection, run, None)
+            return
+        gang = self._gangs.get(job.id)
+        if gang is None or run.id not in gang.ranks:
+            members = [member for member in job.runs.values() if member.state is not RunState.STOPPING]
+            if run not in members or (again and len(members) < job.spec.tasks):
+                self._never_started.append(run.id)  # The others' places can no longer be known.
+                return
+            gang = self._gangs[job.id] = Gang(members)
+        gang.unstarted[run.id] = run
+        self._outbox.messages[connection].append(Expect(run.id))
+
+    def _advance(self, gang: Gang) -> None:
+        if not gang.unstarted:
+            return
+        if gang.port is None:
+            if connection := self._by_node.get(gang.first.node.name):
+                self._outbox.messages[connection].append(FindPort(gang.first.id))
+            return
+        if gang.hosts is None:
+            if (guide := gang.guide()) and guide.node.name not in self._by_node:
+                return
+            gang.find_hosts(self._by_node[guide.node.name].manager_host if guide else None)
+        for run in gang.unstarted.values():
+            if run.state not in (RunState.STOPPING, RunState.ENDED) and (
+                connection := self._by_node.get(run.node.name)
+            ):
+                self._start(connection, run, gang)
+        gang.unstarted.clear()
+
+    def _port_found(self, cluster: Cluster, connection: Connection, found: PortFound) -> None:
+        run = cluster.runs.get(found.run)
+        if run and run.node.name == connection.node and (gang := self._gangs.get(run.job.id)) and gang.first is run:
+            gang.port = found.port
+            self._advance(gang)
+
+    def _start(self, connection: Connection, run: Run, gang: Gang | None) -> None:
+        job, launch, messages = run.job, self._launch_of(run), self._outbox.messages[connection]
+        if (known := connection.launches.get(job.id)) is not launch and known != launch:
+            connection.launches[job.id] = launch
+            self._defined_on[job.id].add(connection)
+            messages.append(Define(job.id, job.user, job.spec.tasks, launch))
+        env = self._variables_of(run) | gang.variables(run, launch.env) if gang else self._variables_of(run)
+        ids = run.node.spec.gpu_ids
+        gpus = ",".join([ids[place] if place < len(ids) else str(place) for place in run.gpus])
+        connection.running.add(run.id)
+        messages.append(Start(run.id, job.id, run.task, run.attempt, run.size.get(CPUS, 1), gpus, env))
+
+    def _stop(self, connection: Connection, run: Run, now: float) -> None:
+        if run.id in connection.running:
+            self._outbox.messages[connection].append(Stop(run.id, max(0.0, (run.deadline or now) - now)))
+        else:
+            self._never_started.append(run.id)
+
+    def _ended(self, run: Run) -> None:
+        self.streams.run_ended(run.id)
+        if connection := self._by_node.get(run.node.name):
+            if run.id in connection.running:  # The core has given it up, so its room is no longer counted.
+                self._outbox.messages[connection].append(Stop(run.id, 0.0))
+            elif run.job.spec.gang:
+                self._forget[connection].append(run.id)  # The agent may still expect it.
+
+    def _job_ended(self, job: int) -> None:
+        self._gangs.pop(job, None)
+        for connection in self._defined_on.pop(job, ()):
+            del connection.launches[job]
+            self._outbox.messages[connection].append(Undefine(job))
+
+    def _node_gone(self, name: str, *, removed: bool) -> None:
+        if connection := self._by_node.get(name):
+            if removed:
+                connection.send(Rejected(f"An operator has removed the node {name}. Start its agent to join again."))
+            self._drop(connection)
+            connection.close()
+        self.streams.give_up(name)
 
 
 async def serve_agent(
@@ -66,4 +364,27 @@ async def serve_agent(
     Refuse others before accepting (HTTP 403). Returns when the socket should be closed; what `receive` or `send` raises
     on a disconnect passes through.
     """
-    raise NotImplementedError
+    changed = asyncio.Event()
+    connection = links.connect(changed.set)
+
+    async def listen() -> None:
+        try:
+            while True:
+                links.received(connection, await receive())
+        finally:
+            connection.close()
+
+    listening = asyncio.create_task(listen())
+    try:
+        while not listening.done() and (connection.outgoing or not connection.closed):
+            if connection.outgoing:
+                messages, connection.outgoing = connection.outgoing, []
+                await send(encode_frame(messages))
+            else:
+                changed.clear()
+                await changed.wait()
+        if listening.done():
+            listening.result()
+    finally:
+        listening.cancel()
+        links.disconnected(connection)

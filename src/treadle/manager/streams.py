@@ -1,17 +1,71 @@
 """Tasks' output and input, carried over the agents' links. Output stays on the node that ran the task."""
 
-from collections.abc import Mapping
-from types import TracebackType
-from typing import Self
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from itertools import count
+from typing import Final, Self
 
-from treadle.model.jobs import RunRecord
-from treadle.model.link import Output, OutputEnd, Stream
+from treadle.model.errors import Refused
+from treadle.model.jobs import RunRecord, RunState
+from treadle.model.link import (
+    INPUT_BYTES_MOST,
+    CloseChannel,
+    Credit,
+    FromManager,
+    Input,
+    InputTaken,
+    Output,
+    OutputEnd,
+    Read,
+    Stream,
+)
+
+RETURN_WAIT: Final = 3.0
+"""For this long after a node went away or the manager started, a reader waits for the node instead of failing."""
+
+
+class _Source:
+    """How far one reader has come in one run, so that it can go on over a new connection."""
+
+    __slots__ = ("follow", "offsets", "run", "tail", "unplaced", "user")
+
+    def __init__(self, run: RunRecord, user: str, offsets: dict[Stream, int], tail: int | None, follow: bool) -> None:
+        self.run = run
+        self.user = user
+        self.offsets = offsets
+        self.tail = tail
+        self.unplaced = set() if tail is None else set(offsets)  # Streams whose tail the agent has yet to find.
+        self.follow = follow
+
+    def read(self, channel: int) -> Read:
+        tail = self.tail if self.unplaced else None
+        return Read(channel, self.run.id, self.run.job, self.user, dict(self.offsets), tail, self.follow)
+
+
+class _Channel:
+    """One reader's runs on one node."""
+
+    def __init__(self, number: int, reader: "LogReader", node: str) -> None:
+        self.number = number
+        self.reader = reader
+        self.node = node
+        self.sources: dict[int, _Source] = {}
+        self.untaken_bytes = 0
+        self.timer: asyncio.TimerHandle | None = None
 
 
 class LogReader:
     """The output of any number of runs, for one client. Use it in a `with` block. Little is buffered for a slow one."""
 
-    pending: int  # Runs that were added, and whose OutputEnd has not been taken yet.
+    def __init__(self, streams: "Streams") -> None:
+        self.pending = 0  # Runs that were added, and whose OutputEnd has not been taken yet.
+        self._streams = streams
+        self._channels: dict[str, _Channel] = {}
+        self._owed: set[_Channel] = set()
+        self._pieces: list[Output | OutputEnd] = []
+        self._arrived = asyncio.Event()
 
     def add(
         self,
@@ -27,24 +81,60 @@ class LogReader:
         `offsets` names the wanted streams and where each begins (default: both, whole). `tail` keeps the last lines of
         each. `follow` goes on until the run has ended, also across restarts of the agent.
         """
-        raise NotImplementedError
+        if run.node not in self._channels:
+            self._channels[run.node] = self._streams._open(self, run.node)
+        wanted = dict.fromkeys(Stream, 0) if offsets is None else dict(offsets)
+        self.pending += 1
+        source = _Source(run, user, wanted, tail, follow and run.state is not RunState.ENDED)
+        self._streams._add(self._channels[run.node], source)
 
     async def take(self) -> list[Output | OutputEnd]:
         """Waits for more, and is safe to cancel. Each run gives Outputs (`run`, `stream`, `offset`, `data`), in order
         within a stream, and then one OutputEnd, whose `error` says what is missing, as when the node is away.
         """
-        raise NotImplementedError
+        await self._arrived.wait()
+        self._arrived.clear()
+        pieces, self._pieces = self._pieces, []
+        self.pending -= sum(isinstance(piece, OutputEnd) for piece in pieces)
+        while self._owed:
+            channel = self._owed.pop()
+            self._streams._send(channel.node, Credit(channel.number, channel.untaken_bytes))
+            channel.untaken_bytes = 0
+        return pieces
+
+    def _deliver(self, channel: _Channel, piece: Output | OutputEnd) -> None:
+        if isinstance(piece, OutputEnd):
+            del channel.sources[piece.run]
+        else:
+            source = channel.sources[piece.run]
+            source.offsets[piece.stream] = piece.offset + len(piece.data)
+            source.unplaced.discard(piece.stream)
+            if not piece.data:
+                return
+            channel.untaken_bytes += len(piece.data)
+            self._owed.add(channel)
+        self._pieces.append(piece)
+        self._arrived.set()
 
     def __enter__(self) -> Self:
-        raise NotImplementedError
+        return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        raise NotImplementedError
+    def __exit__(self, *_: object) -> None:
+        while self._channels:
+            self._streams._close(self._channels.popitem()[1])
 
 
 class Streams:
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._senders: dict[str, Callable[[FromManager], None]] = {}
+        self._away_since: dict[str, float] = {}
+        self._numbers = count(1)
+        self._channels: dict[str, dict[int, _Channel]] = defaultdict(dict)  # By node, and then by number.
+        self._inputs: dict[int, tuple[str, asyncio.Future[bool | None]]] = {}  # By run. None: the link broke.
+
     def reader(self) -> LogReader:
-        raise NotImplementedError
+        return LogReader(self)
 
     async def write_input(self, run: RunRecord, data: bytes, *, eof: bool = False, offset: int | None = None) -> bool:
         """Feeds a committed run whose Launch has `stdin`. Of a job's list of tasks, only task 0 has input.
@@ -52,4 +142,89 @@ class Streams:
         Returns when the task's pipe has taken it all; False if the task reads no more. With `offset`, the place of
         `data` in the whole input, a repeat is harmless. Raises Refused while the node is away.
         """
-        raise NotImplementedError
+        for start in range(0, len(data) or 1, INPUT_BYTES_MOST):
+            end = start + INPUT_BYTES_MOST
+            while run.id in self._inputs:
+                await asyncio.shield(self._inputs[run.id][1])
+            answer = None
+            if run.node in self._senders:
+                taken: asyncio.Future[bool | None] = asyncio.get_running_loop().create_future()
+                self._inputs[run.id] = run.node, taken
+                place = None if offset is None else offset + start
+                self._send(run.node, Input(run.id, place, data[start:end], eof and end >= len(data)))
+                answer = await asyncio.shield(taken)
+            if answer is None:
+                raise Refused(f"The node {run.node} is away, so its task can get no input now.")
+            if not answer:
+                return False
+        return True
+
+    def attach(self, node: str, send: Callable[[FromManager], None]) -> None:
+        self._senders[node] = send
+        self._away_since.pop(node, None)
+        for channel in self._channels[node].values():
+            for source in channel.sources.values():
+                send(source.read(channel.number))
+
+    def detach(self, node: str) -> None:
+        if self._senders.pop(node, None):
+            self._away_since[node] = time.monotonic()
+        for channel in self._channels[node].values():
+            channel.untaken_bytes = 0
+            self._await_return(channel)
+        for run in [run for run, (place, _) in self._inputs.items() if place == node]:
+            self._inputs.pop(run)[1].set_result(None)
+
+    def give_up(self, node: str) -> None:
+        """The node is down or removed, so not even followers wait for it."""
+        for channel in self._channels[node].values():
+            self._fail(channel, followers_too=True)
+
+    def run_ended(self, run: int) -> None:
+        if run in self._inputs:
+            self._inputs.pop(run)[1].set_result(False)
+
+    def received(self, node: str, message: Output | OutputEnd | InputTaken) -> None:
+        if isinstance(message, InputTaken):
+            if message.run in self._inputs and self._inputs[message.run][0] == node:
+                self._inputs.pop(message.run)[1].set_result(message.open)
+        elif (channel := self._channels[node].get(message.channel)) and message.run in channel.sources:
+            channel.reader._deliver(channel, message)
+
+    def _send(self, node: str, message: FromManager) -> None:
+        if node in self._senders:
+            self._senders[node](message)
+
+    def _open(self, reader: LogReader, node: str) -> _Channel:
+        channel = _Channel(next(self._numbers), reader, node)
+        self._channels[node][channel.number] = channel
+        return channel
+
+    def _add(self, channel: _Channel, source: _Source) -> None:
+        channel.sources[source.run.id] = source
+        if channel.node in self._senders:
+            self._send(channel.node, source.read(channel.number))
+        else:
+            self._await_return(channel)
+
+    def _close(self, channel: _Channel) -> None:
+        del self._channels[channel.node][channel.number]
+        self._send(channel.node, CloseChannel(channel.number))
+        if channel.timer:
+            channel.timer.cancel()
+
+    def _await_return(self, channel: _Channel) -> None:
+        if channel.timer:
+            channel.timer.cancel()
+        wait = self._away_since.get(channel.node, self._started) + RETURN_WAIT - time.monotonic()
+        channel.timer = asyncio.get_running_loop().call_later(max(wait, 0), self._fail, channel, False)
+
+    def _fail(self, channel: _Channel, followers_too: bool) -> None:
+        if channel.node in self._senders:
+            return
+        for run in [run for run, source in channel.sources.items() if followers_too or not source.follow]:
+            error = (
+                f"The output of run {run} is on the node {channel.node}, which is away. "
+                "It can be read when that node's agent is back."
+            )
+            channel.reader._deliver(channel, OutputEnd(channel.number, run, error))

@@ -1,0 +1,160 @@
+"""The agent's event loop, which joins the link to the manager's socket, the keepers and the logs."""
+
+import asyncio
+import logging
+import random
+import signal
+import time
+from typing import Final
+
+from msgspec import DecodeError, structs
+from websockets.asyncio.client import ClientConnection
+from websockets.exceptions import WebSocketException
+
+from treadle.agent.accounts import Accounts
+from treadle.agent.dial import Dialer, hosts_of
+from treadle.agent.folder import WorkFolder
+from treadle.agent.keeper.protocol import Watch
+from treadle.agent.keepers import Keepers
+from treadle.agent.link import AgentLink
+from treadle.agent.logs import Logs
+from treadle.agent.machine import free_port
+from treadle.agent.system import SYSTEM
+from treadle.model.errors import Refused, TreadleError
+from treadle.model.link import (
+    PROTOCOL,
+    CloseChannel,
+    Credit,
+    FindPort,
+    FromManager,
+    Hello,
+    PortFound,
+    Read,
+    Rejected,
+    Welcome,
+    decode_from_manager,
+    encode_frame,
+)
+from treadle.model.nodes import NodeSpec
+
+_RETRY_LEAST: Final = 0.02
+_RETRY_MOST: Final = 10.0
+_PORTS_REMEMBERED: Final = 256
+
+log = logging.getLogger(__name__)
+
+
+class Agent:
+    _keepers: Keepers
+
+    def __init__(
+        self, folder: WorkFolder, spec: NodeSpec, accounts: Accounts, dialer: Dialer, host: str | None
+    ) -> None:
+        identity = folder.identity
+        self._folder = folder
+        self._spec = structs.replace(spec, instance=f"{identity.folder}.{identity.renames}.{SYSTEM.boot_id()}")
+        self._accounts = accounts
+        self._dialer = dialer
+        self._host = host
+        self._welcomed = False
+        self._has_news = asyncio.Event()
+        self._link: AgentLink = AgentLink(accounts.uid_for, lambda run: self._logs.on_output(run))
+        self._logs: Logs = Logs(
+            folder, accounts.account_of, self._link.is_live, lambda run, on: self._link.direct(Watch(run, on))
+        )
+
+    async def run(self) -> None:
+        main = asyncio.current_task()
+        assert main is not None
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, main.cancel)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                self._keepers = Keepers(self._folder, self._link, tasks, self._has_news.set)
+                await self._keepers.recover()
+                if self._accounts.own_uid != 0 or self._accounts.allow_root:  # So that the first job need not wait.
+                    self._link.keepers_wanted.add(self._accounts.own_uid)
+                    self._keepers.flush()
+                await self._stay_connected()
+        except asyncio.CancelledError:
+            log.info("The agent has stopped. Its tasks go on, and the next agent on this work folder takes them over.")
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+    async def _stay_connected(self) -> None:
+        lost_at, last_problem = time.monotonic(), ""
+        while True:
+            try:
+                async with await self._dialer.dial() as connection:
+                    await self._converse(connection)
+            except (OSError, WebSocketException, DecodeError) as error:
+                if self._welcomed:
+                    lost_at, self._welcomed = time.monotonic(), False
+                if (problem := str(error) or type(error).__name__) != last_problem:
+                    log.warning("No link to the manager at %s: %s. Trying again.", self._dialer.address, problem)
+                    last_problem = problem
+            # The wait grows with the outage, so a restart is noticed at once and a long outage costs little.
+            await asyncio.sleep(
+                min(_RETRY_LEAST + (time.monotonic() - lost_at) / 4, _RETRY_MOST) * random.uniform(0.5, 1)
+            )
+
+    async def _converse(self, connection: ClientConnection) -> None:
+        own_host, manager_host = hosts_of(connection)
+        identity = self._folder.identity
+        spec = structs.replace(self._spec, host=self._host or own_host)
+        hello = Hello(PROTOCOL, identity.cluster, identity.folder, spec, manager_host, *self._link.connected())
+        self._link.to_manager.append(hello)
+        self._has_news.set()
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._send_news(connection))
+                while True:
+                    for message in decode_from_manager(await connection.recv(decode=False)):
+                        self._obey(message)
+                    self._keepers.flush()
+                    if self._link.to_manager or self._logs.busy:
+                        self._has_news.set()
+        except ExceptionGroup as group:
+            raise (group.subgroup(TreadleError) or group).exceptions[0] from None
+        finally:
+            self._logs.close_all()
+            self._link.disconnected()
+            self._keepers.flush()
+
+    async def _send_news(self, connection: ClientConnection) -> None:
+        while True:
+            await self._has_news.wait()
+            self._has_news.clear()
+            while self._link.to_manager or self._logs.busy:
+                messages = [*self._link.to_manager, *self._logs.pump()]
+                self._link.to_manager.clear()
+                if messages:
+                    await connection.send(encode_frame(messages))
+                if self._logs.busy:
+                    await asyncio.sleep(0)
+
+    def _obey(self, message: FromManager) -> None:
+        match message:
+            case Read() | Credit() | CloseChannel():
+                self._logs.from_manager(message)
+            case FindPort():
+                self._link.to_manager.append(PortFound(message.run, self._port_for(message.run)))
+            case Welcome():
+                self._welcomed = True
+                if self._folder.identity.cluster != message.cluster:
+                    self._folder.identity.cluster = message.cluster
+                    self._folder.save_identity()
+                log.info("Joined %s as %s.", self._dialer.address, self._spec.name)
+            case Rejected():
+                raise Refused(message.reason.replace("{work_dir}", str(self._folder.path)))
+            case _:
+                self._link.from_manager(message)
+
+    def _port_for(self, run: int) -> int:
+        ports = self._folder.identity.ports
+        if run not in ports:
+            ports[run] = free_port(ports.values())
+            if len(ports) > _PORTS_REMEMBERED:
+                del ports[min(ports)]
+            self._folder.save_identity()
+        return ports[run]

@@ -1,0 +1,127 @@
+"""An agent's work folder. Only the agent's own user can enter it.
+
+lock                       held by the agent for as long as it lives; holds its pid
+identity.json              which cluster and node it is, and the ports that it has promised to gangs
+keepers/UID.*              each keeper's socket, journals and own errors
+logs/UID/JOB/RUN.out|err   from UID down, these belong to the user: nothing there is trusted
+"""
+
+import fcntl
+import os
+import secrets
+import socket
+import stat
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from msgspec import DecodeError, Struct, field, json
+
+from treadle.agent.keeper.pipes import log_name
+from treadle.model.errors import Refused
+from treadle.model.home import open_private, socket_address
+from treadle.model.link import Stream
+
+
+class FolderInUse(Refused):
+    def __init__(self, path: Path, pid: int | None) -> None:
+        super().__init__(
+            f"Another agent{f' (process {pid})' if pid else ''} uses the work folder {path}. "
+            "Stop it, or give this one its own --name and --work-dir."
+        )
+        self.pid = pid
+
+
+class Identity(Struct):
+    folder: str = field(default_factory=lambda: secrets.token_hex(8))
+    mark_base: int = field(default_factory=lambda: secrets.randbits(62))
+    cluster: str = ""
+    node: str = ""
+    renames: int = 0  # Under a new name it forgets the old name's runs, so it is a new instance.
+    ports: dict[int, int] = {}  # By the first run of each recent gang.
+
+
+class WorkFolder:
+    def __init__(self, path: Path) -> None:
+        """Makes the folder if need be, and holds its lock from now on."""
+        self.path = path
+        path.mkdir(0o700, parents=True, exist_ok=True)
+        found = path.stat()
+        if found.st_uid != os.geteuid() or found.st_mode & stat.S_IWOTH:
+            raise Refused(f"Other users can change the work folder {path}. Name one of your own with --work-dir.")
+        self._lock = os.open(path / "lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            holder = os.read(self._lock, 20).strip()
+            os.close(self._lock)
+            raise FolderInUse(path, int(holder) if holder.isdigit() else None) from None
+        os.pwrite(self._lock, b"%-19d\n" % os.getpid(), 0)
+        for name in ("keepers", "logs"):
+            (path / name).mkdir(0o700, exist_ok=True)
+        self.identity = self._load_identity()
+
+    def close(self) -> None:
+        os.ftruncate(self._lock, 0)
+        os.close(self._lock)
+
+    def _load_identity(self) -> Identity:
+        try:
+            return json.decode((self.path / "identity.json").read_bytes(), type=Identity)
+        except FileNotFoundError:
+            return Identity()
+        except DecodeError as error:
+            raise Refused(f"{self.path / 'identity.json'} is damaged ({error}). Use a new --work-dir.") from None
+
+    def save_identity(self) -> None:
+        draft = self.path / "identity.new"
+        with open(draft, "wb", buffering=0, opener=open_private) as file:
+            file.write(json.encode(self.identity))
+            os.fsync(file.fileno())
+        draft.replace(self.path / "identity.json")
+
+    def take_name(self, node: str) -> None:
+        if self.identity.node != node:
+            self.identity.node = node
+            self.identity.renames += 1
+            self.save_identity()
+
+    def keeper_file(self, uid: int, kind: str) -> Path:
+        return self.path / "keepers" / f"{uid}.{kind}"
+
+    def journals(self, uid: int) -> tuple[Path, Path]:
+        return self.keeper_file(uid, "journal-a"), self.keeper_file(uid, "journal-b")
+
+    def accounts(self) -> set[int]:
+        """Those whose keeper lives, or has left runs behind."""
+        found = set()
+        for path in (self.path / "keepers").glob("*.sock"):
+            with suppress(ConnectionRefusedError), socket.socket(socket.AF_UNIX) as probe, socket_address(path) as name:
+                probe.setblocking(False)
+                with suppress(BlockingIOError):
+                    probe.connect(name)
+                found.add(int(path.stem))
+        return found | {int(path.stem) for path in (self.path / "keepers").glob("*.journal-?") if path.stat().st_size}
+
+    def open_logs(self, uid: int) -> int:
+        """The account's own folder, for its keeper."""
+        path = self.path / "logs" / str(uid)
+        path.mkdir(0o700, exist_ok=True)
+        folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        if uid != os.geteuid():
+            os.fchown(folder, uid, -1)
+        return folder
+
+    def open_log(self, uid: int, job: int, run: int, stream: Stream) -> int | None:
+        """None if the run has written nothing there. Follows no link, and opens only a plain file of that account."""
+        with ExitStack() as closer:
+            folder = os.open(f"{self.path}/logs/{uid}/{job}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            closer.callback(os.close, folder)
+            try:
+                file = os.open(log_name(run, stream), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            except FileNotFoundError:
+                return None
+            found = os.fstat(file)
+            if not stat.S_ISREG(found.st_mode) or found.st_uid != uid:
+                os.close(file)
+                raise PermissionError(0, "Its log was replaced by something else")
+            return file

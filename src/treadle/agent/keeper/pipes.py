@@ -1,0 +1,137 @@
+"""A task's standard files. They are pipes, so `> /dev/stderr` truncates nothing, and a silent task costs no file."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from selectors import EVENT_READ, EVENT_WRITE, BaseSelector
+from typing import Final
+
+from treadle.agent.keeper.journal import write_all
+from treadle.model.link import Input, Stream
+
+_PIPE_BYTES: Final = 64 * 1024
+_DRAIN_READS_MOST: Final = 32  # More than the largest pipe holds. A writer outside the tree must not hold the keeper.
+
+
+def log_name(run: int, stream: Stream) -> str:
+    """Within the job's folder, whose name is the job's id."""
+    return f"{run}.{'out' if stream is Stream.STDOUT else 'err'}"
+
+
+class OutputPipe:
+    """Copies one stream into its log file, which is made at the first byte."""
+
+    __slots__ = ("_file", "_open_log", "_pipe", "_selector", "_stream", "_wrote", "error")
+
+    def __init__(
+        self,
+        selector: BaseSelector,
+        pipe: int,
+        stream: Stream,
+        open_log: Callable[[Stream], int],
+        wrote: Callable[[], None],
+    ) -> None:
+        self.error: str | None = None  # Why the log stops short.
+        self._selector = selector
+        self._pipe: int | None = pipe
+        self._file: int | None = None
+        self._stream = stream
+        self._open_log = open_log
+        self._wrote = wrote
+        os.set_blocking(pipe, False)
+        selector.register(pipe, EVENT_READ, self._copy)
+
+    def _copy(self) -> bool:
+        if self._pipe is None:
+            return False
+        try:
+            data = os.read(self._pipe, _PIPE_BYTES)
+        except BlockingIOError:
+            return False
+        if not data:
+            self._close()
+            return False
+        if self.error is None:
+            try:
+                if self._file is None:
+                    self._file = self._open_log(self._stream)
+                write_all(self._file, data)
+            except OSError as error:
+                self.error = error.strerror
+            self._wrote()
+        return True
+
+    def finish(self) -> None:
+        for _ in range(_DRAIN_READS_MOST):
+            if not self._copy():
+                break
+        self._close()
+
+    def _close(self) -> None:
+        if self._pipe is not None:
+            self._selector.unregister(self._pipe)
+            os.close(self._pipe)
+            if self._file is not None:
+                with suppress(OSError):
+                    os.close(self._file)
+            self._pipe = None
+
+
+class InputPipe:
+    """Calls `taken` once for each Input, when the pipe has all of it or is closed."""
+
+    def __init__(self, selector: BaseSelector, pipe: int, taken: Callable[[bool], None]) -> None:
+        self._selector = selector
+        self._pipe: int | None = pipe
+        self._taken = taken
+        self._received_bytes = 0
+        self._unwritten = b""
+        self._eof = False
+        self._blocked = False
+        self._owes_answer = False
+        os.set_blocking(pipe, False)
+
+    def feed(self, message: Input) -> None:
+        repeated = 0 if message.offset is None else max(0, self._received_bytes - message.offset)
+        fresh = message.data[repeated:]
+        self._received_bytes += len(fresh)
+        self._unwritten += fresh
+        self._eof |= message.eof
+        self._owes_answer = True
+        self._write()
+
+    def _write(self) -> None:
+        try:
+            while self._pipe is not None and self._unwritten:
+                self._unwritten = self._unwritten[os.write(self._pipe, self._unwritten) :]
+        except BlockingIOError:
+            self._set_blocked(True)
+            return
+        except BrokenPipeError:
+            self._eof = True
+        if self._eof or self._pipe is None:
+            self.close()
+        else:
+            self._set_blocked(False)
+            self._answer()
+
+    def close(self) -> None:
+        self._unwritten = b""
+        if self._pipe is not None:
+            self._set_blocked(False)
+            os.close(self._pipe)
+            self._pipe = None
+        self._answer()
+
+    def _answer(self) -> None:
+        if self._owes_answer:
+            self._owes_answer = False
+            self._taken(self._pipe is not None)
+
+    def _set_blocked(self, blocked: bool) -> None:
+        if self._pipe is not None and blocked != self._blocked:
+            self._blocked = blocked
+            if blocked:
+                self._selector.register(self._pipe, EVENT_WRITE, self._write)
+            else:
+                self._selector.unregister(self._pipe)

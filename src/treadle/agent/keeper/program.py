@@ -1,0 +1,121 @@
+"""Starts a job's command, as one of its tasks."""
+
+import errno
+import os
+import signal
+from collections.abc import Sequence
+from typing import Final
+
+from treadle.agent.system import SYSTEM
+from treadle.model.api import unescape_bytes
+from treadle.model.link import Define, Start
+
+EXIT_CANNOT_RUN: Final = 126
+EXIT_NOT_FOUND: Final = 127
+
+_ALL_SIGNALS: Final = [int(number) for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}]
+
+
+class CannotStart(Exception):
+    def __init__(self, message: str, exit_code: int = EXIT_CANNOT_RUN) -> None:
+        self.message = message
+        self.exit_code = exit_code
+
+
+class Program:
+    """All that a job's tasks share, worked out once."""
+
+    def __init__(self, define: Define, node: str, account_env: dict[str, str]) -> None:
+        launch = define.launch
+        self.has_input = launch.stdin
+        self._node = node
+        self._arguments = [_raw(argument) for argument in launch.command]
+        self._folder = _raw(launch.cwd or account_env["HOME"])
+        self._folder_is_optional = not launch.cwd
+        self._executable: bytes | None = None
+        env = {
+            **account_env,
+            "PATH": "/usr/local/bin:/usr/bin:/bin",
+            "PYTHONUNBUFFERED": "1",
+            **launch.env,
+            "TREADLE_JOB_ID": str(define.job),
+            "TREADLE_TASK_COUNT": str(define.tasks),
+            "TREADLE_NODE": node,
+        }
+        self._env = {_raw(name): _raw(value) for name, value in env.items()}
+        if b"PWD" in self._env and launch.cwd:
+            self._env[b"PWD"] = self._folder
+
+    def spawn(self, start: Start, mark: int, standard_files: Sequence[int]) -> int:
+        """The new process leads its own session. Leaves the keeper in the job's folder: posix_spawn cannot set one."""
+        env = {
+            b"OMP_NUM_THREADS": b"%d" % max(1, start.cpus),
+            **self._env,
+            b"TREADLE_RUN_ID": b"%d" % start.run,
+            b"TREADLE_TASK_INDEX": b"%d" % start.task,
+            b"TREADLE_ATTEMPT": b"%d" % start.attempt,
+            b"CUDA_VISIBLE_DEVICES": start.gpus.encode(),
+        }
+        for name, value in start.env.items():
+            env[name.encode()] = _raw(value)
+        try:
+            self._enter_folder()
+            self._executable = self._executable or self._find_executable()
+            SYSTEM.mark_next_child(mark, env)
+            return os.posix_spawn(
+                self._executable,
+                self._arguments,
+                env,
+                file_actions=[(os.POSIX_SPAWN_DUP2, file, number) for number, file in enumerate(standard_files)],
+                setsid=True,
+                setsigmask=(),
+                setsigdef=_ALL_SIGNALS,
+            )
+        except ValueError as error:
+            raise CannotStart(f"The command, its folder or its environment is malformed: {error}.") from None
+        except OSError as error:
+            raise self._explain(error) from None
+
+    def _enter_folder(self) -> None:
+        try:
+            os.chdir(self._folder)
+        except OSError as error:
+            if not self._folder_is_optional:
+                raise CannotStart(
+                    f"Cannot enter the folder {_shown(self._folder)} on {self._node}: {error.strerror}. "
+                    "Name one that can be entered there with --cwd."
+                ) from None
+            os.chdir("/")
+
+    def _find_executable(self) -> bytes:
+        name = self._arguments[0] if self._arguments else b""
+        if b"/" in name:
+            return name
+        paths = (os.path.join(folder or b".", name) for folder in self._env[b"PATH"].split(b":"))
+        files = [path for path in paths if os.path.isfile(path)]
+        if not files:
+            advice = "For a shell's syntax, use sh -c '...'." if b" " in name else "Check its name, or give its path."
+            raise CannotStart(f"Cannot run {_shown(name)} on {self._node}: command not found. {advice}", EXIT_NOT_FOUND)
+        return next((path for path in files if os.access(path, os.X_OK)), files[0])
+
+    def _explain(self, error: OSError) -> CannotStart:
+        path, self._executable = self._executable or b"", None
+        advice = ""
+        if error.errno == errno.ENOENT and os.path.exists(path):
+            advice = " The file is there, but its interpreter is not: check its #! line, also for a Windows line end."
+        elif error.errno == errno.ENOEXEC:
+            advice = " If it is a script, begin it with a #! line."
+        elif error.errno == errno.EACCES and os.path.isfile(path):
+            advice = " Make it executable with chmod +x."
+        return CannotStart(
+            f"Cannot run {_shown(path)} on {self._node}: {error.strerror}.{advice}",
+            EXIT_NOT_FOUND if error.errno == errno.ENOENT else EXIT_CANNOT_RUN,
+        )
+
+
+def _raw(text: str) -> bytes:
+    return unescape_bytes(text).encode(errors="surrogateescape")
+
+
+def _shown(path: bytes) -> str:
+    return repr(path.decode(errors="replace"))

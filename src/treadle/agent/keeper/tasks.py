@@ -1,0 +1,233 @@
+"""A keeper's runs, from the order to start each until its result may be forgotten."""
+
+import os
+import resource
+from contextlib import suppress
+from functools import partial
+from selectors import BaseSelector
+from typing import Final
+
+from treadle.agent.keeper.journal import Journal
+from treadle.agent.keeper.pipes import InputPipe, OutputPipe, log_name
+from treadle.agent.keeper.program import EXIT_CANNOT_RUN, CannotStart, Program
+from treadle.agent.keeper.protocol import FromKeeper, Holding, KeeperSetup, Quit, ToKeeper, Watch, Wrote
+from treadle.agent.keeper.trees import Trees
+from treadle.agent.system import SYSTEM
+from treadle.model.link import Define, Exited, Forget, Input, InputTaken, Start, Stop, Stream, Suspend, Undefine
+
+_FILES_PER_TASK: Final = 5
+_FILES_SPARE: Final = 64
+_STREAMS: Final = tuple(Stream)
+
+
+class Task:
+    __slots__ = ("input", "outputs", "result", "watched")
+
+    def __init__(self) -> None:
+        self.outputs: list[OutputPipe] = []
+        self.input: InputPipe | None = None
+        self.watched = False
+        self.result: Exited | None = None  # Reported only when the whole tree is gone.
+
+
+class Tasks:
+    def __init__(self, setup: KeeperSetup, selector: BaseSelector, account_env: dict[str, str]) -> None:
+        self.live: dict[int, Task] = {}
+        self.trees = Trees(setup.mark_base)
+        self.quitting = False
+        self._setup = setup
+        self._selector = selector
+        self._account_env = account_env
+        self._no_input = os.open(os.devnull, os.O_RDONLY)
+        self._files_most = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._programs: dict[int, Program] = {}
+        self._run_of_pid: dict[int, int] = {}
+        self._starts: list[tuple[Start, Program]] = []
+        self._ended: list[Exited] = []
+        self._news: list[FromKeeper] = []
+        self._wrote: set[int] = set()
+        self._journal = Journal(setup.journals)
+        self._runs = self._journal.read()
+        for run in [run for run, exited in self._runs.items() if exited is None]:
+            self.live[run] = Task()
+            self.trees.add(run, leader=None)
+            self._lose(run, f"Its keeper process on {setup.node} died, or that machine restarted.", grace=0.0)
+            self.trees.main_gone(run)
+
+    def greet(self) -> Holding:
+        """Begins anew with an agent that has just connected."""
+        self._programs.clear()
+        self._news.clear()
+        return Holding(list(self.live), [exited for exited in self._runs.values() if exited])
+
+    def obey(self, orders: list[ToKeeper]) -> None:
+        for order in orders:
+            match order:
+                case Start():
+                    if order.run not in self._runs and not self.quitting:
+                        self._runs[order.run] = None
+                        self._starts.append((order, self._programs[order.job]))
+                case Forget():
+                    for run in order.runs:
+                        if self._runs.get(run):
+                            del self._runs[run]
+                case Define():
+                    self._programs[order.job] = Program(order, self._setup.node, self._account_env)
+                    # The folder tells a task that printed nothing from one whose output is gone.
+                    with suppress(OSError):
+                        os.mkdir(str(order.job), 0o700, dir_fd=self._setup.logs)
+                case Undefine():
+                    self._programs.pop(order.job, None)
+                case Quit():
+                    self._start_all()
+                    self.quit(order.grace)
+                case _:
+                    self._start_all()
+                    self._direct(order)
+        self._start_all()
+
+    def _direct(self, order: Stop | Suspend | Input | Watch) -> None:
+        task = self.live.get(order.run)
+        match order:
+            case Input():
+                if task and task.input:
+                    task.input.feed(order)
+                else:
+                    self._input_taken(order.run, False)
+            case Stop() if task:
+                self.trees.stop(order.run, order.grace)
+            case Suspend() if task:
+                self.trees.suspend(order.run, order.suspended)
+            case Watch() if task:
+                task.watched = order.watched
+                self._note_output(order.run)  # It may have written since the agent last looked.
+
+    def quit(self, grace: float) -> None:
+        self.quitting = True
+        for run in self.live:
+            self._lose(run, f"The node {self._setup.node} was shut down.", grace)
+
+    def _lose(self, run: int, message: str, grace: float) -> None:
+        task = self.live[run]
+        task.result = task.result or Exited(run, None, message)
+        self.trees.stop(run, grace)
+
+    def _start_all(self) -> None:
+        if not self._starts:
+            return
+        try:
+            # Record before spawning. Otherwise the next keeper would take a run that has begun for a new one.
+            self._journal.append([start.run for start, _ in self._starts])
+        except OSError as error:
+            message = f"Cannot write to the agent's work folder on {self._setup.node}: {error.strerror}."
+            self._ended += [Exited(start.run, EXIT_CANNOT_RUN, message, launched=False) for start, _ in self._starts]
+        else:
+            self._allow_files((len(self.live) + len(self._starts)) * _FILES_PER_TASK + _FILES_SPARE)
+            SYSTEM.spawning(self._spawn_all)
+        self._starts.clear()
+
+    def _allow_files(self, count: int) -> None:
+        # Tasks inherit this limit, and programs that use select() break above 1024, so it rises only when it must.
+        if 0 <= self._files_most < count:
+            hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+            self._files_most = 2 * count if hard == resource.RLIM_INFINITY else min(2 * count, hard)
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (self._files_most, hard))
+
+    def _spawn_all(self) -> None:
+        for start, program in self._starts:
+            task = self.live[start.run] = Task()
+            try:
+                pid = self._spawn(task, start, program)
+            except CannotStart as refusal:
+                task.result = Exited(start.run, refusal.exit_code, refusal.message, launched=False)
+                self._finish(start.run)
+            else:
+                self._run_of_pid[pid] = start.run
+                self.trees.add(start.run, pid)
+        os.chdir("/")
+
+    def _spawn(self, task: Task, start: Start, program: Program) -> int:
+        run = start.run
+        files = [self._no_input]
+        try:
+            if program.has_input and start.task <= 0:
+                files[0], ours = os.pipe()
+                task.input = InputPipe(self._selector, ours, partial(self._input_taken, run))
+            open_log, wrote = partial(self._open_log, start.job, run), partial(self._note_output, run)
+            for stream in _STREAMS:
+                ours, theirs = os.pipe()
+                files.append(theirs)
+                task.outputs.append(OutputPipe(self._selector, ours, stream, open_log, wrote))
+            return program.spawn(start, self.trees.mark_base + run, files)
+        except OSError as error:
+            raise CannotStart(f"Cannot make a task's pipes on {self._setup.node}: {error.strerror}.") from None
+        finally:
+            for file in files if task.input else files[1:]:
+                os.close(file)
+
+    def _open_log(self, job: int, run: int, stream: Stream) -> int:
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        return os.open(f"{job}/{log_name(run, stream)}", flags, 0o600, dir_fd=self._setup.logs)
+
+    def _note_output(self, run: int) -> None:
+        if self.live[run].watched:
+            self._wrote.add(run)
+
+    def _input_taken(self, run: int, is_open: bool) -> None:
+        self._news.append(InputTaken(run, is_open))
+
+    def reap(self) -> None:
+        mains = []
+        with suppress(ChildProcessError):
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                if (run := self._run_of_pid.pop(child[0], None)) is None:
+                    self.trees.orphan_gone()
+                    continue
+                code, task = os.waitstatus_to_exitcode(child[1]), self.live[run]
+                task.result = task.result or Exited(run, code if code >= 0 else 128 - code)
+                mains.append(run)
+        if mains:
+            settle = self.trees.main_gone if SYSTEM.may_have_orphans() else self._finish
+            for run in mains:
+                settle(run)
+
+    def _finish(self, run: int) -> None:
+        task = self.live[run]
+        assert task.result is not None
+        for output in task.outputs:
+            output.finish()
+            if output.error and not task.result.message:
+                task.result.message = f"Its output is cut short: {self._setup.node} could not write it: {output.error}."
+        if task.input:
+            task.input.close()
+        del self.live[run]
+        self.trees.remove(run)
+        self._ended.append(task.result)
+
+    def settle(self) -> None:
+        """Ends a turn of the keeper's loop: signals what is due, and records what has ended."""
+        for run in self.trees.look():
+            self._finish(run)
+        if self._ended:
+            self._runs.update({exited.run: exited for exited in self._ended})
+            self._news += self._ended
+            with suppress(OSError):  # On a full disk the agent still hears of it, and `save` tries again.
+                self._journal.append(self._ended)
+            self._ended = []
+            if self._journal.overgrown:
+                self.save()
+
+    def save(self) -> bool:
+        try:
+            self._journal.rewrite(self._runs)
+        except OSError:
+            return False
+        return True
+
+    def take_news(self) -> list[FromKeeper]:
+        if self._wrote:
+            self._news.append(Wrote(list(self._wrote)))
+            self._wrote.clear()
+        news, self._news = self._news, []
+        return news

@@ -1,0 +1,185 @@
+"""Every call that only Linux has, and a portable stand-in for each.
+
+TREADLE_PORTABLE=1 picks the stand-in on Linux too, so that it can be tested there.
+"""
+
+import ctypes
+import os
+import resource
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+from typing import Final, NamedTuple
+
+_MARK_VARIABLE: Final = "TREADLE_MARK"
+_PR_SET_CHILD_SUBREAPER: Final = 36
+_RLIMIT_LOCKS: Final = 10
+_WNOTHREAD: Final = 0x20000000
+_LISTINGS_MOST: Final = 8
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    session: int
+    mark: int | None  # A number that it inherited from the task that it belongs to.
+
+
+class Portable:
+    """Marks travel in the environment, and every task's end costs a look at all processes."""
+
+    def boot_id(self) -> str:
+        # The boot time moves when the clock is set, which would lose every run. Keepers' journals notice a reboot.
+        return ""
+
+    def cpus(self) -> float:
+        return os.cpu_count() or 1
+
+    def memory(self) -> int:
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+    def adopt_orphans(self) -> None:
+        """Makes this process the parent of each descendant that loses its own. Call it on the main thread."""
+        self._pids()  # Loads psutil while the keeper can still read where it is installed.
+
+    def may_have_orphans(self) -> bool:
+        """False proves that the children that have ended left nothing behind."""
+        return True
+
+    def spawning(self, spawn_all: Callable[[], None]) -> None:
+        """Children must be started within such a call."""
+        spawn_all()
+
+    def mark_next_child(self, mark: int, env: dict[bytes, bytes]) -> None:
+        env[_MARK_VARIABLE.encode()] = b"%d" % mark
+
+    def processes(self) -> list[Process]:
+        """All that live. One that forks and exits during the look is made up for by looking again."""
+        found: list[Process] = []
+        seen: set[int] = set()
+        for _ in range(_LISTINGS_MOST):
+            fresh = self._pids() - seen
+            if not fresh:
+                break
+            seen |= fresh
+            found += filter(None, map(self._process, fresh))
+        return found
+
+    def _pids(self) -> set[int]:
+        import psutil  # Keepers on Linux start sooner without it.
+
+        return set(psutil.pids())
+
+    def _process(self, pid: int) -> Process | None:
+        import psutil
+
+        with suppress(psutil.Error, OSError):
+            process, mark = psutil.Process(pid), ""
+            with suppress(psutil.AccessDenied):
+                mark = process.environ().get(_MARK_VARIABLE, "")
+            if process.status() != psutil.STATUS_ZOMBIE:
+                number = int(mark) if mark.isdecimal() and len(mark) < 20 else None
+                return Process(pid, process.ppid(), os.getpgid(pid), os.getsid(pid), number)
+        return None
+
+
+class Linux(Portable):
+    """Marks travel as the soft RLIMIT_LOCKS, which no kernel since 2.4.24 enforces, and which outlasts setsid, exec and
+    `env -i`.
+
+    The kernel hands orphans to a subreaper's first thread. Children are started by a second thread, so one waitid
+    that asks for the first thread's children alone tells whether any task has left something behind.
+    """
+
+    def __init__(self) -> None:
+        self._own_limit = resource.getrlimit(_RLIMIT_LOCKS)
+        self._calls: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._results: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def boot_id(self) -> str:
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+    def cpus(self) -> float:
+        v2 = (text.split() for (text,) in _cgroup_values("", "cpu.max"))
+        v1 = _cgroup_values("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        quotas = [round(int(quota) / int(period), 3) for quota, period in (*v2, *v1) if quota.isdigit()]
+        return min([len(os.sched_getaffinity(0)), *quotas])
+
+    def memory(self) -> int:
+        limits = (*_cgroup_values("", "memory.max"), *_cgroup_values("memory", "memory.limit_in_bytes"))
+        return min([super().memory(), *(int(limit) for (limit,) in limits if limit.isdigit())])
+
+    def adopt_orphans(self) -> None:
+        if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))):
+            raise OSError(ctypes.get_errno(), "Cannot become a subreaper")
+        Thread(target=self._serve_calls, daemon=True).start()
+
+    def may_have_orphans(self) -> bool:
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT | _WNOTHREAD)
+        except ChildProcessError:
+            return False
+        return True
+
+    def spawning(self, spawn_all: Callable[[], None]) -> None:
+        self._calls.put(spawn_all)
+        error = self._results.get()
+        resource.setrlimit(_RLIMIT_LOCKS, self._own_limit)
+        if error:
+            raise error
+
+    def _serve_calls(self) -> None:
+        while True:
+            try:
+                self._calls.get()()
+            except BaseException as error:
+                self._results.put(error)
+            else:
+                self._results.put(None)
+
+    def mark_next_child(self, mark: int, env: dict[bytes, bytes]) -> None:
+        if self._own_limit[1] == resource.RLIM_INFINITY:
+            resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
+
+    def _pids(self) -> set[int]:
+        return {int(name) for name in os.listdir("/proc") if name.isdigit()}
+
+    def _process(self, pid: int) -> Process | None:
+        try:
+            with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+                state, parent, group, session, *rest = file.read(1024).rpartition(b")")[2].split(maxsplit=18)
+            if state in b"ZX" and int(rest[13]) <= 1:  # A first thread that has exited reads as a zombie too.
+                return None
+            return Process(pid, int(parent), int(group), int(session), _read_mark(pid, int(parent)))
+        except (OSError, ValueError):
+            return None
+
+
+def _read_mark(pid: int, parent: int) -> int | None:
+    with suppress(PermissionError):
+        return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+    if parent == os.getpid():  # An orphan that changed its ids, as ssh-agent does, shows its limits only here.
+        with open(f"/proc/{pid}/limits", "rb") as file:
+            soft = file.read().partition(b"Max file locks")[2].split()
+        return int(soft[0]) if soft and soft[0].isdigit() else None
+    return None
+
+
+def _cgroup_values(controller: str, *names: str) -> Iterator[list[str]]:
+    """The named files' contents, in this process's cgroup and in each above it. Version 2 has no controller name."""
+    try:
+        lines = Path("/proc/self/cgroup").read_text().splitlines()
+    except FileNotFoundError:
+        return
+    for _, controllers, path in (line.split(":", 2) for line in lines):
+        if controller in controllers.split(","):
+            for group in (Path(path), *Path(path).parents):
+                with suppress(OSError):
+                    yield [Path(f"/sys/fs/cgroup/{controller}{group}", name).read_text().strip() for name in names]
+
+
+SYSTEM: Final = Linux() if sys.platform == "linux" and not os.environ.get("TREADLE_PORTABLE") else Portable()
