@@ -19,7 +19,7 @@ from treadle.model.jobs import MASTER_TASK, Outcome
 
 # Work is counted in steps of about a microsecond. Looking in vain may take about a fiftieth of the time.
 _WORK_AT_ONCE: Final = 8000
-_WORK_WITHOUT_PAUSE: Final = 1000
+_WORK_WITHOUT_PAUSE: Final = 200
 _PAUSE_PER_STEP: Final = 5e-5
 _MOST_ASKS_OF_A_TIER: Final = 256
 
