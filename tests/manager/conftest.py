@@ -1,8 +1,8 @@
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
-from tests.manager.rig import Rig
+from tests.manager.rig import ApiError, Rig
 
 SHARED_CONFIG = """
 admins = ["ops"]
@@ -53,9 +53,9 @@ def cluster(shared_rig):
     yield shared_rig
     api = shared_rig.api
     for job in api.get("/jobs?state=waiting&state=running&state=suspended")["jobs"]:
-        if api.get(f"/jobs/{job['id']}")["finished"] is None:
+        with suppress(ApiError):  # It may have ended meanwhile.
             api.post(f"/jobs/{job['id']}/kill", {"grace": 0})
-            api.wait(job["id"])
+        api.wait(job["id"])
 
 
 @pytest.fixture

@@ -95,7 +95,7 @@ def test_follow_waits_for_the_start_and_covers_all_tasks_and_retries(api, tmp_pa
     assert api.output(job, "task=7") == "7.1\n7.2\n"
 
 
-def test_input_waits_for_the_start_and_a_repeat_is_harmless(api, tmp_path):
+def test_input_waits_for_the_start_and_a_repeat_is_harmless(api):
     job = api.submit("cat", stdin=True, after=[api.submit("sleep 0.1")])
     for data, offset, eof in [(b"a\n", 0, False), (b"a\n", 0, False), (b"b\nc\n", 2, True)]:
         api.post(f"/jobs/{job}/stdin", {"data": base64.b64encode(data).decode(), "offset": offset, "eof": eof})

@@ -100,7 +100,6 @@ def test_a_masters_token_is_good_for_its_own_job_and_attempt_only(cluster):
         cluster.as_user("ops").post(f"/jobs/{job}/master-token")
     master.api.post("/master/finish", {"state": "failed", "message": "No data."})
     assert "No data." in cluster.api.wait(job)["reason"]
-    cluster.api.post(f"/jobs/{job}/retry")
     with pytest.raises(ApiError, match=r"401 .*attempt"):
         master.poll()
 

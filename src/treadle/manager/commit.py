@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Final, TypeVar
 
+from treadle.core.entities import Run
 from treadle.manager.link import Links, Outbox
 from treadle.manager.restore import restore
 from treadle.manager.watchers import ANY_NODE, Watchers
@@ -34,6 +35,7 @@ class CommitLoop:
         self.store = store
         self.watchers = Watchers()
         self.on_rebuild: Callable[[], None] = lambda: None
+        self.on_runs_changed: Callable[[list[Run]], None] = lambda _: None
         self._links = links
         self.now = time.time()  # Of the cycle. It never goes back.
         self.last_job_change = time.monotonic()
@@ -88,6 +90,8 @@ class CommitLoop:
             store.put_past_use(effects.past_use)
         # Nobody runs before this cycle is over, so waking them early shows them nothing uncommitted.
         self.watchers.notify({run.job.id for run in runs.values()}.union(effects.jobs))
+        if effects.changed:
+            self.on_runs_changed(effects.changed)
         if effects.jobs:
             self.last_job_change = time.monotonic()
         if effects.nodes:

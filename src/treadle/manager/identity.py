@@ -48,6 +48,11 @@ class Identity(NamedTuple):
     attempt: tuple[int, int] | None = None  # Round and attempt, where the caller is a master, managed or not.
 
 
+def current_attempt(job: Job) -> tuple[int, int]:
+    """Round and attempt. A job that has yet to begin counts as in its first, whose token may be fetched early."""
+    return job.round, job.attempt or 1
+
+
 def hash_secret(secret: str) -> str:
     """Secrets are 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode()).hexdigest()
@@ -88,7 +93,7 @@ class Identities:
         return self._signed(f"run.{run.id}")
 
     def master_secret(self, job: Job) -> str:
-        return self._signed(f"master.{job.id}.{job.round}.{job.attempt}")
+        return self._signed("master.{}.{}.{}".format(job.id, *current_attempt(job)))
 
     async def identify(self, authorization: str | None, peer: Peer | None) -> Identity:
         """A token goes before the kernel's word, so that a task's scope holds on the Unix socket too."""
@@ -130,9 +135,9 @@ class Identities:
             attempt = (run.round, run.attempt) if run.task == MASTER_TASK else None
             return Identity(Kind.TASK, _owner(run.job), job=run.job.id, run=run.id, attempt=attempt)
         job_id, *attempt_numbers = map(int, numbers)
-        if (job := core.jobs.get(job_id)) is None or [job.round, job.attempt] != attempt_numbers:
+        if (job := core.jobs.get(job_id)) is None or current_attempt(job) != tuple(attempt_numbers):
             raise Unauthorized(f"This token belongs to an attempt of job {job_id} that is over.")
-        return Identity(Kind.MASTER, _owner(job), job=job.id, attempt=(job.round, job.attempt))
+        return Identity(Kind.MASTER, _owner(job), job=job.id, attempt=current_attempt(job))
 
     async def _account(self, uid_or_name: int | str) -> Caller:
         caller, expires = self._accounts.get(uid_or_name, (None, 0.0))

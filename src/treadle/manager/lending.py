@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
+from treadle.core.entities import Run
 from treadle.manager.commit import CommitLoop
 from treadle.model.events import Caller, Rest, Wake
 from treadle.model.jobs import RunState
@@ -14,6 +15,7 @@ class Lending:
     def __init__(self, commits: CommitLoop) -> None:
         self._commits = commits
         self._waits: Counter[int] = Counter()  # Open ones, by run.
+        commits.on_runs_changed = self._lend_again
 
     @asynccontextmanager
     async def lend(self, run: int | None) -> AsyncIterator[None]:
@@ -44,6 +46,12 @@ class Lending:
         resting = [run.id for run in self._commits.core.runs.values() if run.state is RunState.RESTING]
         for run in {*resting, *self._waits}:
             self._commits.post(self._levelling(run))
+
+    def _lend_again(self, runs: list[Run]) -> None:
+        """A task that is suspended and resumed in mid-wait has got its CPUs back."""
+        for run in runs:
+            if run.id in self._waits and run.state is RunState.RUNNING:
+                self._commits.post(self._levelling(run.id))
 
     def _state(self, run_id: int) -> RunState | None:
         run = self._commits.core.runs.get(run_id)

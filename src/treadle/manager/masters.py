@@ -14,7 +14,7 @@ from treadle.core.entities import AskKey, Job, Run
 from treadle.core.jobs import ask_key
 from treadle.core.sizes import partition_of, task_size
 from treadle.manager import jobs
-from treadle.manager.identity import Identity
+from treadle.manager.identity import Identity, current_attempt
 from treadle.manager.launches import checked_launch
 from treadle.manager.manager import Manager
 from treadle.manager.watchers import after
@@ -36,7 +36,7 @@ def token_for(manager: Manager, who: Identity, job: JobInfo) -> MasterToken:
     if job.ended:
         raise Refused(f"Job {job.id} has already ended: {job.state}.")
     live = manager.core.jobs[job.id]
-    return MasterToken(manager.token_text(manager.identities.master_secret(live)), live.attempt)
+    return MasterToken(manager.token_text(manager.identities.master_secret(live)), current_attempt(live)[1])
 
 
 async def poll(manager: Manager, who: Identity, request: MasterPoll) -> MasterNews:
@@ -86,7 +86,7 @@ def _own_job(manager: Manager, who: Identity) -> Job:
     if who.job is None or who.attempt is None:
         raise Forbidden("Only a job's master may do this, with its TREADLE_RUN_TOKEN or the token from master-token.")
     job = manager.core.jobs.get(who.job)
-    if job is None or (job.round, job.attempt) != who.attempt:
+    if job is None or current_attempt(job) != who.attempt:
         raise Refused(f"Attempt {who.attempt[1]} of job {who.job} is over. Its master should exit.")
     return job
 

@@ -13,7 +13,7 @@ log = logging.getLogger("treadle.manager")
 
 
 def restore(store: Store, now: float) -> Cluster:
-    """Call it inside a transaction."""
+    """Call it inside a transaction. It writes only to set jobs aside, so it works on a full disk."""
     snapshot, unloadable = store.load()
     try:
         core = Cluster(_with_jobs(snapshot, snapshot.jobs) if unloadable else snapshot, now)
@@ -26,7 +26,6 @@ def restore(store: Store, now: float) -> Cluster:
         store.set_aside(job, f"It was set aside when the manager started. {reason}")
     if unloadable:
         store.put_jobs([job.record() for job in core.jobs.values()])
-    store.put_nodes({name: node.record() for name, node in core.nodes.items()})  # All are away now.
     return core
 
 

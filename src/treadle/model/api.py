@@ -26,7 +26,7 @@ MOST_SETTINGS_BYTES: Final = 64 << 20
 MOST_INPUT_BYTES: Final = 256 << 10
 MOST_PAGE: Final = 10_000
 KEEP_ALIVE: Final = 15.0
-"""A stream with nothing to say sends a `Pulse` this often."""
+"""Every stream sends a `Pulse` this often."""
 
 Id: TypeAlias = Annotated[int, Meta(ge=0, lt=1 << 53)]
 Seconds: TypeAlias = Annotated[float, Meta(ge=0, le=1e10)]

@@ -76,8 +76,7 @@ def _for_users(error: Exception) -> TreadleError:
         case TreadleError():
             return error
         case ValidationException(extra=list(problems)):
-            found = "; ".join(f"{each.get('key', 'the body')}: {each['message']}" for each in problems)
-            return Invalid(f"The request is not valid. {found[:2000]}.")
+            return Invalid(f"The request is not valid. {'; '.join(map(_problem, problems))[:2000]}.")
         case HTTPException(status_code=404 | 405):
             return NotFound(f"There is no such route, or not for this method. {PREFIX}/openapi.json lists them.")
         case HTTPException(status_code=413):
@@ -90,6 +89,14 @@ def _for_users(error: Exception) -> TreadleError:
             return Invalid("The request is not valid: it is nested too deeply.")
     log.error("A request failed.", exc_info=error)
     return TreadleError("The manager failed on this request, which is a fault in Treadle. Its log has the cause.")
+
+
+def _problem(found: dict[str, str]) -> str:
+    """Litestar calls the body `data`, and gives that word as the whole message when there is none."""
+    key = found.get("key", "data")
+    if found["message"] == "'data'":
+        return "It needs a JSON body"
+    return f"{'The body' if key == 'data' else key}: {found['message']}"
 
 
 class FrameStream(ASGIResponse):
