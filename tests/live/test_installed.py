@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import stat
 import subprocess
 import sys
 import tempfile
@@ -14,10 +15,17 @@ from tests.harness import PATIENCE, Site, until_running
 CHECKOUT = Path(__file__).parents[2]
 
 
-def install(folder, requirement):
-    subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
-    subprocess.run([folder / "venv/bin/pip", "install", "--quiet", requirement], check=True, cwd=folder)
+def install(folder, requirement, python=sys.executable):
+    subprocess.run([python, "-m", "venv", "--without-pip", folder / "venv"], check=True, umask=0o022)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "venv/bin/python"]
+    subprocess.run([*pip, "install", "--quiet", requirement], check=True, cwd=folder, umask=0o022)
     return (str(folder / "venv/bin/treadle"),)
+
+
+def python_for_everyone():
+    """Ours may lie in a home that other accounts cannot enter."""
+    ours = Path(sys.executable).resolve()
+    return ours if all(folder.stat().st_mode & stat.S_IXOTH for folder in ours.parents) else "/usr/bin/python3"
 
 
 @pytest.mark.slow
@@ -36,10 +44,12 @@ def test_the_first_job_after_an_install(tmp_path, source):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_two_unix_accounts_share_roots_cluster():
     assert os.geteuid() == 0, "This test needs root."
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         site.folder.chmod(0o755)
+        site.program = install(site.folder, CHECKOUT, python_for_everyone())
         site.up()
 
         def acting_as(name):

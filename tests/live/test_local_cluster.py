@@ -65,7 +65,9 @@ def test_a_cluster_started_on_demand_stops_when_idle_and_comes_back(site):
 def test_an_array_survives_kill_9(site, victims):
     site.up(cpus=3)
     before, gate = site.json("status"), site.gate()
-    script = f"i=$TREADLE_TASK_INDEX; echo $i >> starts; echo begin $i; [ $i -lt 4 ] || {gate}; echo end $i; exit $((i == 5))"
+    script = f"""i=$TREADLE_TASK_INDEX; echo $i >> starts; echo begin $i
+        [ $i -lt 4 ] || {gate}
+        echo end $i; exit $((i == 5))"""
     job = site.submit("--tasks", 12, "sh", "-c", script)
     until_logged(job, "begin", times=7)
     tasks = [process.pid for process in site.processes() if process.name() == "flock"]

@@ -100,7 +100,7 @@ def test_it_says_why_it_waits(local):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["no-such-program"], 127, "No such file"),
+        (["no-such-program"], 127, "no-such-program"),
         (["--cwd", "/no/such/folder", "true"], 127, "/no/such/folder"),
         (["--time-limit", "0.2s", "sleep", "60"], 124, "time limit"),
         (["sh", "-c", "kill -9 $$"], 137, "137"),

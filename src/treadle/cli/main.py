@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns whatever stops it into a message and an exit status."""
 
+import io
 import os
 import signal
 import sys
@@ -70,6 +71,8 @@ def treadle() -> None:
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name need not fit this terminal's encoding.
     try:
         status = _dispatch()
         sys.stdout.flush()

@@ -17,6 +17,7 @@ from treadle.cli.options import checked_options, launch_options, spec_options
 from treadle.cli.output import say
 from treadle.cli.session import connected, own_failures_apart
 from treadle.client.job import Job, exit_status
+from treadle.client.transport import Unreachable
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.jobs import EXIT_TREADLE_FAILED, JobState, Outcome
 
@@ -104,6 +105,8 @@ def _in_background(function: Callable[..., None], *arguments: object) -> None:
 def _feed(job: Job, stopper: _Stopper) -> None:
     try:
         feed(job)
+    except Unreachable:
+        pass  # The main thread meets the same, and reports it.
     except (TreadleError, OSError) as problem:
         if not stopper.status:
             say(f"treadle: Standard input was cut short, so the job is stopped. {problem}")
