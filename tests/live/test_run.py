@@ -51,6 +51,16 @@ def test_a_task_that_runs_again_gets_its_input_again(local):
     )
 
 
+def test_a_task_that_runs_again_in_the_middle_of_its_input_gets_all_of_it(local):
+    script = '[ "$TREADLE_ATTEMPT" = 2 ] || { head -n 1; exit 1; }; echo again; cat'
+    child = local.spawn("run", "--retries", 1, "sh", "-c", script, stdin=subprocess.PIPE, bufsize=1)
+    child.stdin.write("one\n")
+    assert [child.stdout.readline(), child.stdout.readline()] == ["one\n", "again\n"]
+    child.stdin.write("two\n")
+    child.stdin.close()
+    assert child.stdout.read() == "one\ntwo\n"
+
+
 def test_only_the_first_of_many_tasks_gets_the_input(local):
     done = local.treadle("run", "--tasks", 3, "sh", "-c", 'echo "$TREADLE_TASK_INDEX:$(cat)"', input="in")
     assert sorted(done.stdout.split()) == ["0:in", "1:", "2:"]
@@ -101,7 +111,7 @@ def test_it_says_why_it_waits(local):
     ("arguments", "status", "message"),
     [
         (["no-such-program"], 127, "no-such-program"),
-        (["--cwd", "/no/such/folder", "true"], 127, "/no/such/folder"),
+        (["--cwd", "/no/such/folder", "true"], 126, "/no/such/folder"),
         (["--time-limit", "0.2s", "sleep", "60"], 124, "time limit"),
         (["sh", "-c", "kill -9 $$"], 137, "137"),
         (["--cpus", "64", "true"], 125, "2 CPUs"),

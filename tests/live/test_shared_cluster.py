@@ -77,7 +77,7 @@ def test_a_gang_gets_its_variables(shared):
 def test_node_changes_take_effect_at_once(shared):
     gate = shared.gate()
     early = shared.submit("--queue", "big", "--cpus", 2, *gate.command)
-    assert "no node" in shared.treadle("why", early.id).stdout.lower()
+    assert "no live nodes" in shared.treadle("why", early.id).stdout.lower()
     assert "No node has joined" in shared.treadle("nodes").stderr
     shared.start_agents("n1", "n2")
     until_running(early)

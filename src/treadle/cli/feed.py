@@ -33,19 +33,28 @@ def feed(job: Job) -> None:
     source = _Source()
     while not job.info.ended:
         taken = job.send_input(offset=0)  # Returns at the start: nothing is read for a job that never runs.
-        run = _latest_run(job)
-        for offset, data in source.pieces() if taken else ():
-            if data is None:
-                if _latest_run(job) != run:
-                    break
-            elif not job.send_input(data, eof=not data, offset=offset):
-                break
-        while _latest_run(job) == run and not job.refresh(ongoing=True).ended:
+        run = _live_run(job)
+        if taken:
+            if run is None:
+                continue  # It has ended already, and may run again.
+            _feed_run(job, run, source)
+        while _live_run(job) == run and not job.refresh(ongoing=True).ended:
             time.sleep(_LOOK_EVERY)
 
 
-def _latest_run(job: Job) -> int | None:
-    return max((run.id for run in job.runs(task=0, ongoing=True)), default=None)
+def _feed_run(job: Job, run: int, source: "_Source") -> None:
+    """The manager gives input to whichever run is the latest, so we look before each piece, and after it."""
+    for offset, data in source.pieces():
+        if _live_run(job) != run:
+            return
+        if data is not None and not job.send_input(data, eof=not data, offset=offset):
+            return
+        if data and offset and _live_run(job) not in (run, None):
+            raise Refused("The task was started again just as a piece was on its way.")
+
+
+def _live_run(job: Job) -> int | None:
+    return next((run.id for run in job.runs(task=0, ongoing=True) if run.ended is None), None)
 
 
 class _Source:

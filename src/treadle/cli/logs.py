@@ -39,19 +39,19 @@ def logs(job: str, follow: bool, task: int | None, failed: bool, tail: int | Non
     if copier.incomplete:
         raise click.exceptions.Exit(1)
     if copier.empty:
-        say(f"{title(found.info)} {_why_empty(found, failed)}.")
+        say(f"{title(found.info)} {_why_empty(found, failed, chosen=failed or task is not None or tail == 0)}.")
 
 
 def has_many_tasks(job: Job) -> bool:
     return job.info.spec.tasks > 1 or job.info.spec.master is not None
 
 
-def _why_empty(job: Job, failed: bool) -> str:
+def _why_empty(job: Job, failed: bool, chosen: bool) -> str:
     if job.info.started is None:
         return "never started" if job.info.ended else "has not started. `treadle logs -f` waits for it"
     if failed and not job.info.failed:
         return "has no failed task"
-    return "has no such output" + ("" if job.info.ended else " yet")
+    return ("has no such output" if chosen else "has written nothing") + ("" if job.info.ended else " yet")
 
 
 class Copier:
