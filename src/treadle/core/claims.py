@@ -17,11 +17,13 @@ from treadle.core.space import Space
 from treadle.core.state import State
 
 MOST_CLAIMS: Final = 256
+_SMALL_PARTITION: Final = 128
+_GRANTS_PER_CLAIM: Final = 32
 
 
 def nodes_to_compare(pool: Pool) -> int:
     """All of a partition of up to 128 nodes. In a larger one a few of the most promising are nearly as good."""
-    return max(4, 128 * 128 // max(len(pool.nodes), 1))
+    return max(4, _SMALL_PARTITION**2 // max(len(pool.nodes), 1))
 
 
 def _ending(node: Node) -> list[Run]:
@@ -116,6 +118,8 @@ def within_limits(claim: Claim) -> bool:
 
 def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:
     """Called before `next_ask` takes room on `node`. True if anything changed, so that the pass must look again."""
+    if len(pool.nodes) > _SMALL_PARTITION and state.next_run < pool.claims_paid_until:
+        return False
     oldest = next(iter(pool.ordinary), None)
     if oldest is not None and _move_closer(state, oldest, node):
         return True
@@ -131,6 +135,10 @@ def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:
         ask = pool.root.first(blocked | next_ask.shape.bit)
     if ask is None or ask is next_ask:
         return False
+    # On a large, busy cluster most claims would be met elsewhere before they had gathered anything, and each costs
+    # several grants. So after a burst, they are rationed by the number of grants.
+    earned = max(pool.claims_paid_until, state.next_run - MOST_CLAIMS * _GRANTS_PER_CLAIM)
+    pool.claims_paid_until = earned + _GRANTS_PER_CLAIM
     if places := _plan(state, pool, ask.shape.form):
         add_claim(state, ask, places, promised=False)
     else:

@@ -64,6 +64,7 @@ class Pool(Timed):
         self.unplanned: dict[Node, None] = {}  # Held nodes whose outlook has changed.
         self.due: dict[Claim, None] = {}  # One of their own nodes gained room.
         self.over_limit: dict[Claim, None] = {}
+        self.claims_paid_until = -(1 << 60)  # A run id; see `make_way`.
         self.unclaimable = 0  # Shapes for which no node could be claimed.
 
         self.contested = False  # Some queue could have a right to another's room.

@@ -15,6 +15,7 @@ from treadle.core.space import Space
 from treadle.core.state import State
 from treadle.model.jobs import MASTER_TASK
 
+_MOST_NODES_COMPARED: Final = 256  # Beyond these, the first that can be cleared will do.
 _MOST_RUNS_WEIGHED: Final = 2500  # For each task of the ask. The next trial goes on from where this one stopped.
 
 
@@ -118,7 +119,10 @@ class Trial:
                 if self.taken or not self._is_kept(node):
                     costs.append((self._cost(), self._distance(node), node.serial, node))
                 self._undo(list(self.taken))
-            if len(costs) >= enough or weighed > _MOST_RUNS_WEIGHED * self.form.members:
+            if (
+                len(costs) >= (enough if looked < _MOST_NODES_COMPARED else self.form.members)
+                or weighed > _MOST_RUNS_WEIGHED * self.form.members
+            ):
                 break
         pool.review_from = start + looked
         self.work += 2 * looked + 4 * weighed
