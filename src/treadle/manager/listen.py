@@ -56,9 +56,9 @@ def hold_lock(home: Home) -> Iterator[None]:
 def listen_unix(home: Home) -> Iterator[socket.socket]:
     """Only the holder of the lock may call this: it replaces the socket that a killed manager left."""
     home.socket.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
-        with socket_address(home.socket) as address:
-            listener.bind(address)
+    # The address stays valid for the socket's life, since event loops look it up again.
+    with socket.socket(socket.AF_UNIX) as listener, socket_address(home.socket) as address:
+        listener.bind(address)
         try:
             home.socket.chmod(0o666)
             listener.listen(BACKLOG)

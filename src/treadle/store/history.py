@@ -105,7 +105,9 @@ class History:
         if states := sorted(set(wanted.states)):
             tests.append(f"state IN ({', '.join('?' * len(states))})")
             values += [state.value for state in states]
-        query = f"SELECT {JOB_COLUMNS} WHERE {' AND '.join(tests)} ORDER BY id DESC LIMIT ?"
+        # Ids first: they come from an index alone, and so no record is read only to be sorted away.
+        ids = f"SELECT id FROM jobs WHERE {' AND '.join(tests)} ORDER BY id DESC LIMIT ?"
+        query = f"SELECT {JOB_COLUMNS} WHERE id IN ({ids}) ORDER BY id DESC"
         return [JobRow(*row) for row in self._database.execute(query, (*values, limit))]
 
     def recent_names(self, limit: int) -> set[str]:
@@ -125,19 +127,19 @@ class History:
         return _decode_launch(row[0]) if row else None
 
     def run(self, job: int, run: int) -> RunRecord | None:
-        return next(iter(self._runs("job = ? AND id = ?", job, run)), None)
+        return next(iter(self._runs(job, "id = ?", run)), None)
 
     def last_run(self, job: int, task: int) -> RunRecord | None:
-        return next(iter(self._runs("job = ? AND task = ? ORDER BY id DESC LIMIT 1", job, task)), None)
+        return next(iter(self._runs(job, "task = ? ORDER BY id DESC LIMIT 1", task)), None)
 
     def runs(self, job: int, *, task: int | None = None, after: int = 0, limit: int) -> list[RunRecord]:
         if task is None:
-            return self._runs("job = ? AND id > ? ORDER BY id LIMIT ?", job, after, limit)
-        return self._runs("job = ? AND task = ? AND id > ? ORDER BY id LIMIT ?", job, task, after, limit)
+            return self._runs(job, "id > ? ORDER BY id LIMIT ?", after, limit)
+        return self._runs(job, "task = ? AND id > ? ORDER BY id LIMIT ?", task, after, limit)
 
     def unsuccessful_last_runs(self, job: int) -> list[RunRecord]:
         """The last run of each task, unless it ended in success; by id."""
-        return self._runs(f"job = ? AND succeeded = 0 AND {_LAST_OF_ITS_TASK} ORDER BY id", job)
+        return self._runs(job, f"succeeded = 0 AND {_LAST_OF_ITS_TASK}")
 
     def runs_changed(self, job: int, *, after: int, limit: int = 1 << 62) -> tuple[list[RunRecord], int]:
         """The runs that were last written after that change, in the order written, and the number to go on from."""
@@ -150,8 +152,11 @@ class History:
         query = "SELECT job, at, text FROM notes WHERE job = ? ORDER BY id DESC LIMIT ?"
         return [Note(*row) for row in self._database.execute(query, (job, limit))][::-1]
 
-    def _runs(self, condition: str, *values: int) -> list[RunRecord]:
-        rows = self._database.execute(f"SELECT record FROM runs WHERE {condition}", values)
+    def _runs(self, job: int, condition: str, *values: int) -> list[RunRecord]:
+        # Asked for records at once, SQLite would read all the job's runs instead of using an index.
+        ids = f"SELECT id FROM runs WHERE job = ? AND {condition}"
+        query = f"SELECT record FROM runs WHERE job = ? AND id IN ({ids}) ORDER BY id"
+        rows = self._database.execute(query, (job, job, *values))
         return [_decode_run(record) for (record,) in rows]
 
 
