@@ -1,5 +1,6 @@
 import resource
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -123,3 +124,16 @@ def test_a_script_names_racks_and_a_failing_one_keeps_no_node_out(rig):
     api = rig.start(f'[topology]\nscript = "{script}"\n').start_agent("n1").start_agent("n2").api
     api.wait(api.submit("true", tasks=2, gang=True, one_per_node=True))
     assert {node["name"]: node["rack"] for node in api.get("/nodes")} == {"n1": "rack-of-n1", "n2": "default-rack"}
+
+
+def test_a_task_that_waits_for_a_nested_job_carries_on_through_a_restart(rig):
+    api, gate, child_runs = rig.start().start_agent(cpus=1).until_up().api, rig.gate(), rig.gate("child")
+    env = {"CHILD": f"{child_runs.command}; {gate.command}"}
+    nested = "import os, treadle; exit(treadle.connect().submit(['sh', '-c', os.environ['CHILD']]).wait())"
+    parent = api.submit(f'{sys.executable} -c "{nested}"', env=env)
+    child_runs.open()
+    rig.crash()
+    rig.start()
+    gate.open()
+    assert api.wait(parent)["state"] == "succeeded"
+    assert [node["used"]["cpus"] for node in api.get("/nodes")] == [0]
