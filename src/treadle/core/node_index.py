@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Generic, TypeAlias, TypeVar
 
 from treadle.core.entities import Node
-from treadle.core.lanes import GPU_SHIFT, LANE, MEMORY_SHIFT
+from treadle.core.lanes import GPU_SHIFT, LANE, MEMORY_SHIFT, WHOLE
 
 Rank: TypeAlias = tuple[bool, int, int, int, int]
 K = TypeVar("K", Rank, tuple[float, int])
@@ -49,22 +49,47 @@ class NodeIndex(Generic[K]):
                 index = bisect_left(keys, key)
                 keys.insert(index, key)
                 nodes.insert(index, node)
+                self._on_filed(key)
         self.touched.clear()
         return nodes
 
+    def _on_filed(self, key: K) -> None:
+        pass
 
-def tightest_first(index: NodeIndex[Rank], size: int) -> Iterator[Node]:
-    """The nodes with enough GPUs, CPUs and memory. Each run of nodes that are short is skipped in one step."""
-    nodes, keys = index.refresh(), index.keys
-    gpus, cpus, memory = size >> GPU_SHIFT & LANE, size & LANE, size >> MEMORY_SHIFT & LANE
-    position = bisect_left(keys, (gpus > 0, gpus, cpus, memory, 0))
-    while position < len(keys):
-        has_gpus, free_gpus, free_cpus, free_memory, _ = keys[position]
-        if free_cpus < cpus or free_memory < memory:
+
+class RoomIndex(NodeIndex[Rank]):
+    """By `tightness`. Nodes with the same GPUs and whole CPUs free form a band."""
+
+    def __init__(self, nodes: dict[str, Node]) -> None:
+        super().__init__(nodes, tightness)
+        self._lacks: dict[tuple[bool, int, int], int] = {}  # By band: memory that none of its nodes has free.
+
+    def _on_filed(self, key: Rank) -> None:
+        band = (key[0], key[1], key[2] // WHOLE)
+        if self._lacks.get(band, LANE) <= key[3]:
+            self._lacks[band] = key[3] + 1
+
+    def tightest_first(self, size: int) -> Iterator[Node]:
+        """The nodes with enough GPUs, CPUs and memory. Those that are short of memory are skipped in runs."""
+        nodes, keys = self.refresh(), self.keys
+        gpus, cpus, memory = size >> GPU_SHIFT & LANE, size & LANE, size >> MEMORY_SHIFT & LANE
+        position = bisect_left(keys, (gpus > 0, gpus, cpus, memory, 0))
+        searching = found_in = None
+        while position < len(keys):
+            has_gpus, free_gpus, free_cpus, free_memory, _ = keys[position]
+            band = (has_gpus, free_gpus, free_cpus // WHOLE)
+            if searching is not None and searching != band:
+                self._lacks[searching], searching = memory, None
+            if free_cpus >= cpus and free_memory >= memory:
+                searching, found_in = None, band
+                yield nodes[position]
+                position += 1
+                continue
+            if self._lacks.get(band, LANE) <= memory:
+                free_cpus = (band[2] + 1) * WHOLE
+            elif band != found_in and band[2] * WHOLE >= cpus:
+                searching = band
             position = bisect_left(keys, (has_gpus, free_gpus, max(free_cpus, cpus), memory, 0), position + 1)
-        else:
-            yield nodes[position]
-            position += 1
 
 
 def loosest_first(index: NodeIndex[Rank], size: int) -> Iterator[Node]:

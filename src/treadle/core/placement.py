@@ -6,7 +6,7 @@ from typing import Final
 from treadle.core.entities import Ask, Claim, Node
 from treadle.core.lanes import GPU_SHIFT, LANE, WHOLE, copies
 from treadle.core.locality import is_named, preferred_racks
-from treadle.core.node_index import looseness, loosest_first, tightest_first, tightness
+from treadle.core.node_index import looseness, loosest_first, tightness
 from treadle.core.pool import Pool
 from treadle.core.shapes import Form, Where
 from treadle.core.state import State
@@ -127,7 +127,7 @@ def _choices(state: State, ask: Ask, pool: Pool, claim: Claim | None) -> Iterabl
 def _in_order(pool: Pool, size: int, names: frozenset[str] | None, spread: bool) -> Iterable[Node]:
     if names is not None and sum(len(pool.racks.get(name, "1")) for name in names) <= _MOST_NAMED_NODES:
         return sorted(named_nodes(pool, names), key=looseness if spread else tightness)
-    nodes = loosest_first(pool.by_looseness, size) if spread else tightest_first(pool.by_room, size)
+    nodes = loosest_first(pool.by_looseness, size) if spread else pool.by_room.tightest_first(size)
     return nodes if names is None else (node for node in nodes if is_named(node, names))
 
 

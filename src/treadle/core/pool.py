@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from treadle.core.entities import Claim, Node
 from treadle.core.lanes import Lanes
 from treadle.core.line import Line
-from treadle.core.node_index import NodeIndex, Rank, looseness, next_end, tightness
+from treadle.core.node_index import NodeIndex, Rank, RoomIndex, looseness, next_end
 from treadle.core.shapes import Shape, Shapes
 from treadle.core.timers import Timed
 
@@ -38,7 +38,7 @@ class Pool(Timed):
         self.total = 0  # and of those that are neither down nor drained.
         self.free = 0  # On the open nodes.
         self.timed_runs = 0
-        self.by_room = NodeIndex(self.nodes, tightness)
+        self.by_room = RoomIndex(self.nodes)
         self.indexes: list[NodeIndex[Any]] = [self.by_room]
         self.lenders: list[Pool] = []  # Partitions whose idle nodes this one may use,
         self.borrower: Pool | None = None  # and the other way round.
