@@ -31,7 +31,8 @@ def fire(state: State, including_now: bool) -> None:
 def _run_is_due(state: State, run: Run) -> None:
     job, scheduler = run.job, state.scheduler
     if run.state is RunState.STOPPING:
-        return  # The agent kills it now, and says when it is gone.
+        run.deadline = run.ends_at  # The agent kills it now, or when it reconnects, and says when it is gone.
+        return
     if run.state is RunState.GRANTED:
         message = f"Its master did not start it within {format_duration(scheduler.grant_expiry)}."
         jobs.end_run(state, run, Outcome.EXPIRED, None, message)

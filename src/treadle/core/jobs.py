@@ -84,6 +84,8 @@ def leave_queue(state: State, job: Job) -> None:
 
 
 def close_asks(state: State, job: Job) -> None:
+    if job.asks:
+        state.effects.jobs[job.id] = job  # A master's asks are in its record.
     # Claims go first: dropping one may cost the job its slot, which reshapes its other asks.
     for ask in job.all_asks():
         set_count(state, ask, 0)
