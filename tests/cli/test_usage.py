@@ -36,6 +36,10 @@ def test_help_lists_every_command(site):
     assert {"run", "submit", "ls", "why", "up", "node", "config", "simulate", "token"} <= set(words)
 
 
+def test_up_refuses_a_cluster_on_which_nothing_could_run(site):
+    assert "No job could start" in site.treadle("up", "--cpus", 0, status=1).stderr
+
+
 def test_status_and_down_start_nothing(site):
     assert "treadle up" in site.treadle("status", status=1).stderr
     assert site.json("status", status=1)["up"] is False

@@ -87,8 +87,7 @@ class Copier:
 
     def _write(self, stream: Stream, data: bytes) -> None:
         file = sys.stdout if stream == "stdout" else sys.stderr
-        if file is not None:  # Python's word for a closed descriptor.
-            write_all(file.fileno(), harmless_output(data) if self._foreign and file.isatty() else data)
+        write_all(file.fileno(), harmless_output(data) if self._foreign and file.isatty() else data)
 
 
 class _JsonCopier(Copier):

@@ -19,10 +19,10 @@ from msgspec import Struct
 from treadle.client.endpoint import local_endpoint
 from treadle.client.transport import Transport, Unreachable, route
 from treadle.model.api import SECRET_VARIABLES, ShutdownReply, ShutdownRequest, Status, settings_from_json
-from treadle.model.errors import Refused, TreadleError
+from treadle.model.errors import Invalid, Refused, TreadleError
 from treadle.model.home import Home, await_announcement, find_home, open_private
 from treadle.model.options import SIZE_OPTIONS, canonical_options, size_from_options
-from treadle.model.resources import MEMORY, Resources, format_resources
+from treadle.model.resources import CPUS, MEMORY, Resources, format_resources
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -63,6 +63,8 @@ class LocalCluster:
     def up(self, config: str | os.PathLike[str] | None = None, listen: str | None = None, **size: object) -> Started:
         """Returns when a job could start. Takes `cpus`, `memory`, `gpus` and `resource` for this machine's size."""
         amounts = size_from_options(canonical_options(size, SIZE_OPTIONS))
+        if 0 in (amounts.get(CPUS), amounts.get(MEMORY)):
+            raise Invalid("No job could start without CPUs or memory. Give more, or use `treadle manager` alone.")
         with self._starting():
             old, running = self._read_plan(), self.manager_running()
             if running and (old is None or old.foreground):
