@@ -1,0 +1,85 @@
+"""Runs the benchmarks, prints their table, and writes build/bench.json. Arguments name the rows to run."""
+
+import gc
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from bench import core, live, sharing
+
+ROOT = Path(__file__).parent.parent
+RUNS = 3
+
+
+def result(case, ours, unit, peer=None, beside="", higher_is_better=False):
+    """A ratio above 1 means that Treadle is ahead of what stands beside it."""
+    ratio = None if peer is None else ours / peer if higher_is_better else peer / ours
+    return {"case": case, "ours": ours, "peer": peer, "ratio": ratio, "unit": unit, "beside": beside}
+
+
+def hadoop_core(scheduler, shape):
+    command = [sys.executable, ROOT / "tests/peer/peer", "core", scheduler, shape, "--runs", str(RUNS)]
+    runs = [json.loads(line) for line in subprocess.check_output(command, text=True).splitlines()]
+    return {phase: max(run[phase]["per_second"] for run in runs) for phase in ("fill", "churn")}
+
+
+def row_core():
+    for shape in ("even", "mixed"):
+        runs = [core.ours(shape) for _ in range(RUNS)]
+        for scheduler in ("capacity", "fair"):
+            for phase, theirs in hadoop_core(scheduler, shape).items():
+                ours = max(run[phase] for run in runs)
+                yield result(f"{shape} {phase}", ours, "grants/s", theirs, f"Hadoop {scheduler}", higher_is_better=True)
+
+
+def row_array():
+    ours, bare = live.array()
+    yield result("2,000 tasks", ours, "tasks/s", bare, "a bare spawn loop", higher_is_better=True)
+
+
+def row_queues():
+    for case, few, many in [("5,000 siblings", [50], [5000]), ("50 x 100", [5, 10], [50, 100])]:
+        yield result(case, sharing.grant_among_queues(many), "us/grant", sharing.grant_among_queues(few), "50 queues")
+
+
+def row_crowd():
+    def grant(rig):
+        return min(sharing.churn(rig, 10_000, 1) for _ in range(RUNS))
+
+    baselines = {f"1,200 jobs of {sizes}": grant(sharing.crowded(1200, sizes)) for sizes in (100, 1)}
+    rig = sharing.crowded(100_000, 10_000)
+    ours = grant(rig)
+    for beside, baseline in baselines.items():
+        yield result("100,000 jobs of 10,000 sizes", ours, "us/grant", baseline, beside)
+    yield result("why, slowest of ten", sharing.why_ms(rig), "ms")
+
+
+ROWS = {
+    "core": row_core,
+    "array": row_array,
+    "one-job": lambda: [result("submit to finished", 1000 * live.one_job(), "ms")],
+    "start": lambda: [result("first job from nothing", 1000 * live.first_job(), "ms")],
+    "ls": lambda: [result("treadle ls", 1000 * live.listing(), "ms")],
+    "queues": row_queues,
+    "apply": lambda: [result("5,000 queues", 1000 * live.config_apply(), "ms")],
+    "crowd": row_crowd,
+    "preemption": lambda: [result(case, ms, "ms") for case, ms in sharing.preemption_ms().items()],
+}
+
+
+def main(names):
+    if unknown := [name for name in names if name not in ROWS]:
+        sys.exit(f"There is no row {unknown[0]}. The rows are: {', '.join(ROWS)}.")
+    gc.set_threshold(20_000, 20, 100)  # As in the manager.
+    results = []
+    for name in names or ROWS:
+        for each in ROWS[name]():
+            results.append({"row": name, **each})
+            beside = f"  {each['ratio']:.2f}x {each['beside']} ({each['peer']:,.0f})" if each["ratio"] else ""
+            print(f"{name:11}{each['case']:30}{each['ours']:10,.1f} {each['unit']:9}{beside}", flush=True)
+    (ROOT / "build").mkdir(exist_ok=True)
+    (ROOT / "build/bench.json").write_text(json.dumps(results, indent=1) + "\n")
+
+
+main(sys.argv[1:])

@@ -1,0 +1,86 @@
+"""What a grant costs as queues, waiting jobs and sizes multiply, and what the heavier decisions cost."""
+
+import random
+import time
+
+from bench.rig import Rig, even_tree, size
+from treadle.core.views import job_info
+from treadle.model.events import Caller, Submit
+from treadle.model.jobs import JobSpec
+
+USERS, BIG_CLUSTER = 1000, 10_000
+
+
+def churn(rig, reports, each):
+    """Microseconds for each grant, with the finish that made room for it."""
+    rig.lap()
+    nodes = list(rig.running)
+    for report in range(reports):
+        rig.finish_oldest(nodes[report * 7919 % len(nodes)], each)
+    return 1e6 / rig.lap()
+
+
+def grant_among_queues(fan_outs):
+    """Every queue has a backlog, and each of 1,000 users has jobs in it."""
+    settings, leaves = even_tree(fan_outs)
+    rig = Rig(settings, 2000, size(32, 128))
+    for job in range(5000):
+        rig.submit(f"user{job % USERS}", queue=leaves[job * len(leaves) // 5000], size=size(1, 4), tasks=100_000)
+    rig.settle()
+    return churn(rig, 5000, 4)
+
+
+def _sizes(count):
+    """Different sizes, spread evenly over 0.5 to 8 CPUs and 1 to 32 GiB."""
+    side = round(count**0.5)
+    return [
+        size(round(0.5 + 7.5 * (i + 0.5) / side, 3), 1 + 31 * (j + 0.5) / side)
+        for i in range(side)
+        for j in range(side)
+    ]
+
+
+def crowded(jobs, sizes):
+    """A full cluster of 10,000 nodes, and jobs that go on waiting however many of their tasks are granted."""
+    settings, leaves = even_tree([10, 10, 3])
+    rig = Rig(settings, BIG_CLUSTER, size(32, 128))
+    choices = _sizes(sizes)
+    random.Random(1).shuffle(choices)
+    for job in range(jobs):
+        leaf = job % len(leaves)
+        user = (leaf * 4 + job // len(leaves) % 4) % USERS
+        rig.submit(f"user{user}", queue=leaves[leaf], size=choices[job % sizes], tasks=1000)
+    rig.settle()
+    churn(rig, 10_000, 1)
+    return rig
+
+
+def why_ms(rig):
+    slowest = 0.0
+    for job in range(rig.jobs, 0, -rig.jobs // 10):
+        rig.finish_oldest("n0", 1)  # Nothing that an earlier answer counted can be used again.
+        began = time.process_time()
+        assert job_info(rig.core, job).waiting_on is not None
+        slowest = max(slowest, time.process_time() - began)
+    return 1000 * slowest
+
+
+def preemption_ms():
+    """On 10,000 nodes of 32 one-CPU tasks from 20 queues. Each node has a task that may not be preempted."""
+    settings, leaves = even_tree([24])
+    rig = Rig(settings, BIG_CLUSTER, size(32, 128))
+    rig.submit("anchor", queue=leaves[20], size=size(1, 4), tasks=BIG_CLUSTER, spread=True, no_preempt=True)
+    rig.settle()
+    for index, leaf in enumerate(leaves[:20]):
+        rig.submit(f"user{index}", queue=leaf, size=size(1, 4), tasks=100_000)
+    rig.settle()
+    found = {}
+    for case, leaf, cpus, victims in [("finds no node", leaves[21], 32, 0), ("clears a node", leaves[22], 16, 16)]:
+        rig.now += 60
+        rig.settle()
+        rig.lap()
+        rig.jobs += 1
+        rig.settle([Submit(rig.now, Caller("owner"), rig.jobs, JobSpec(queue=leaf, size=size(cpus, 4 * cpus)))])
+        found[case] = 1000 * rig.seconds
+        assert sum(run.outcome is not None for run in rig.core.runs.values()) == victims
+    return found
