@@ -22,6 +22,7 @@ from treadle.agent.machine import free_port
 from treadle.agent.system import SYSTEM
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.link import (
+    HEARTBEAT,
     PROTOCOL,
     CloseChannel,
     Credit,
@@ -108,6 +109,7 @@ class Agent:
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._send_news(connection))
+                tasks.create_task(_send_heartbeats(connection))
                 while True:
                     for message in decode_from_manager(await connection.recv(decode=False)):
                         self._obey(message)
@@ -158,3 +160,9 @@ class Agent:
                 del ports[min(ports)]
             self._folder.save_identity()
         return ports[run]
+
+
+async def _send_heartbeats(connection: ClientConnection) -> None:
+    while True:
+        await asyncio.sleep(HEARTBEAT)
+        await connection.send(encode_frame([]))

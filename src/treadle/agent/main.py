@@ -51,8 +51,8 @@ def serve(options: AgentOptions) -> None:
         folder.take_name(name)
     except OSError as error:
         raise Refused(f"Cannot use the work folder {path}: {error.strerror}. Name another with --work-dir.") from None
-    with closing(folder):
-        uvloop.run(Agent(folder, spec, accounts, dialer, options.host).run())
+    # The lock goes only with the process, so whoever waits for it knows that the agent is gone.
+    uvloop.run(Agent(folder, spec, accounts, dialer, options.host).run())
 
 
 def shut_down(work_dir: Path, grace: float = 5.0) -> None:

@@ -9,7 +9,6 @@ Each turn of the commit loop goes:
     outbox.send()                                 # also when there was nothing to store; before clients are woken
 
 After a failed or doubtful commit, drop the outbox and call `links.reset()`.
-Pings are the WebSocket server's: leave uvicorn's on.
 """
 
 import asyncio
@@ -29,6 +28,7 @@ from treadle.model.errors import Refused, TreadleError
 from treadle.model.events import NodeAway, NodeJoined, RunExited
 from treadle.model.jobs import ENDED_STATES, Launch, RunState
 from treadle.model.link import (
+    HEARTBEAT,
     PROTOCOL,
     Define,
     Exited,
@@ -366,25 +366,34 @@ async def serve_agent(
     """
     changed = asyncio.Event()
     connection = links.connect(changed.set)
+    silent_spans = 0
 
     async def listen() -> None:
-        try:
-            while True:
-                links.received(connection, await receive())
-        finally:
-            connection.close()
+        nonlocal silent_spans
+        while True:
+            links.received(connection, await receive())
+            silent_spans = 0
 
-    listening = asyncio.create_task(listen())
-    try:
-        while not listening.done() and (connection.outgoing or not connection.closed):
+    async def talk() -> None:
+        while connection.outgoing or not connection.closed:
             if connection.outgoing:
                 messages, connection.outgoing = connection.outgoing, []
                 await send(encode_frame(messages))
             else:
                 changed.clear()
                 await changed.wait()
-        if listening.done():
-            listening.result()
+
+    tasks = asyncio.create_task(listen()), asyncio.create_task(talk())
+    try:
+        # The server's own pings are not enough: closing waits for a frozen peer to read what was sent to it.
+        # Spans are counted, not timed, so that a manager that was itself held up does not drop every agent.
+        while silent_spans <= 2:
+            done, _ = await asyncio.wait(tasks, timeout=HEARTBEAT, return_when=asyncio.FIRST_COMPLETED)
+            if done:
+                await asyncio.gather(*done)
+                return
+            silent_spans += 1
     finally:
-        listening.cancel()
+        for task in tasks:
+            task.cancel()
         links.disconnected(connection)

@@ -15,6 +15,9 @@ from treadle.model.nodes import NodeSpec
 PROTOCOL: Final = 1
 AGENT_ROUTE: Final = "/agent"
 
+HEARTBEAT: Final = 15.0
+"""An agent sends an empty frame this often. The manager hangs up after two such spans of silence."""
+
 OUTPUT_WINDOW_BYTES: Final = 512 * 1024
 """How much output a channel may carry before its reader returns credit."""
 
