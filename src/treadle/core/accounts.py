@@ -45,7 +45,8 @@ class Account(Line):
         self.promised = 0
         self.leaving = 0
         self.masters = 0
-        self.task_size = 0  # The most that a task of those masters needs.
+        self.task_size = 0  # The most that a task of those masters needs,
+        self.task_sizes: dict[int, int] | None = None  # and how many of them need each size.
         self.runs = 0
         self.waiting = 0  # Asks.
         self.turn = turn  # When it was last served. Ties go to whoever has waited longest, so none starves.

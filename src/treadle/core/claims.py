@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Final
 
 from treadle.core.accounts import dominant_share, is_ahead
-from treadle.core.demand import add_claim, add_hold, remove_hold
+from treadle.core.demand import add_claim, add_hold, drop_claim, remove_hold
 from treadle.core.entities import Ask, Claim, Node, Run
 from treadle.core.gates import SizeLimit
 from treadle.core.lanes import GPU_SHIFT, LANE, LANE_BITS, WHOLE, copies
@@ -154,7 +154,27 @@ def _through_gates(ask: Ask) -> int:
 
 
 def _claimable(node: Node, pool: Pool, form: Form, count: int = 1) -> bool:
-    return not node.holds and node.pool is pool and node.lanes.fits(form.size * count, node.total) and suits(node, form)
+    return (
+        not node.holds and node.pool is pool and _seats_in_time(node, form.size, count) == count and suits(node, form)
+    )
+
+
+def _seats_in_time(node: Node, size: int, most: int) -> int:
+    """Beside the lasting runs. A claim that waited for one of those could keep out the very work that it waits for."""
+    if not node.lasting:
+        return int(node.lanes.fits(size, node.total)) if most == 1 else copies_when_empty(size, node.total, most)
+    paper = Space(node.lanes)
+    paper.resize(node.total)
+    for run in node.lasting:
+        paper.change(run.held, run.gpus)
+    return paper.copies(size, most)
+
+
+def drop_if_stuck(state: State, node: Node) -> None:
+    """After a run there has begun to rest, or has been suspended."""
+    for hold in node.holds.copy():
+        if not hold.claim.promised and _seats_in_time(node, hold.claim.shape.size, hold.count) < hold.count:
+            drop_claim(state, hold.claim)
 
 
 def _move_closer(state: State, claim: Claim, node: Node) -> bool:
@@ -199,7 +219,7 @@ def _plan_gang(state: State, pool: Pool, form: Form) -> dict[Node, int] | None:
         (outlook(node, form.size, count, state.now), node.serial, node)
         for node in pool.nodes.values()
         if _claimable(node, pool, form)
-        for count in range(1, copies_when_empty(form.size, node.total, most) + 1)
+        for count in range(1, _seats_in_time(node, form.size, most) + 1)
     ]
     if len(seats) < form.members:
         return None

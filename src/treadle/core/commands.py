@@ -4,6 +4,7 @@ from msgspec import structs
 
 from treadle.core import admission, jobs, queue_tree, scheduler
 from treadle.core.access import is_admin, require_manager
+from treadle.core.claims import drop_if_stuck
 from treadle.core.demand import set_count, settle_slot
 from treadle.core.entities import Job, Run
 from treadle.core.lives import Trigger
@@ -253,6 +254,7 @@ def on_suspend(state: State, event: Suspend) -> None:
             run.time_left = None if run.deadline is None else run.deadline - state.now
             set_end(state, run, None)
             hold(state, run, holding(state, run))
+            drop_if_stuck(state, run.node)
             state.effects.changed.append(run)
     if job.state is JobState.RUNNING:
         jobs.transition(state, job, Trigger.SUSPEND)
@@ -279,6 +281,7 @@ def on_rest(state: State, event: Rest) -> None:
         if run.state is RunState.RUNNING:
             change_state(run, Trigger.REST)
             hold(state, run, holding(state, run))
+            drop_if_stuck(state, run.node)
             settle_slot(state, job)
             state.effects.changed.append(run)
 

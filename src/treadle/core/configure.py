@@ -64,11 +64,14 @@ def _refit_nodes(state: State) -> None:
 
 def _shape_tree(state: State, settings: Settings) -> None:
     configured = {own.name: own for own in settings.queues}
+    # These go first, since a queue that loses its last child becomes a leaf.
+    for queue in reversed(list(state.root.walk())):
+        if queue.path not in configured and queue.path in state.queues and not queue.tally.jobs:
+            queue_tree.remove(state, queue)
     for own in settings.queues:
         if own.name not in state.queues:
             queue_tree.attach(state, Queue(own.name, state.queues[own.name.rpartition(".")[0]], state.next_serial()))
-    queues = list(state.root.walk())
-    for queue in queues:
+    for queue in state.root.walk():
         before = (queue.order, queue.aging, queue.lines_up_users, queue.merges_users)
         template = queue_tree.template_for(queue.parent, bool(queue.children)) if queue.parent else None
         if queue.path in configured:
@@ -82,9 +85,6 @@ def _shape_tree(state: State, settings: Settings) -> None:
             queue.configure(kept, Origin.DRAINING, settings.scheduler)
         if queue.jobs and before != (queue.order, queue.aging, queue.lines_up_users, queue.merges_users):
             line_up_again([stake for job in queue.jobs.values() for stake in job.stakes.values()])
-    for queue in reversed(queues):
-        if queue.origin is not Origin.CONFIGURED and queue.path in state.queues and not queue.tally.jobs:
-            queue_tree.remove(state, queue)
     state.guarantees_stated = any(
         own.guarantee or any(share.guarantee for share in own.partitions.values()) for own in settings.queues
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import insort
+from functools import reduce
 
 from treadle.core import past_use
 from treadle.core.accounts import Account, Stake, Tier, UserShare
@@ -70,7 +71,8 @@ def close_ask(state: State, ask: Ask) -> None:
 def _form(state: State, ask: Ask) -> Form:
     job = ask.job
     where, patient = where_now(state, ask)
-    timed = job.time_limit is not None and ask.grows is None and (ask.master or job.spec.master is None)
+    # A master never backfills: its tasks have no time limit, so they could not follow it.
+    timed = job.time_limit is not None and ask.grows is None and job.spec.master is None
     return Form(
         size=state.lanes.pack(ask.size),
         where=where,
@@ -203,12 +205,16 @@ def settle_slot(state: State, job: Job) -> None:
         reshape(state, ask)
 
 
-def count_master(stake: Stake, size: int) -> None:
-    """A negative size takes a master off."""
-    lanes = stake.pool.lanes
+def count_master(stake: Stake, size: int, sign: int) -> None:
+    lanes, task_size = stake.pool.lanes, stake.job.task_size
     for account in stake.accounts:
-        account.masters += size
-        account.task_size = lanes.most(account.task_size, stake.job.task_size) if account.masters else 0
+        account.masters += sign * size
+        sizes = account.task_sizes = account.task_sizes or {}
+        if masters := sizes.pop(task_size, 0) + sign:
+            sizes[task_size] = masters
+            account.task_size = lanes.most(account.task_size, task_size)
+        else:
+            account.task_size = reduce(lanes.most, sizes, 0)
 
 
 def add_claim(state: State, ask: Ask, places: dict[Node, int], promised: bool) -> Claim:
@@ -223,7 +229,7 @@ def add_claim(state: State, ask: Ask, places: dict[Node, int], promised: bool) -
     (pool.promised if promised else pool.ordinary)[claim] = None
     for node, count in places.items():
         add_hold(claim, node, count)
-    _count_claim(claim, claim.shape.demand)
+    _count_claim(claim, 1)
     stake.charge(claim.shape.demand, 0, state.next_serial())
     set_count(state, ask, ask.count)
     pool.due[claim] = None
@@ -240,7 +246,7 @@ def lift_claim(claim: Claim) -> None:
         claims.pop(claim, None)
     for hold in list(claim.holds.values()):
         remove_hold(hold)
-    _count_claim(claim, -claim.shape.demand)
+    _count_claim(claim, -1)
     ask.stake.refund(claim.shape.demand, 0)
     pool.shapes.release(claim.shape)
 
@@ -253,14 +259,15 @@ def drop_claim(state: State, claim: Claim) -> None:
     settle_slot(state, ask.job)
 
 
-def _count_claim(claim: Claim, amount: int) -> None:
+def _count_claim(claim: Claim, sign: int) -> None:
+    amount = sign * claim.shape.demand
     for account in claim.ask.stake.accounts:
         if claim.promised:
             account.promised += amount
         else:
             account.claimed += amount
     if claim.ask.master:
-        count_master(claim.ask.stake, amount)
+        count_master(claim.ask.stake, claim.shape.demand, sign)
 
 
 def add_hold(claim: Claim, node: Node, count: int) -> None:

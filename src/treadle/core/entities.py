@@ -41,6 +41,7 @@ class Node(Space, Timed):
         self.tiers: dict[Tier, int] = {}  # Use by those who could be preempted alike.
         self.leaving = 0  # Use by runs that are stopping.
         self.masters = 0
+        self.lasting: dict[Run, None] = {}  # Masters, resting and suspended runs: they end only if others get room.
         self.holds: list[Hold] = []  # One for an ordinary claim, or any number for promised ones.
         self.spare = 0  # With holds: the room that others may take without delaying them,
         self.window = 0.0  # and the time by which they must be gone to take more.

@@ -43,6 +43,9 @@ def _check_node(state: State, node: Node) -> None:
     _same(f"{name} leaving use", node.leaving, sum(run.held for run in runs if run.state is RunState.STOPPING))
     _same(f"{name} masters", node.masters, sum(run.held for run in runs if run.task == MASTER_TASK))
     _same(f"{name} runs while down", node.state is NodeState.DOWN and bool(runs), False)
+    paused = {run for run in runs if run.state in (RunState.RESTING, RunState.SUSPENDED)}
+    masters = {run for run in runs if run.task == MASTER_TASK and run.state is RunState.RUNNING}
+    _same(f"{name} lasting runs", set(node.lasting), paused | masters)
     tiers: Counter[object] = Counter()
     devices = [0] * len(node.devices)
     for run in runs:

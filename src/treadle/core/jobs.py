@@ -9,7 +9,7 @@ from treadle.core.entities import Ask, AskKey, Job, Node, Run, Try
 from treadle.core.lives import JOB_LIFE, Trigger
 from treadle.core.locality import count_down
 from treadle.core.queues import Tally
-from treadle.core.runs import change_state, hold, holding, occupy, set_end, vacate
+from treadle.core.runs import change_state, count_state, hold, holding, occupy, set_end, vacate
 from treadle.core.sizes import partition_of, task_size
 from treadle.core.state import State
 from treadle.model.jobs import (
@@ -149,16 +149,15 @@ def ask_to_grow(state: State, job: Job, key: AskKey, runs: list[Run], amount: in
 
 
 def ask_to_resume(state: State, job: Job) -> None:
-    """All the suspended runs go on together."""
+    """The suspended runs go on together; after an update has left them unlike, one kind after another."""
     withdraw(state, job, RESUME)
     runs = [run for run in job.runs.values() if run.state is RunState.SUSPENDED]
     if not runs:
         transition(state, job, Trigger.RESUME if job.runs else Trigger.REQUEUE)
         return
-    missing = 0
-    for run in runs:
-        missing = state.lanes.most(missing, state.lanes.minus(state.lanes.pack(run.size), run.held))
-    ask_to_grow(state, job, RESUME, runs, missing)
+    first = runs[0]
+    alike = runs if job.spec.gang else [run for run in runs if run.size == first.size and run.stake is first.stake]
+    ask_to_grow(state, job, RESUME, alike, state.lanes.pack(first.size) - first.held)
 
 
 def grant(state: State, ask: Ask, nodes: list[Node]) -> None:
@@ -197,6 +196,7 @@ def _start_run(state: State, ask: Ask, node: Node) -> None:
     run.priority, run.request_id = ask.priority, ask.request_id
     if ask.master:
         run.task, run.attempt, job.master_run = MASTER_TASK, job.attempt, run
+        count_state(run)
         renew_lease(state, job)
     elif job.again:
         run.task, run.attempt, run.failures = job.again.popleft()
@@ -230,9 +230,10 @@ def _grow(state: State, ask: Ask, runs: list[Run]) -> None:
             run.time_left = None
         state.effects.changed.append(run)
     if resumed:
-        transition(state, job, Trigger.RESUME)
-        state.note(job, "Resumed.")
-        ask_for_tasks(state, job)
+        ask_to_resume(state, job)
+        if not job.resuming:
+            state.note(job, "Resumed.")
+            ask_for_tasks(state, job)
     settle_slot(state, job)
 
 
@@ -329,8 +330,10 @@ def end_run(
         _task_ended(state, job, run, launched)
     if job.resuming and job.ending is None:
         ask_to_resume(state, job)
-    if not job.runs and job.state is JobState.RUNNING and (run.again or job.held) and job.ending is None:
-        transition(state, job, Trigger.REQUEUE)
+    if not job.runs and job.state is JobState.RUNNING and job.ending is None:
+        master = job.spec.master
+        if run.again or job.held or (master is not None and not master.unmanaged):
+            transition(state, job, Trigger.REQUEUE)
     advance(state, job)
 
 

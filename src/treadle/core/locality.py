@@ -29,7 +29,7 @@ def where_now(state: State, ask: Ask) -> tuple[Where, bool]:
         return Where(pinned=tuple(Counter(run.node.name for run in ask.grows).items())), False
     where = where_of(state, ask.job.spec, ask.job.user, ask.job.avoid)
     if ask.strict:
-        return _narrowed(state, where, {*ask.nodes, *ask.racks}), False
+        return _narrowed(where, {*ask.nodes, *ask.racks}), False
     if ask.nodes or ask.racks:
         # Tasks beyond those that want a place have nothing to wait for.
         tasks, until = max(ask.wanted, 1) * ask.members, ask.since
@@ -41,15 +41,13 @@ def where_now(state: State, ask: Ask) -> tuple[Where, bool]:
                 if state.now < until and wanted >= tasks:
                     if ask.deadline != until:
                         state.timers.set(ask, until)
-                    return _narrowed(state, where, names), True
+                    return _narrowed(where, names), True
     ask.deadline = None
     return where, False
 
 
-def _narrowed(state: State, where: Where, names: set[str]) -> Where:
-    if where.only is not None:
-        names = {node.name for node in state.nodes.values() if is_named(node, where.only) and is_named(node, names)}
-    return where._replace(only=frozenset(names))
+def _narrowed(where: Where, names: set[str]) -> Where:
+    return where._replace(only=frozenset(names), also_in=where.only)
 
 
 def is_named(node: Node, names: frozenset[str] | set[str]) -> bool:

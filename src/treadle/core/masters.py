@@ -69,7 +69,7 @@ def on_set_asks(state: State, event: SetAsks) -> None:
         for ask in job.all_asks():
             reshape(state, ask)
     for spec in event.asks:
-        set_ask(state, job, spec)
+        set_ask(state, job, spec, *_size_and_partition(state, job, spec))
     for run_id in event.release:
         if (run := job.runs.get(run_id)) is not None and run is not job.master_run:
             run.ask = None
@@ -84,8 +84,12 @@ def _forget_met_asks(state: State, job: Job) -> None:
         withdraw(state, job, key)
 
 
-def set_ask(state: State, job: Job, spec: AskSpec) -> None:
-    size, partition = _size_and_partition(state, job, spec)
+def restore_ask(state: State, job: Job, spec: AskSpec) -> None:
+    """Its size stands, whatever the defaults are by now: rounded anew, two asks could become one."""
+    set_ask(state, job, spec, spec.size, partition_of(job.queue, spec.partition))
+
+
+def set_ask(state: State, job: Job, spec: AskSpec, size: Resources, partition: str) -> None:
     priority = job.priority if spec.priority is None else spec.priority
     key = ask_key(priority, spec.request_id, size)
     members = spec.count if spec.gang else 1

@@ -19,7 +19,7 @@ ANYWHERE: Final = Where()
 
 def unsuitable(node: Node, where: Where) -> str | None:
     """The test that rules the node out whatever runs on it."""
-    if where.only is not None and not is_named(node, where.only):
+    if where.only is not None and not (is_named(node, where.only) and is_named(node, where.also_in or where.only)):
         return "only"
     if where.avoid and is_named(node, where.avoid):
         return "avoid"
@@ -35,6 +35,8 @@ def unsuitable(node: Node, where: Where) -> str | None:
 def crowds_out_tasks(node: Node, form: Form) -> bool:
     """Whether a master here would leave no node on which the tasks of some master could ever run."""
     pool, lanes = node.pool, node.lanes
+    if pool.task_sizes and _lacks_room(pool, form.task_size):
+        return True
     before = lanes.minus(node.total, node.masters)
     after = lanes.minus(before, form.size)
     for task in (form.task_size, *pool.task_sizes):
@@ -50,6 +52,19 @@ def crowds_out_tasks(node: Node, form: Form) -> bool:
                     for other in pool.nodes.values()
                 )
     return False
+
+
+def _lacks_room(pool: Pool, task: int) -> bool:
+    """Whether each node that could hold such a task has too many masters for it."""
+    if task not in pool.lacks_room:
+        lanes, lacks = pool.lanes, False
+        for node in pool.nodes.values():
+            if node.open and lanes.fits(task, node.total):
+                lacks = not lanes.fits(task, lanes.minus(node.total, node.masters))
+                if not lacks:
+                    break
+        pool.lacks_room[task] = lacks
+    return pool.lacks_room[task]
 
 
 def suits(node: Node, form: Form) -> bool:

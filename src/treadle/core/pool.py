@@ -49,6 +49,7 @@ class Pool(Timed):
         self.measured = -1  # The lanes that are not used up.
         self.stale: dict[QueueShare, None] = {}  # What is beneath these must be worked out again.
         self.task_sizes: dict[int, int] = {}  # Of the jobs whose masters run here, with their number.
+        self.lacks_room: dict[int, bool] = {}  # By task size: masters have left no node for it.
 
         self.restless = False
         self.gained: dict[Node, None] = {}

@@ -5,6 +5,7 @@ import re
 from msgspec import structs
 
 from treadle.core.accounts import QueueShare
+from treadle.core.entitlements import stated
 from treadle.core.queues import Origin, Queue
 from treadle.core.state import State
 from treadle.model.errors import NotFound, did_you_mean, listed
@@ -75,7 +76,15 @@ def attach(state: State, queue: Queue) -> None:
     state.queues_by_name.setdefault(queue.path.rpartition(".")[2], {})[queue] = None
     for name, above in parent.shares.items():
         queue.shares[name] = QueueShare(above.pool, queue, above)
-        above.pool.stale[above] = None
+        _mark_stale(above, queue)
+
+
+def _mark_stale(above: QueueShare, child: Queue) -> None:
+    """Ancestors that state no guarantee have their children's, so a child with one changes them too."""
+    guaranteed = stated(child, above.pool.name).guarantee
+    while guaranteed and above.above and stated(above.queue, above.pool.name).guarantee is None:
+        above = above.above
+    above.pool.stale[above] = None
 
 
 def remove(state: State, queue: Queue) -> None:
@@ -87,7 +96,7 @@ def remove(state: State, queue: Queue) -> None:
         del state.queues_by_name[name]
     queue.deadline = None
     for above in parent.shares.values():
-        above.pool.stale[above] = None
+        _mark_stale(above, queue)
     retire_if_idle(state, parent)
 
 

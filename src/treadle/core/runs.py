@@ -61,16 +61,18 @@ def _count_particulars(run: Run, sign: int) -> None:
             account.leaving += sign * run.held
     if run.task == MASTER_TASK:
         node.masters += sign * run.held
-        count_master(run.stake, sign * run.held)
+        count_master(run.stake, run.held, sign)
         task_size = run.job.task_size
         if masters := pool.task_sizes.pop(task_size, 0) + sign:
             pool.task_sizes[task_size] = masters
+        pool.lacks_room.clear()
         if sign < 0:
             wake_masters(pool)
 
 
 def wake_masters(pool: Pool) -> None:
     """Whether a master may go to a node depends on all the other nodes too."""
+    pool.lacks_room.clear()
     if pool.shapes.masters:
         pool.reconsider(pool.shapes.masters)
         pool.unclaimable = 0
@@ -111,6 +113,18 @@ def set_end(state: State, run: Run, deadline: float | None, outcome: Outcome | N
 
 
 def change_state(run: Run, trigger: Trigger) -> None:
-    run.job.resting -= run.state is RunState.RESTING
+    if run in run.node.lasting:
+        run.job.resting -= run.state is RunState.RESTING
+        del run.node.lasting[run]
+        run.node.pool.unclaimable = 0
     run.state = RUN_LIFE[run.state, trigger]
-    run.job.resting += run.state is RunState.RESTING
+    if trigger is not Trigger.END:
+        count_state(run)
+
+
+def count_state(run: Run) -> None:
+    if run.state in (RunState.RESTING, RunState.SUSPENDED) or (
+        run.task == MASTER_TASK and run.state is RunState.RUNNING
+    ):
+        run.job.resting += run.state is RunState.RESTING
+        run.node.lasting[run] = None

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from treadle.core import jobs, queue_tree
 from treadle.core.demand import close_ask, settle_slot, stake_in
 from treadle.core.entities import Job, Run, Try
-from treadle.core.masters import set_ask
-from treadle.core.runs import holding, occupy, vacate
+from treadle.core.masters import restore_ask
+from treadle.core.runs import count_state, holding, occupy, vacate
 from treadle.core.sizes import partition_of, task_size
 from treadle.core.state import State
 from treadle.model.jobs import MASTER_TASK, JobRecord, RunRecord, RunState
@@ -32,7 +32,7 @@ def seat(state: State, record: JobRecord, runs: list[RunRecord]) -> Job:
             jobs.run_again(job, again)
     settle_slot(state, job)
     for ask in record.asks:
-        set_ask(state, job, ask)
+        restore_ask(state, job, ask)
     for granted in job.runs.values():
         if granted.state is RunState.GRANTED:
             _find_ask(state, job, granted)
@@ -60,7 +60,7 @@ def _seat_run(state: State, job: Job, record: RunRecord) -> None:
         if run.state is not RunState.GRANTED:
             run.ends_at = record.deadline
     state.runs[run.id] = job.runs[run.id] = run
-    job.resting += run.state is RunState.RESTING
+    count_state(run)
     if run.task == MASTER_TASK:
         job.master_run = run
     occupy(state, run, new=False)
@@ -89,7 +89,7 @@ def lifted(state: State, changing: list[Job]) -> Iterator[None]:
             run.stake, run.held = stake_in(state, job, run.stake.pool), holding(state, run)
             occupy(state, run, new=False)
         for spec in asks:
-            set_ask(state, job, spec)
+            restore_ask(state, job, spec)
         for run in job.runs.values():
             if run.ask is not None:
                 _find_ask(state, job, run)

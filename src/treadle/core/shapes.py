@@ -17,6 +17,7 @@ class Where(NamedTuple):
     """Which nodes may be used. Names are of nodes or racks."""
 
     only: frozenset[str] | None = None
+    also_in: frozenset[str] | None = None  # The job's own list, while `only` is an ask's.
     avoid: frozenset[str] = frozenset()
     require: tuple[tuple[str, frozenset[str]], ...] = ()
     account: str = ""  # The user, where some node cares who that is.

@@ -22,6 +22,11 @@ def _level(user: UserShare) -> float:
     return dominant_share(user.used, user.leaf.inner_scale) / user.weight
 
 
+def _beyond_share(user: UserShare, mask: int) -> int:
+    """A user whose masters fill the share still gets one task, or none of them could ever finish."""
+    return mask ^ mask & user.pool.shapes.masters if user.used == user.masters else 0
+
+
 def _refusal(user: UserShare, bound: float, why: str, setting: str, until: str) -> Refusal:
     queue, held, allowed = user.leaf.queue.path, _level(user) * user.weight, bound * user.weight
     return Refusal(
@@ -41,7 +46,9 @@ class GuaranteeMultiple(Gate):
         self.soft = soft
 
     def passes(self, mask: int) -> int:
-        return mask if not self.user.used or _below(_level(self.user), self.bound, self.soft) else 0
+        if not self.user.used or _below(_level(self.user), self.bound, self.soft):
+            return mask
+        return _beyond_share(self.user, mask)
 
     def refusal(self, shape: Shape) -> Refusal:
         why = f"({self.multiple:g} times the queue's guarantee)"
@@ -105,7 +112,7 @@ class LeastShare(Gate):
         if not self.user.waiting or self.crowd.allows(level):
             return mask
         self.crowd.park(self.user, level)
-        return 0
+        return _beyond_share(self.user, mask)
 
     def refusal(self, shape: Shape) -> Refusal:
         why = f"while {len(self.crowd.counted)} users wait there"
