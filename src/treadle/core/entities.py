@@ -13,7 +13,7 @@ from treadle.core.space import Space
 from treadle.core.timers import Timed
 from treadle.model.jobs import AskSpec, JobRecord, JobSpec, JobState, Outcome, RunRecord, RunState
 from treadle.model.nodes import NodeChanges, NodeRecord, NodeSpec, NodeState
-from treadle.model.resources import Resources
+from treadle.model.resources import MEMORY, Resources
 
 if TYPE_CHECKING:
     from treadle.core.accounts import Stake, Tier
@@ -160,6 +160,7 @@ class Ask(Timed):
         self.nodes: dict[str, int] = {}  # Preferred places, counted down as they are granted.
         self.racks: dict[str, int] = {}
         self.strict = False
+        self.names_memory = True  # If not, its size follows the nodes' memory per CPU.
         self.wanted = 0  # What a master has asked for. `count` is the same unless the job is held.
         self.count = 0
         self.claims: list[Claim] = []  # Each stands for one of `count`.
@@ -169,7 +170,7 @@ class Ask(Timed):
     def spec(self) -> AskSpec:
         return AskSpec(
             count=self.wanted * self.members,
-            size=self.size,
+            size={name: amount for name, amount in self.size.items() if self.names_memory or name != MEMORY},
             priority=self.priority,
             request_id=self.request_id,
             nodes=dict(self.nodes),

@@ -15,7 +15,7 @@ from treadle.core.state import State
 from treadle.model.errors import Invalid, NotFound, Refused
 from treadle.model.events import FinishJob, MasterEvent, ResizeRun, SetAsks, StartGrant
 from treadle.model.jobs import ENDED_STATES, AskSpec, Outcome, RunState
-from treadle.model.resources import GPUS, Resources, check_resources
+from treadle.model.resources import GPUS, MEMORY, Resources, check_resources
 
 MOST_ASKS: Final = 10_000
 
@@ -105,6 +105,7 @@ def set_ask(state: State, job: Job, spec: AskSpec, size: Resources, partition: s
     if not ask.wanted:
         ask.since = state.now
     ask.members, ask.wanted, ask.strict = members, spec.count // members, spec.strict
+    ask.names_memory = MEMORY in (spec.size or job.spec.size)
     ask.nodes = {name: count for name, count in spec.nodes.items() if count > 0}
     ask.racks = {name: count for name, count in spec.racks.items() if count > 0}
     if new:

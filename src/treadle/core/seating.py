@@ -112,6 +112,11 @@ def follow_memory_share(state: State) -> None:
         if resized:
             job.size = size
             state.effects.jobs[job.id] = job
+        for key, ask in list(job.asks.items()):
+            spec = ask.spec()
+            if not ask.names_memory and task_size(state, job.queue, ask.stake.pool.name, spec.size) != ask.size:
+                jobs.withdraw(state, job, key)
+                set_ask(state, job, spec)
         if job.main is not None and (resized or job.main.master):
             close_ask(state, job.main)
             job.main = None
