@@ -29,6 +29,7 @@ from treadle.model.link import (
     FindPort,
     FromManager,
     Hello,
+    NodeKeys,
     PortFound,
     Read,
     Rejected,
@@ -139,6 +140,8 @@ class Agent:
         match message:
             case Read() | Credit() | CloseChannel():
                 self._logs.from_manager(message)
+            case NodeKeys():
+                pass
             case FindPort():
                 self._link.to_manager.append(PortFound(message.run, self._port_for(message.run)))
             case Welcome():

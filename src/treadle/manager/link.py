@@ -37,6 +37,7 @@ from treadle.model.link import (
     Forget,
     FromManager,
     Hello,
+    NodeKeys,
     PortFound,
     Rejected,
     Start,
@@ -105,6 +106,7 @@ class Links:
         own. `variables_of` gives further variables, such as a scoped token. Both are called in `feed` and `stage`.
         """
         self.streams = Streams()
+        self.keys_of: Callable[[str], NodeKeys] | None = None  # By the node's name. Set by the YARN front door.
         self._cluster_id = cluster_id
         self._wake = wake
         self._launch_of = launch_of
@@ -145,6 +147,12 @@ class Links:
         self._connections.discard(connection)
         self._inbox.append((connection, None))
         self._wake()
+
+    def renew_keys(self) -> None:
+        """Call it when a new key is stored, and before any token that it signs goes out."""
+        if self.keys_of:
+            for node, connection in self._by_node.items():
+                connection.send(self.keys_of(node))
 
     def reset(self) -> None:
         """Hangs up on every agent. They come back, and are reconciled with the rebuilt core."""
@@ -197,6 +205,8 @@ class Links:
         connection.manager_host = hello.manager_host
         self._by_node[name] = connection
         self._outbox.messages[connection].append(Welcome(self._cluster_id))
+        if self.keys_of:
+            self._outbox.messages[connection].append(self.keys_of(name))
         self._outbox.afterwards.append(partial(self._attach_streams, connection))
         self._reconcile(cluster, connection, set(hello.running), now)
 

@@ -4,10 +4,11 @@ Times are seconds since the epoch (in the simulator, since the start); durations
 """
 
 from enum import StrEnum
-from typing import Final
+from typing import Annotated, Final
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from treadle.model.containers import Container
 from treadle.model.resources import Resources
 
 MASTER_TASK: Final = -1
@@ -55,7 +56,9 @@ class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     command: tuple[str, ...]
     env: dict[str, str] = {}
     cwd: str | None = None
+    umask: Annotated[int, Meta(ge=0, le=0o777)] = 0o022
     stdin: bool = False  # True: the submitter feeds standard input. False: it is empty.
+    container: Container | None = None
 
 
 class MasterSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -97,6 +97,13 @@ class Rejected(Message):
     reason: str
 
 
+class NodeKeys(Message):
+    """All the keys, by their ids, that may have signed a valid token for this node. It replaces the last."""
+
+    node: dict[int, bytes]
+    container: dict[int, bytes]
+
+
 class Define(Message):
     """What the following Starts of this job execute, until the next Define."""
 
@@ -180,7 +187,7 @@ class Input(Message):
 
 FromAgent: TypeAlias = Hello | Exited | PortFound | Output | OutputEnd | InputTaken
 RunOrder: TypeAlias = Define | Undefine | Start | Expect | Stop | Suspend | Forget | Input
-FromManager: TypeAlias = Welcome | Rejected | RunOrder | FindPort | Read | Credit | CloseChannel
+FromManager: TypeAlias = Welcome | Rejected | NodeKeys | RunOrder | FindPort | Read | Credit | CloseChannel
 
 encode_frame: Final = msgpack.Encoder().encode
 decode_from_agent: Final = msgpack.Decoder(list[FromAgent]).decode

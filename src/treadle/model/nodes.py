@@ -25,6 +25,7 @@ class NodeSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     attributes: dict[str, str] = {}
     gpu_ids: tuple[str, ...] = ()  # What CUDA_VISIBLE_DEVICES calls each device.
     host: str = "127.0.0.1"  # Where other nodes reach it.
+    rpc_port: int = 0  # With `host`, YARN's id of the node: masters start containers there. 0: they cannot.
     only_user: str | None = None  # Set by an agent that can run nobody else's tasks.
     allow_root: bool = True
     instance: str = ""  # Changes when the agent can no longer account for its runs, as after a reboot.

@@ -1,0 +1,28 @@
+"""What a task needs beyond its command when a YARN application starts it."""
+
+from msgspec import Struct
+
+from treadle.model.errors import Invalid
+
+
+class StagedFile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A file or folder that is copied to the node, and linked from the task's folder."""
+
+    name: str  # Of the link. It may hold slashes.
+    source: str  # A path that every node can read.
+    modified_ms: int  # The task fails if the source has changed since.
+    unpack: bool = False  # If the source's suffix is an archive's.
+    pattern: str | None = None  # Of a jar, unpack only the entries that match, and keep the jar beside them.
+    job_only: bool = False  # The copy goes with the job, instead of staying in the cache.
+
+
+class Container(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Gives a task a folder of its own, and has a shell expand its variables, as YARN does."""
+
+    files: tuple[StagedFile, ...] = ()
+    credentials: bytes = b""  # For the file that HADOOP_TOKEN_FILE_LOCATION names.
+
+
+def check_link_name(name: str) -> None:
+    if "\0" in name or {"", ".", ".."} & set(name.split("/")):
+        raise Invalid(f"The resource name {name[:200]!r} must be a path within the container's folder, without '..'.")
