@@ -120,3 +120,22 @@ def test_it_says_why_it_waits(local):
 )
 def test_it_says_what_the_task_cannot(local, arguments, status, message):
     assert message in local.treadle("run", *arguments, status=status).stderr
+
+
+def test_a_task_makes_files_with_its_submitters_umask(local):
+    assert local.treadle("run", "sh", "-c", "umask", umask=0o027).stdout == "0027\n"
+
+
+def test_a_retry_does_not_wait_for_input_from_a_run_that_is_gone(local):
+    local.treadle("run", "sh", "-c", 'cat; test "$TREADLE_ATTEMPT" = 2', input="x", status=1)
+    job = local.cluster.job("last")
+    job.retry()
+    assert job.wait(timeout=PATIENCE) == 0
+    assert any("standard input is empty" in note.text for note in job.timeline())
+
+
+def test_input_that_would_leave_a_gap_is_refused(local):
+    job = local.cluster.submit(["cat"], stdin=True)
+    assert not job.send_input(b"tail", offset=5)
+    job.send_input(b"whole", eof=True, offset=0)
+    assert (job.wait(timeout=PATIENCE), job.logs()) == (0, "whole")

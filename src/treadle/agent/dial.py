@@ -8,9 +8,9 @@ from websockets.asyncio.client import ClientConnection, connect, unix_connect
 from websockets.exceptions import InvalidStatus
 
 from treadle.agent.options import AgentOptions
+from treadle.model.api import AGENT_PATH
 from treadle.model.errors import Forbidden, Invalid
 from treadle.model.home import connect_unix
-from treadle.model.link import AGENT_ROUTE
 from treadle.model.tokens import parse_token, pinned_context
 
 _SETTINGS: Final[dict[str, Any]] = {
@@ -49,10 +49,10 @@ class Dialer:
     def _connect(self) -> connect:
         if self._token is None:
             assert self._socket is not None
-            return unix_connect(uri=f"ws://localhost{AGENT_ROUTE}", sock=connect_unix(self._socket), **_SETTINGS)
+            return unix_connect(uri=f"ws://localhost{AGENT_PATH}", sock=connect_unix(self._socket), **_SETTINGS)
         token = self._token
         return connect(
-            "ws" + token.url.removeprefix("http") + AGENT_ROUTE,
+            "ws" + token.url.removeprefix("http") + AGENT_PATH,
             ssl=pinned_context(token.fingerprint) if token.url.startswith("https") else None,
             additional_headers={"Authorization": token.authorization()},
             **_SETTINGS,

@@ -43,14 +43,12 @@ def feed(job: Job) -> None:
 
 
 def _feed_run(job: Job, run: int, source: "_Source") -> None:
-    """The manager gives input to whichever run is the latest, so we look before each piece, and after it."""
+    """The manager gives input to whichever run is the latest, which refuses a piece that would leave a gap."""
     for offset, data in source.pieces():
         if _live_run(job) != run:
             return
         if data is not None and not job.send_input(data, eof=not data, offset=offset):
             return
-        if data and offset and _live_run(job) not in (run, None):
-            raise Refused("The task was started again just as a piece was on its way.")
 
 
 def _live_run(job: Job) -> int | None:

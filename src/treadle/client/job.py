@@ -88,6 +88,7 @@ class Job:
             command=tuple(map(unescape_bytes, sent.command)),
             env={unescape_bytes(name): unescape_bytes(value) for name, value in sent.env.items()},
             cwd=sent.cwd and unescape_bytes(sent.cwd),
+            umask=sent.umask,
             stdin=sent.stdin,
         )
 

@@ -40,8 +40,15 @@ def make_launch(command: Command, options: Mapping[str, object], stdin: bool = F
         command=tuple(map(escape_bytes, words)),
         env={escape_bytes(name): escape_bytes(value) for name, value in env.items()},
         cwd=escape_bytes(cwd),
+        umask=_umask(),
         stdin=stdin,
     )
+
+
+def _umask() -> int:
+    mask = os.umask(0o077)  # It can be read only by setting it. Meanwhile, other threads err on the private side.
+    os.umask(mask)
+    return mask
 
 
 def passed_on_environment() -> dict[str, str]:

@@ -10,7 +10,7 @@ from treadle.core.feasible import check_size
 from treadle.core.jobs import ask_key, ask_to_grow, finish_by_master, growth_key, renew_lease, stop_run, withdraw
 from treadle.core.lives import Trigger
 from treadle.core.runs import change_state, hold, occupy, vacate
-from treadle.core.sizes import partition_of, task_size
+from treadle.core.sizes import partition_of, task_size, with_default_memory
 from treadle.core.state import State
 from treadle.model.errors import Invalid, NotFound, Refused
 from treadle.model.events import FinishJob, MasterEvent, ResizeRun, SetAsks, StartGrant
@@ -86,7 +86,8 @@ def _forget_met_asks(state: State, job: Job) -> None:
 
 def restore_ask(state: State, job: Job, spec: AskSpec) -> None:
     """Its size stands, whatever the defaults are by now: rounded anew, two asks could become one."""
-    set_ask(state, job, spec, spec.size, partition_of(job.queue, spec.partition))
+    partition = partition_of(job.queue, spec.partition)
+    set_ask(state, job, spec, with_default_memory(state, job.queue, partition, spec.size), partition)
 
 
 def set_ask(state: State, job: Job, spec: AskSpec, size: Resources, partition: str) -> None:

@@ -8,7 +8,7 @@ from treadle.core.demand import close_ask, settle_slot, stake_in
 from treadle.core.entities import Job, Run, Try
 from treadle.core.masters import restore_ask
 from treadle.core.runs import count_state, holding, occupy, vacate
-from treadle.core.sizes import partition_of, task_size
+from treadle.core.sizes import partition_of, task_size, with_default_memory
 from treadle.core.state import State
 from treadle.model.jobs import MASTER_TASK, JobRecord, RunRecord, RunState
 
@@ -114,9 +114,9 @@ def follow_memory_share(state: State) -> None:
             state.effects.jobs[job.id] = job
         for key, ask in list(job.asks.items()):
             spec = ask.spec()
-            if not ask.names_memory and task_size(state, job.queue, ask.stake.pool.name, spec.size) != ask.size:
+            if ask.grows is None and with_default_memory(state, job.queue, ask.stake.pool.name, spec.size) != ask.size:
                 jobs.withdraw(state, job, key)
-                set_ask(state, job, spec)
+                restore_ask(state, job, spec)
         if job.main is not None and (resized or job.main.master):
             close_ask(state, job.main)
             job.main = None

@@ -27,6 +27,12 @@ def task_size(state: State, queue: Queue, partition: str, asked: Resources) -> R
     return size
 
 
+def with_default_memory(state: State, queue: Queue, partition: str, size: Resources) -> Resources:
+    """For a size that is settled in all else."""
+    memory = None if MEMORY in size else task_size(state, queue, partition, size).get(MEMORY)
+    return size if memory is None else size | {MEMORY: memory}
+
+
 def _memory_share(state: State, queue: Queue, partition: str, cpus: float) -> int:
     """What these CPUs come with on the leanest node, so that it fits wherever they do, and in the queue too."""
     share = cpus * state.memory_per_cpu.get(partition, min(state.memory_per_cpu.values(), default=0))

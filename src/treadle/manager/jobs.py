@@ -17,7 +17,7 @@ from treadle.model.errors import Invalid, NotFound, Refused, TreadleError, did_y
 from treadle.model.events import Event, Retry, Submit, Update
 from treadle.model.jobs import JobSpec, JobState, Note
 from treadle.model.views import Estimate, JobInfo, job_info
-from treadle.store.history import JobFilter
+from treadle.store.history import JOB_LAUNCH, JobFilter
 
 LAST: Final = "last"
 _MOST_ID_DIGITS: Final = 15
@@ -167,6 +167,11 @@ async def retry(manager: Manager, who: Identity, reference: str, changes: dict[s
         spec = _changed(record.spec, changes)
         last_runs, ended = history.unsuccessful_last_runs(job.id), _ended_dependencies(manager, spec)
         manager.core.apply(Retry(manager.commits.now, who.caller, record, last_runs, spec, ended))
+        if (launch := history.launch(job.id, JOB_LAUNCH)) and launch.stdin:
+            # Whoever fed it has gone, and a task that read on would wait for ever.
+            manager.store.put_launch(job.id, JOB_LAUNCH, structs.replace(launch, stdin=False))
+            manager.store.add_notes([Note(job.id, manager.commits.now, "Its standard input is empty from now on.")])
+            manager.launches.forget()
 
     await manager.commits.change(reopen)
     return info(manager, job.id)

@@ -13,7 +13,6 @@ from treadle.model.jobs import Launch
 from treadle.model.nodes import NodeSpec
 
 PROTOCOL: Final = 1
-AGENT_ROUTE: Final = "/agent"
 
 HEARTBEAT: Final = 15.0
 """An agent sends an empty frame this often. The manager hangs up after two such spans of silence."""

@@ -92,7 +92,10 @@ class InputPipe:
         os.set_blocking(pipe, False)
 
     def feed(self, message: Input) -> None:
-        repeated = 0 if message.offset is None else max(0, self._received_bytes - message.offset)
+        repeated = 0 if message.offset is None else self._received_bytes - message.offset
+        if repeated < 0:
+            self._taken(False)  # It was meant for an earlier run of the task. This one must get the beginning first.
+            return
         fresh = message.data[repeated:]
         self._received_bytes += len(fresh)
         self._unwritten += fresh

@@ -28,6 +28,7 @@ class Program:
     def __init__(self, define: Define, node: str, account_env: dict[str, str]) -> None:
         launch = define.launch
         self.has_input = launch.stdin
+        self._umask = launch.umask
         self._node = node
         self._arguments = [_raw(argument) for argument in launch.command]
         self._folder = _raw(launch.cwd or account_env["HOME"])
@@ -58,6 +59,7 @@ class Program:
         }
         for name, value in start.env.items():
             env[name.encode()] = _raw(value)
+        own_umask = os.umask(self._umask)
         try:
             self._enter_folder()
             self._executable = self._executable or self._find_executable()
@@ -75,6 +77,8 @@ class Program:
             raise CannotStart(f"The command, its folder or its environment is malformed: {error}.") from None
         except OSError as error:
             raise self._explain(error) from None
+        finally:
+            os.umask(own_umask)
 
     def _enter_folder(self) -> None:
         try:
@@ -95,7 +99,8 @@ class Program:
         files = [path for path in paths if os.path.isfile(path)]
         if not files:
             advice = "For a shell's syntax, use sh -c '...'." if b" " in name else "Check its name, or give its path."
-            raise CannotStart(f"Cannot run {_shown(name)} on {self._node}: command not found. {advice}", EXIT_NOT_FOUND)
+            reason = f"command not found ({os.strerror(errno.ENOENT)})"
+            raise CannotStart(f"Cannot run {_shown(name)} on {self._node}: {reason}. {advice}", EXIT_NOT_FOUND)
         return next((path for path in files if os.access(path, os.X_OK)), files[0])
 
     def _explain(self, error: OSError) -> CannotStart:
