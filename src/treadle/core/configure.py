@@ -23,6 +23,9 @@ def configure(state: State, settings: Settings) -> None:
     elif settings.excluded_nodes != old.excluded_nodes:
         _refit_nodes(state)
     if settings.scheduler.half_life != old.scheduler.half_life:
+        # The store's facts are brought up to now, or a restart would fade all their past by the new half-life.
+        uses = uses if settings.scheduler.half_life else [structs.replace(use, amount=0.0) for use in uses]
+        state.effects.past_use += uses
         past_use.load(state, uses)
     _shape_tree(state, settings)
     _arrange_lending(state, settings)

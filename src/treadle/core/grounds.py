@@ -6,7 +6,7 @@ grant, and the loser's above its own before each kill. So a task that was won by
 
 from enum import StrEnum
 
-from treadle.core.accounts import QueueShare, Stake, Tier
+from treadle.core.accounts import Account, QueueShare, Stake, Tier
 from treadle.core.fair_share import fair_share
 from treadle.core.lanes import UNLIMITED
 from treadle.core.state import State
@@ -34,10 +34,13 @@ def headroom(share: QueueShare, amount_due: int) -> int:
     return lanes.minus(amount_due, share.firm) | UNLIMITED * lanes.ones & ~lanes.present(amount_due)
 
 
+def _protected(share: QueueShare, ground: Ground) -> int:
+    return share.guarantee if ground is Ground.GUARANTEE else share.pool.lanes.most(share.guarantee, fair_share(share))
+
+
 def is_above(share: QueueShare, used: int, ground: Ground, size: int) -> bool:
     """Whether a task of this size counts as borrowed while the branch uses that much."""
-    lanes = share.pool.lanes
-    protected = share.guarantee if ground is Ground.GUARANTEE else lanes.most(share.guarantee, fair_share(share))
+    lanes, protected = share.pool.lanes, _protected(share, ground)
     judged = lanes.present(protected) & lanes.present(size)
     return not judged or lanes.minus(used, protected) & judged != 0
 
@@ -80,6 +83,24 @@ class Rights(dict[Tier, tuple[Ground, list[QueueShare]] | None]):
             for branch in parent.children()
         )
 
+    def overreaches(self, freed: dict[Account, int]) -> bool:
+        """Whether a swap by priority would borrow more while a sibling waits for its due.
+
+        The sibling would preempt the new task, the smaller one would win its room back, and so on for ever.
+        """
+        lanes = self.state.lanes
+        for share in self.stake.leaf.path[:-1]:
+            after = share.firm - freed.get(share, 0) + self.demand
+            grown = lanes.minus(after, share.firm)
+            for sibling in share.above.children() if grown and share.above else ():
+                if sibling is not share and (sibling.waiting or sibling.claimed):
+                    by_share = any(each.settings.fair_share_after is not None for each in sibling.queue.walk())
+                    ground = Ground.FAIR_SHARE if by_share else Ground.GUARANTEE
+                    short = lanes.minus(_protected(sibling, ground), sibling.firm) & lanes.present(grown)
+                    if short and is_above(share, after, ground, grown):
+                        return True
+        return False
+
     def __missing__(self, tier: Tier) -> tuple[Ground, list[QueueShare]] | None:
         right = self.against(tier) if self.state.scheduler.preemption and not tier.no_preempt else None
         if right is not None and right[0] is not Ground.PRIORITY:
@@ -93,6 +114,4 @@ class Rights(dict[Tier, tuple[Ground, list[QueueShare]] | None]):
 
 def _wholly_within(share: QueueShare, ground: Ground) -> bool:
     """No task of the branch can count as borrowed."""
-    lanes = share.pool.lanes
-    protected = share.guarantee if ground is Ground.GUARANTEE else lanes.most(share.guarantee, fair_share(share))
-    return lanes.fits(share.firm, protected)
+    return share.pool.lanes.fits(share.firm, _protected(share, ground))

@@ -124,7 +124,10 @@ def _review_leaf(state: State, leaf: QueueShare) -> bool:
 
 
 def _at_least(state: State, form: Form, other: Form) -> bool:
-    return form._replace(size=other.size) == other and state.lanes.fits(other.size, form.size)
+    """An ask for one more resource may have a ground that the smaller one lacks."""
+    lanes = state.lanes
+    same_resources = lanes.present(form.size) == lanes.present(other.size)
+    return same_resources and lanes.fits(other.size, form.size) and form._replace(size=other.size) == other
 
 
 def _outranks(leaf: QueueShare, priority: int) -> bool:

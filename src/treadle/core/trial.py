@@ -62,6 +62,8 @@ class Trial:
                 if run.node not in nodes and run.node.pool is self.pool and self._may_use(run.node):
                     nodes[run.node] = None
         seats = self._put_back(nodes, self.form.members, with_limits=True)
+        if any(victim.ground is Ground.PRIORITY for victim in self.taken) and self.rights.overreaches(self.freed):
+            return None
         places, left = {}, self.form.members
         for node, count in seats.items():
             if count and left:

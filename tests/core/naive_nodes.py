@@ -1,0 +1,177 @@
+"""Which nodes an ask may use and gets, found by looking at every one."""
+
+import math
+from collections import Counter
+
+from tests.core.amounts import CPUS, DEVICE, GPUS, MEMORY, copies, fits, less, times, total
+from tests.core.facts import Room
+from treadle.model.jobs import MASTER_TASK, RunState
+
+
+def lenders(facts, partition):
+    return [each.name for each in facts.settings.partitions if not each.exclusive] if partition == "default" else []
+
+
+def machines_in(facts, *partitions):
+    return [machine for machine in facts.machines.values() if machine.partition in partitions]
+
+
+def preferred_racks(facts, want):
+    return {*want.racks, *(facts.machines[name].rack for name in want.nodes if name in facts.machines)}
+
+
+def awaited_places(facts, want):
+    """The names that it still holds out for, if any."""
+    until, on_nodes = want.since, sum(want.nodes.values())
+    stages = [(set(want.nodes), on_nodes), (preferred_racks(facts, want), max(on_nodes, sum(want.racks.values())))]
+    for names, preferring in stages if not want.strict else ():
+        until += facts.scheduler.locality_wait if names else 0
+        if names and facts.now < until and preferring >= max(want.wanted, 1) * want.members:
+            return names
+    return None
+
+
+def allowed(facts, want, machine):
+    spec, user = want.job.spec, want.job.user
+    places = {*want.nodes, *want.racks} if want.strict else awaited_places(facts, want)
+    return (
+        machine.open
+        and (not spec.only or machine.named(spec.only))
+        and (places is None or machine.named(places))
+        and not machine.named(spec.avoid + want.job.avoid)
+        and all(machine.attributes.get(key) in values.split("|") for key, values in spec.require.items())
+        and machine.spec.only_user in (None, user)
+        and (user != "root" or machine.spec.allow_root)
+    )
+
+
+def _masters(machine):
+    return [task for task in machine.tasks if task.record.task == MASTER_TASK]
+
+
+def leaves_room_for_tasks(facts, want, machine):
+    def beside_masters(each):
+        return less(each.size, total(task.held for task in _masters(each)))
+
+    everywhere = machines_in(facts, machine.partition)
+    others = [each for each in everywhere if each.open and each is not machine]
+    masters = [task.job for each in everywhere for task in _masters(each)]
+    own = facts.task_sizes[want.job.id]
+    large_enough = [each for each in everywhere if each.open and fits(own, each.size)]
+    if masters and large_enough and not any(fits(own, beside_masters(each)) for each in large_enough):
+        return False
+    before = beside_masters(machine)
+    takes_last_room = any(
+        fits(size, before)
+        and not fits(size, less(before, want.size))
+        and not any(fits(size, beside_masters(each)) for each in others)
+        for size in (facts.task_sizes[job.id] for job in (want.job, *masters))
+    )
+    if not takes_last_room:
+        return True
+    return not masters and not any(fits(want.size, each.size) and allowed(facts, want, each) for each in others)
+
+
+def suits(facts, want, machine):
+    if want.grows:
+        return machine.up and machine.name in pinned(want)
+    return allowed(facts, want, machine) and (not want.master or leaves_room_for_tasks(facts, want, machine))
+
+
+def pinned(want):
+    return Counter(task.record.node for task in want.grows)
+
+
+def most_on(want, machine):
+    return pinned(want)[machine.name] if want.grows else 1 if want.job.spec.one_per_node else want.members
+
+
+def ready_at(facts, machine, size, count):
+    """When that many tasks fit, by declared limits."""
+    for at in [-math.inf, *sorted(task.ends for task in machine.tasks if task.ends < math.inf)]:
+        if Room(machine.size, [task for task in machine.tasks if task.ends > at]).holds(size) >= count:
+            return max(at, facts.now)
+    return math.inf
+
+
+def start_of(facts, claim):
+    return max(ready_at(facts, facts.machines[name], claim.want.size, count) for name, count in claim.places.items())
+
+
+def _beside_claims(facts, machine):
+    """The room that the node's claims will not need, and the time by which a task must be gone to take more."""
+    claim, window = machine.claims[0], -math.inf
+    if claim.promised:
+        gone = [task for task in machine.tasks if task.leaving]
+    else:
+        until = start_of(facts, claim)
+        if until < math.inf:
+            window = until
+        else:
+            until = ready_at(facts, machine, claim.want.size, claim.places[machine.name])
+        gone = [task for task in machine.tasks if task.ends <= until < math.inf]
+    sizes = [each.want.size for each in machine.claims for _ in range(each.places[machine.name])]
+    now, then = machine.room().for_one, machine.room(without=gone)
+    all_fit = all(then.take(size) is not None for size in sizes)
+    spare = list(map(min, now, then.for_one) if all_fit else less(now, total(sizes)))
+    if total(sizes)[GPUS]:
+        spare[GPUS] = min(now[GPUS], then.for_one[GPUS] // DEVICE * DEVICE) if all_fit else 0
+    return spare, window
+
+
+def seats(facts, want, machine, own):
+    count = min(machine.room().holds(want.size), most_on(want, machine))
+    if not count or not suits(facts, want, machine):
+        return 0
+    if own in machine.claims:
+        return count if len(machine.claims) == 1 else min(count, own.places[machine.name])
+    if not machine.claims:
+        return count
+    spare, window = _beside_claims(facts, machine)
+    job = want.job
+    timed = job.time_limit is not None and not want.grows and job.spec.master is None
+    if timed and facts.now + job.time_limit + facts.scheduler.grace <= window:
+        return count
+    return min(count, copies(want.size, spare), 1 if 0 < want.size[GPUS] < DEVICE else count)
+
+
+def _by_preference(facts, want, own):
+    spec = want.job.spec
+    sign = -1 if (facts.scheduler.spread if spec.spread is None else spec.spread) else 1
+
+    def in_order(partition):
+        def fit(machine):
+            room = machine.room().for_one
+            return (machine.size[GPUS] > 0, *times((room[GPUS], room[CPUS], room[MEMORY]), sign), machine.joined)
+
+        return sorted(machines_in(facts, partition), key=fit)
+
+    racks = preferred_racks(facts, want)
+    home = sorted(in_order(want.partition), key=lambda each: 0 if each.named(want.nodes) else 2 - each.named(racks))
+    waited_for = {each.partition for each in facts.wants.values() if each.unclaimed}
+    may_borrow = not (want.master or spec.no_preempt)
+    idle = [name for name in lenders(facts, want.partition) if name not in waited_for and may_borrow]
+    claimed = [facts.machines[name] for name in own.places] if own else []
+    return dict.fromkeys([*claimed, *home, *(machine for name in idle for machine in in_order(name))])
+
+
+def place(facts, want, own=None):
+    """The node of each task of one grant, or None."""
+    found = []
+    for machine in [facts.machines[name] for name in pinned(want)] or _by_preference(facts, want, own):
+        found += [machine.name] * seats(facts, want, machine, own)
+        if len(found) >= want.members:
+            return found[: want.members]
+    return None
+
+
+def seats_in_time(machine, size):
+    """Once all has ended that ends without the help of other work."""
+    paused = (RunState.RESTING, RunState.SUSPENDED)
+    lasting = [each for each in machine.tasks if each.record.state in paused or each in _masters(machine)]
+    return Room(machine.size, [task for task in lasting if not task.leaving]).holds(size)
+
+
+def could_claim(facts, want):
+    machines = [each for each in machines_in(facts, want.partition) if not each.claims and suits(facts, want, each)]
+    return sum(min(seats_in_time(each, want.size), most_on(want, each)) for each in machines) >= want.members
