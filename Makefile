@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test slow-test lint bench pins
+.PHONY: demo test slow-test lint bench pins protos
 
 demo: .venv/installed-test
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,11 @@ lint: .venv/installed-lint
 
 bench: .venv/installed-test
 	$(BIN)/python -m bench $(ONLY)
+
+# After a change to src/treadle/hadoop/messages.proto.
+protos: .venv/installed-test
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt grpcio-tools
+	$(BIN)/python tools/protos.py
 
 # Pins the versions that are installed now.
 pins: .venv/installed-lint

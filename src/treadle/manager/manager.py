@@ -15,6 +15,7 @@ from treadle.manager.lending import Lending
 from treadle.manager.link import Links
 from treadle.manager.main import ManagerOptions
 from treadle.manager.topology import Topology
+from treadle.manager.yarn.keyring import Keyring
 from treadle.model.api import RUN_TOKEN_VARIABLE, RUN_URL_VARIABLE
 from treadle.model.nodes import NodeState
 from treadle.model.tokens import Token
@@ -47,6 +48,7 @@ class Manager:
         self.commits: CommitLoop = CommitLoop(store, self.links)
         self.commits.on_rebuild = self._rebuilt
         self.identities = Identities(self.commits, token_key)
+        self.keyring = Keyring(self.commits)
         self.lending = Lending(self.commits)
         self.forecaster = Forecaster(store.path)
         self.topology = Topology()

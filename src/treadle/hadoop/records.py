@@ -1,0 +1,73 @@
+"""Treadle's ids, sizes and outcomes as YARN's records, and back."""
+
+import math
+from typing import Final
+
+from treadle.hadoop import messages as pb
+from treadle.model.errors import Invalid
+from treadle.model.jobs import Outcome
+from treadle.model.resources import CPUS, GPUS, MEMORY, Resources
+from treadle.model.units import MIB
+
+MEMORY_TYPE: Final = "memory-mb"
+CPU_TYPE: Final = "vcores"
+GPU_TYPE: Final = "yarn.io/gpu"
+
+EXIT_UNKNOWN: Final = -1000
+EXIT_ABORTED: Final = -100
+EXIT_PREEMPTED: Final = -102
+EXIT_KILLED_BY_MASTER: Final = -105
+EXIT_KILLED_BY_MANAGER: Final = -106
+
+_MOST_INT32: Final = 2**31 - 1
+_UNITS: Final = (
+    {"": 1, "p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3}
+    | {unit: 1000**power for power, unit in enumerate("kMGTP", 1)}
+    | {f"{unit}i": 1024**power for power, unit in enumerate("KMGTP", 1)}
+)
+
+
+def application_id(stamp: int, job: int) -> pb.ApplicationId:
+    return pb.ApplicationId(id=job, cluster_timestamp=stamp)
+
+
+def attempt_id(stamp: int, job: int, attempt: int) -> pb.ApplicationAttemptId:
+    return pb.ApplicationAttemptId(application_id=application_id(stamp, job), attempt_id=attempt)
+
+
+def container_id(stamp: int, job: int, attempt: int, run: int) -> pb.ContainerId:
+    return pb.ContainerId(app_attempt_id=attempt_id(stamp, job, attempt), id=run)
+
+
+def type_name(resource: str) -> str:
+    return {MEMORY: MEMORY_TYPE, CPUS: CPU_TYPE, GPUS: GPU_TYPE}.get(resource, resource)
+
+
+def to_resource(size: Resources) -> pb.Resource:
+    """Fractions are dropped. Java warns of a type that it does not know, so one with no amount is left out."""
+    memory, cores = int(size.get(MEMORY, 0)) // MIB, min(math.floor(size.get(CPUS, 0)), _MOST_INT32)
+    others = [
+        pb.ResourceInformation(key=type_name(name), value=math.floor(amount), units="", type=pb.COUNTABLE)
+        for name, amount in size.items()
+        if amount and name not in (MEMORY, CPUS)
+    ]
+    return pb.Resource(memory=memory, virtual_cores=cores, resource_value_map=others)
+
+
+def from_resource(resource: pb.Resource) -> Resources:
+    size: Resources = {CPUS: resource.virtual_cores, MEMORY: resource.memory * MIB}
+    for entry in resource.resource_value_map:
+        if entry.value and entry.key not in (MEMORY_TYPE, CPU_TYPE):
+            if entry.units not in _UNITS:
+                raise Invalid(f"{entry.units[:20]!r} is not a unit. Use one of {', '.join(filter(None, _UNITS))}.")
+            size[GPUS if entry.key == GPU_TYPE else entry.key] = entry.value * _UNITS[entry.units]
+    return size
+
+
+def exit_status(outcome: Outcome | None, exit_code: int | None) -> int:
+    """Frameworks hold the negative ones against neither the job nor the node."""
+    if outcome in (Outcome.SUCCEEDED, Outcome.FAILED) and exit_code is not None:
+        return exit_code
+    if outcome is None:
+        return EXIT_UNKNOWN
+    return {Outcome.PREEMPTED: EXIT_PREEMPTED, Outcome.TIMED_OUT: EXIT_KILLED_BY_MANAGER}.get(outcome, EXIT_ABORTED)

@@ -1,0 +1,157 @@
+"""Serves Hadoop's RPC on asyncio: `loop.create_server(lambda: Connection(service), ...)`."""
+
+import asyncio
+import logging
+import secrets
+import socket
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from typing import Any, Final, Protocol, cast
+
+from google.protobuf.message import Message
+
+from treadle.hadoop import errors, rpc
+from treadle.hadoop.errors import Malformed, RpcError
+from treadle.hadoop.frames import parse
+from treadle.model.api import Unavailable
+from treadle.model.errors import TreadleError
+
+Method = tuple[type[Message], Callable[[Any, Any], Awaitable[Message]]]
+"""The type of its request, and its handler, which gets what `log_in` returned and the request."""
+
+MOST_CALLS_AT_ONCE: Final = 16
+_LOGIN_SECONDS: Final = 30.0
+_LINGER_SECONDS: Final = 2.0
+
+log = logging.getLogger("treadle.hadoop")
+
+
+class Service(Protocol):
+    """What one port offers. A token's kind is never sent, so a port takes only one kind.
+
+    Any other TreadleError than an RpcError reaches the client as a YarnException; Unavailable makes it try again.
+    """
+
+    @property
+    def protocol(self) -> str: ...
+
+    @property
+    def methods(self) -> Mapping[str, Method]: ...
+
+    def password_of(self, identifier: bytes) -> bytes:
+        """Of the token with this identifier. Raises RpcError if there can be none."""
+
+    async def log_in(self, login: rpc.Login, connection: socket.socket) -> object:
+        """Who the caller is. Raises RpcError to turn it away."""
+
+
+class Connection(asyncio.Protocol):
+    """Reads no further while the peer has too many calls open or leaves its replies unread."""
+
+    _transport: asyncio.Transport
+    _deadline: asyncio.TimerHandle
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._wire = rpc.ServerSide(service.password_of, secrets.token_hex(16).encode())
+        self._loop = asyncio.get_running_loop()
+        self._who: object = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._most_tasks = 1  # Calls wait for the login.
+        self._writable = True
+        self._over = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._deadline = self._loop.call_later(_LOGIN_SECONDS, self._transport.abort)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._over = True
+        self._deadline.cancel()
+
+    def data_received(self, data: bytes) -> None:
+        if not self._over:
+            self._wire.receive(data)
+            self._advance()
+
+    def pause_writing(self) -> None:
+        self._writable = False
+
+    def resume_writing(self) -> None:
+        self._writable = True
+        self._loop.call_soon(self._advance)
+
+    def _advance(self) -> None:
+        while not self._over and not self._transport.is_closing():
+            if not self._writable or len(self._tasks) >= self._most_tasks:
+                self._transport.pause_reading()
+                return
+            try:
+                event = self._wire.next_event()
+            except RpcError as error:
+                self._give_up(error)
+                return
+            if event is None:
+                self._transport.resume_reading()
+                return
+            if isinstance(event, rpc.Send):
+                self._transport.write(event.data)
+            else:
+                self._start(self._answer(event) if isinstance(event, rpc.Call) else self._log_in(event))
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._done)
+
+    def _done(self, task: "asyncio.Task[None]") -> None:
+        self._tasks.remove(task)
+        self._advance()
+
+    async def _log_in(self, login: rpc.Login) -> None:
+        try:
+            self._who = await self._service.log_in(login, self._transport.get_extra_info("socket"))
+        except Exception as error:
+            self._give_up(_for_hadoop(error))
+        else:
+            self._deadline.cancel()
+            self._most_tasks = MOST_CALLS_AT_ONCE
+
+    async def _answer(self, call: rpc.Call) -> None:
+        try:
+            kind, handler = self._method(call)
+            answer = rpc.reply(call, await handler(self._who, parse(kind, call.request)))
+        except Malformed as error:
+            self._give_up(error)
+            return
+        except Exception as error:
+            answer = rpc.refusal(call, _for_hadoop(error))
+        if not self._over and not self._transport.is_closing():
+            self._transport.write(answer)
+
+    def _method(self, call: rpc.Call) -> Method:
+        protocol = self._service.protocol
+        if call.protocol != protocol:
+            raise RpcError(errors.NO_SUCH_PROTOCOL, f"This port serves {protocol}, not {call.protocol[:200]}.")
+        if (method := self._service.methods.get(call.method)) is None:
+            raise RpcError(errors.NO_SUCH_METHOD, f"Treadle has no method {call.method[:200]} in {protocol}.")
+        return method
+
+    def _give_up(self, error: RpcError) -> None:
+        if self._over or self._transport.is_closing():
+            return
+        self._over = True
+        # Closing with bytes unread would reset the connection, and the client would never see why.
+        self._transport.write(self._wire.fatal(error))
+        self._transport.write_eof()
+        self._transport.resume_reading()
+        self._deadline.cancel()
+        self._deadline = self._loop.call_later(_LINGER_SECONDS, self._transport.abort)
+
+
+def _for_hadoop(error: Exception) -> RpcError:
+    if isinstance(error, RpcError):
+        return error
+    if isinstance(error, TreadleError):
+        return RpcError(errors.TRY_AGAIN if isinstance(error, Unavailable) else errors.YARN_FAILED, str(error))
+    log.error("A call over Hadoop's RPC failed.", exc_info=error)
+    return RpcError(errors.YARN_FAILED, "Treadle failed to answer this call. Its log has the cause.")
