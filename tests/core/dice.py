@@ -64,7 +64,10 @@ class Dice(Random):
         return {name: Part(Basis.ABSOLUTE, amounts[name]) for name in self.sample(list(amounts), self.one(1, 2))}
 
     def guarantee(self):
-        return self.portion((0, 0.25, 0.25, 0.3, 0.5, 0.5, 0.75), (*[Basis.PARENT] * 2, *list(Basis)[1:]))
+        return self.portion(
+            (0, 0.25, 0.25, 0.3, 0.5, 0.5, 0.75),
+            (*[Basis.PARENT] * 2, Basis.PARENT, Basis.CLUSTER, Basis.REST, Basis.SHARES),
+        )
 
     def limit(self):
         return self.portion((0.3, 0.5, 0.75))
@@ -85,7 +88,7 @@ class Dice(Random):
             user_weights=[{"ann": 2.0}, {"bob": 0.5, "cat": 4.0}],
             user_max_running_jobs=[1, 2],
             master_limit=[self.portion((0.05, 0.25))],
-            user_master_limit=[self.portion((0.05, 0.25))],
+            user_master_limit=[self.portion((0.05, 0.25)), {"*": Part(Basis.GUARANTEE, 0.25)}],
             preemptible=[False, True],
             reclaim_after=[0.0, 8.0, math.inf],
             fair_share_after=[0.0, 8.0],
@@ -130,6 +133,8 @@ class Dice(Random):
             enforced=[("memory",), ("cpus", "memory")],
             task_step=[{"cpus": 1}, {"memory": 2 * GIB}],
             scale_guarantees=[False],
+            guarantee_lifts_limit=[True],
+            guarantee_by_dominant=[True],
             soft_user_limits=[True],
             user_max_running_jobs=[{"*": 2}, {"ann": 1}],
         ) | self.some(0.03, preemption_report_only=[True])

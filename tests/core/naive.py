@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 from tests.core import naive_nodes
-from tests.core.amounts import EACH, NOTHING, fits, less, plus, share, total
+from tests.core.amounts import EACH, NAMES, NOTHING, counted, fits, less, plus, share, steps, total
 from tests.core.facts import Claimed, Want
-from tests.core.naive_queues import Tree
+from tests.core.naive_queues import Queue, Tree, part_for, whole_steps
 from treadle.model.jobs import MASTER_TASK, JobRecord, JobState, RunState
-from treadle.model.settings import Order
+from treadle.model.settings import Basis, Order
 
 YEAR = 365 * 86400.0
 
@@ -18,6 +18,13 @@ class Charge(NamedTuple):
     amount: tuple
     master: bool
     source: object  # A task or a claim.
+
+
+class Limit(NamedTuple):
+    kind: str
+    queue: Queue
+    most: tuple
+    charges: list
 
 
 class Choice(NamedTuple):
@@ -57,17 +64,18 @@ class Partition:
     # Limits
 
     def size_limits(self, job):
-        """Each limit above the job, with its name and what counts against it."""
         leaf = self.leaf(job)
-        limits = [("queue_limit", each.limit, self.of_queue(each)) for each in leaf.lineage if each.limit]
+        limits = [Limit("queue_limit", each, each.limit, self.of_queue(each)) for each in leaf.lineage if each.limit]
         if portion := leaf.settings.user_limit:
-            limits.append(("user_limit", self.tree.limit(portion, leaf.ceiling), self.of_user(leaf, job.user)))
+            most = self.tree.limit(portion, leaf.ceiling)
+            limits.append(Limit("user_limit", leaf, most, self.of_user(leaf, job.user)))
         return limits
 
     def refusals(self, want):
         """The kinds of all the limits that refuse it."""
         job, leaf = want.job, self.leaf(want.job)
-        kinds = {kind for kind, limit, held in self.size_limits(job) if not fits(want.demand, less(limit, use(held)))}
+        limits = self.size_limits(job)
+        kinds = {limit.kind for limit in limits if not fits(want.demand, less(limit.most, use(limit.charges)))}
         if want.master:
             kinds |= self._master_refusals(want, leaf)
         if job.spec.no_preempt and self._guarantees_stated():
@@ -85,20 +93,49 @@ class Partition:
 
     def _master_refusals(self, want, leaf):
         job, kinds = want.job, set()
-        for _, limit, held in self.size_limits(job):
+        for _, _, limit, held in self.size_limits(job):
             masters = [charge for charge in held if charge.master]
             sizes = [self.facts.task_sizes[each.id] for each in (job, *(charge.job for charge in masters))]
             largest = tuple(map(max, NOTHING, *sizes))
             if any(use(masters)) and not fits(plus(want.size, largest), less(limit, use(masters))):
                 kinds.add("task_room")
-        for portion, held in (
-            (self.tree.stated(leaf, "master_limit"), self.of_queue(leaf)),
-            (leaf.settings.user_master_limit, self.of_user(leaf, job.user)),
+        for portion, held, user in (
+            (self.tree.stated(leaf, "master_limit"), self.of_queue(leaf), None),
+            (self.tree.stated(leaf, "user_master_limit"), self.of_user(leaf, job.user), job.user),
         ):
+            if not portion:
+                continue
             masters = use(charge for charge in held if charge.master)
-            if portion and any(masters) and not fits(want.size, less(self.tree.limit(portion, leaf.ceiling), masters)):
+            spared = self.of_queue(leaf) if any(part.basis is Basis.GUARANTEE for part in portion.values()) else held
+            cap = tuple(self._master_cap(portion, leaf, user, index) for index in EACH)
+            if any(use(charge for charge in spared if charge.master)) and not fits(want.size, less(cap, masters)):
                 kinds.add("master_limit")
         return kinds
+
+    def _master_cap(self, portion, leaf, user, index):
+        part, step = part_for(portion, index), steps(NAMES[index], self.facts.scheduler.task_step.get(NAMES[index], 0))
+        if part is None:
+            return math.inf
+        if part.basis is Basis.ABSOLUTE:
+            amount = steps(NAMES[index], part.value)
+        elif part.basis is Basis.GUARANTEE:
+            amount, least = part.value * leaf.guarantee[index], leaf.settings.user_least_share
+            if user is not None and least is not None:
+                sharing = {charge.job.user for charge in self.of_queue(leaf) if charge.master and any(charge.amount)}
+                amount *= min(max(least, 1 / max(len(sharing), 1)) * weight_of(leaf, user), 1)
+        else:
+            amount = part.value * (self.tree.size if part.basis is Basis.CLUSTER else leaf.ceiling)[index]
+        return math.ceil(amount / step - 1e-9) * step if step else whole_steps(amount)
+
+    def _multiple_bound(self, leaf, multiple):
+        bound, scheduler = multiple * share(leaf.guarantee, leaf.scale), self.facts.scheduler
+        if not scheduler.soft_user_limits:
+            return bound
+        rounded = [
+            math.ceil(max(amount, step) * multiple / step - 1e-9) * step if step else 0
+            for amount, step in zip(leaf.guarantee, counted(scheduler.task_step, scheduler.enforced), strict=True)
+        ]
+        return max(bound, share(rounded, leaf.scale))
 
     def _has_slot(self, job):
         states = {task.record.state for task in self.facts.tasks.values() if task.job is job}
@@ -128,7 +165,12 @@ class Partition:
             return level <= bound + 1e-9 if self.facts.scheduler.soft_user_limits else level < bound - 1e-9
 
         multiple = settings.user_guarantee_multiple
-        if multiple is not None and any(held) and not below(multiple * share(leaf.guarantee, leaf.scale)):
+        if (
+            multiple is not None
+            and any(held)
+            and any(leaf.guarantee)
+            and not below(self._multiple_bound(leaf, multiple))
+        ):
             kinds.add("user_guarantee_multiple")
         waiting = sorted({want.job.user for want in self.waiting if leaf.holds(want.job)})
         if settings.user_least_share is not None and user in waiting:
@@ -144,7 +186,7 @@ class Partition:
         """Other claims do not count against one that has its room."""
         return all(
             fits(claim.want.demand, less(limit, use(charge for charge in held if charge.source not in self.claims)))
-            for _, limit, held in self.size_limits(claim.want.job)
+            for _, _, limit, held in self.size_limits(claim.want.job)
         )
 
     # Order

@@ -17,6 +17,7 @@ class Queue:
     draining: bool
     children: list = field(default_factory=list)
     guarantee: tuple = NOTHING
+    ranked_by: tuple = NOTHING  # The guarantee that its need is judged by.
     limit: tuple | None = None
     ceiling: tuple = NOTHING
     weight: float = 1.0
@@ -78,9 +79,9 @@ class Tree:
             return steps(NAMES[index], part.value)
         return part.value * (self.size[index] if part.basis is Basis.CLUSTER else above)
 
-    def _bound(self, queue, above):
+    def _bound(self, queue, above, least=NOTHING):
         portion = self.stated(queue, "limit")
-        queue.limit = self.limit(portion, above) if portion else None
+        queue.limit = tuple(map(max, self.limit(portion, above), least)) if portion else None
         queue.ceiling = tuple(map(min, above, queue.limit or above))
 
     def _guaranteed_part(self, queue, index):
@@ -116,10 +117,11 @@ class Tree:
                 fractions[child] = max(fractions.get(child, 0), amount / whole)
         siblings = sum(not child.draining for child in parent.children)
         for child in parent.children:
-            self._bound(child, parent.ceiling)
-            child.guarantee = tuple(
-                min(whole_steps(amounts.get(index, {}).get(child, 0)), child.ceiling[index]) for index in EACH
-            )
+            uncut = tuple(whole_steps(amounts.get(index, {}).get(child, 0)) for index in EACH)
+            lifts = self.scheduler.guarantee_lifts_limit
+            self._bound(child, parent.ceiling, uncut if lifts else NOTHING)
+            child.guarantee = tuple(map(min, uncut, child.ceiling))
+            child.ranked_by = uncut if lifts else child.guarantee
             portion, weight = self.stated(child, "guarantee"), self.stated(child, "weight")
             guaranteed_nothing = bool(portion) and not any(part.value for part in portion.values())
             if weight is None:
@@ -130,8 +132,12 @@ class Tree:
     def need(self, queue, used):
         """Lower is needier."""
         measured, priority = queue.parent.scale, -queue.settings.sibling_priority
-        if proportion := share(queue.guarantee, self.scale):
-            guaranteed = {index: queue.guarantee[index] or whole * proportion for index, whole in measured.items()}
+        if self.scheduler.guarantee_by_dominant and len(measured) > 1:
+            index = max(measured, key=lambda index: (used[index] / measured[index], index == MEMORY, -index))
+            if used[index] < queue.ranked_by[index]:
+                return (0, priority, used[index] / queue.ranked_by[index])
+        elif proportion := share(queue.ranked_by, self.scale):
+            guaranteed = {index: queue.ranked_by[index] or whole * proportion for index, whole in measured.items()}
             if (ratio := share(used, guaranteed)) < 1:
                 return (0, priority, ratio)
         weighted = {index: whole * (queue.weight or 1) for index, whole in measured.items()}

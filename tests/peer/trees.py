@@ -153,6 +153,7 @@ class _Capacity:
 
 def _allocations(dice: random.Random, tree: Tree) -> Iterator[str]:
     closed = dice.random() < 0.3
+    usual = dice.choice(["fair", "drf"])
 
     def maybe(chance: float, tag: str, *values: object) -> Iterator[str]:
         if dice.random() < chance:
@@ -163,7 +164,7 @@ def _allocations(dice: random.Random, tree: Tree) -> Iterator[str]:
         mb, vcores = CLUSTER_MB * memory // 100, CLUSTER_CPUS * dice.choice([memory, cpus]) // 100
         return [f"{mb} mb, {vcores} vcores", f"vcores={vcores}, memory-mb={mb}"]
 
-    def queue(path: str) -> Iterator[str]:
+    def queue(path: str, above: str) -> Iterator[str]:
         yield f'<queue name="{_last(path)}">'
         if path == "root":
             yield from maybe(closed, "aclSubmitApps", " ")
@@ -176,15 +177,18 @@ def _allocations(dice: random.Random, tree: Tree) -> Iterator[str]:
             yield from maybe(0.15, "maxRunningApps", 2, 10, 60)
             yield from maybe(0.05, "maxContainerAllocation", "2048 mb, 4 vcores")
             yield from maybe(0.8 * closed, "aclSubmitApps", _acl(dice))
-        yield from maybe(0.3, "schedulingPolicy", "fair", "drf", *([] if tree[path] else ["fifo"]))
+        # Hadoop drops a drf queue beneath a fair one, and Treadle does not.
+        possible = [usual] if path == "root" and usual == "drf" else ["fair", above, *["fifo"] * (not tree[path])]
+        policy = usual if usual in possible and dice.random() < 0.7 else dice.choice(possible)
+        yield from maybe(policy != usual, "schedulingPolicy", policy)
         yield from maybe(0.25 * (not tree[path]), "maxAMShare", -1, 0.05, 0.1, 0.8)
         for child in tree[path]:
-            yield from queue(child)
+            yield from queue(child, policy)
         yield "</queue>"
 
     yield "<allocations>"
-    yield from queue("root")
-    yield from maybe(0.4, "defaultQueueSchedulingPolicy", "drf")
+    yield from queue("root", "drf")
+    yield from maybe(usual == "drf", "defaultQueueSchedulingPolicy", "drf")
     yield from maybe(0.15, "userMaxAppsDefault", 3, 50)
     yield from maybe(0.1, "queueMaxAppsDefault", 10, 100)
     yield from maybe(0.2, "queueMaxAMShareDefault", 0.1, 0.3)

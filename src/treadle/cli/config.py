@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from treadle.cli.output import counted, json_option, print_json, print_lines, print_table, say
+from treadle.cli.output import counted, json_option, print_json, print_lines, print_table, say, say_notes
 from treadle.cli.session import connected
 from treadle.model.errors import TreadleError
 from treadle.model.nodes import DEFAULT_PARTITION, NodeSpec
@@ -43,8 +43,8 @@ def check(path: str, nodes: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print_json({"nodes": len(machines), "notes": notes, "queues": queues})
         return
+    say_notes(notes)
     _print_tree(queues)
-    _say_notes(notes)
     basis = f"Amounts are for the {counted(len(machines), 'node')} {source}."
     say(f"{path} is valid. {basis if machines else 'Percentages are of the whole cluster; --nodes gives amounts.'}")
 
@@ -58,7 +58,7 @@ def convert(path: str, as_json: bool) -> None:
 
     settings, notes = load(path)
     _print_settings(settings, as_json)
-    _say_notes(notes)
+    say_notes(notes)
 
 
 @config.command()
@@ -77,7 +77,7 @@ def apply(path: str, as_json: bool) -> None:
         print_json({"changes": changed, "notes": notes})
         return
     print_lines(map(str, changed))
-    _say_notes(notes)
+    say_notes(notes)
     draining = " A removed queue finishes its jobs first." if any(each.change == "removed" for each in changed) else ""
     say(f"Applied {path}: {counted(len(changed), 'change')}.{draining}")
 
@@ -130,8 +130,3 @@ def _print_tree(queues: "list[Preview]") -> None:
             for queue in queues
         ),
     )
-
-
-def _say_notes(notes: tuple[str, ...]) -> None:
-    for note in notes:
-        say(f"Note: {note}")

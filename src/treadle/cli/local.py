@@ -7,7 +7,7 @@ import click
 from msgspec import structs
 
 from treadle.cli.options import as_usage_error, given, size_options
-from treadle.cli.output import counted, format_elapsed, json_option, print_fields, print_json, say
+from treadle.cli.output import counted, format_elapsed, json_option, print_fields, print_json, say, say_notes
 from treadle.client.cluster import connect
 from treadle.client.endpoint import Endpoint, find_endpoint
 from treadle.client.local import IDLE_STOP, LocalCluster
@@ -28,6 +28,10 @@ def up(config: str | None, listen: str | None, as_json: bool, **size: Any) -> No
     """Start the local cluster in the background."""
     with as_usage_error():
         size_from_options(given(size))
+    if config:
+        from treadle.config.load import load
+
+        say_notes(load(config).notes)
     local = LocalCluster()
     started = local.up(config, listen, **given(size))
     state = {0: "is already up", 1: f"has its {''.join(started.parts)} back", 2: "is up"}[len(started.parts)]

@@ -30,6 +30,12 @@ def say(message: str) -> None:
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
 
 
+def say_notes(notes: Iterable[str]) -> None:
+    """What the reader of a configuration wants its operator to know."""
+    for note in notes:
+        say(note)
+
+
 def print_lines(lines: Iterable[str]) -> None:
     sys.stdout.write("".join(printable(line) + "\n" for line in lines))
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Final
 
 import click
 
-from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, print_table, say
+from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, print_table, say, say_notes
 from treadle.model.units import format_duration, format_number
 
 if TYPE_CHECKING:
@@ -21,14 +21,16 @@ MOST_JOBS_LISTED: Final = 50
 @json_option
 def simulate(file: str, config_path: str | None, as_json: bool) -> None:
     """Play a scenario on a virtual clock, with the real scheduler."""
-    from treadle.config.load import load_settings
+    from treadle.config.load import load
     from treadle.sim.player import Player
     from treadle.sim.read import read_scenario
     from treadle.sim.report import report
 
     # Nearly all that a simulation makes lives to its end, so frequent collections would only walk over it again.
     gc.set_threshold(100_000, 50, 100)
-    scenario = read_scenario(file, None if config_path is None else load_settings(config_path))
+    settings, notes = (None, ()) if config_path is None else load(config_path)
+    say_notes(notes)
+    scenario = read_scenario(file, settings)
     if not scenario.jobs:
         say(f"{file} has no [[job]], so nothing runs. A configuration goes with --config.")
     player = Player(scenario)

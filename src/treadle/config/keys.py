@@ -12,6 +12,7 @@ from treadle.model.settings import (
     MOST_QUEUE_DEPTH,
     ROOT,
     HadoopSettings,
+    Listed,
     Measure,
     Order,
     Otherwise,
@@ -34,6 +35,7 @@ PRIORITY: Final = Number(-(2**31), 2**31 - 1, whole=True)
 WEIGHT: Final = Number()
 AMOUNTS: Final = Amounts()
 LIMIT: Final = Portions()
+MASTER_LIMIT: Final = Portions(masters=True)
 SCENARIO_KEYS: Final = ("until", "node", "job", "event")
 
 
@@ -100,7 +102,8 @@ _SHARE_KEYS: Final[dict[str, Kind]] = {
     "guarantee": Portions(guarantee=True),
     "limit": LIMIT,
     "weight": WEIGHT,
-    "master_limit": LIMIT,
+    "master_limit": MASTER_LIMIT,
+    "user_master_limit": MASTER_LIMIT,
 }
 PARTITION_SHARE: Final = Table(PartitionShare, _SHARE_KEYS)
 PRIORITY_RULE: Final = Table(
@@ -122,7 +125,9 @@ TEMPLATE.kinds.update(
     parent=FLAG,
     template=TEMPLATE,
     parent_template=TEMPLATE,
+    template_depth=Number(1, MOST_QUEUE_DEPTH, whole=True),
     max_children=COUNT,
+    default_child=TEXT,
     measure=Choice(Measure),
     order=Choice(Order),
     aging=Duration(never=True, zero=False),
@@ -133,7 +138,8 @@ TEMPLATE.kinds.update(
     user_weights=ByName(WEIGHT, "{ ann = 2 }"),
     user_max_running_jobs=COUNT,
     user_max_jobs=COUNT,
-    user_master_limit=LIMIT,
+    max_jobs_by_guarantee=COUNT,
+    user_share_of_jobs=Percentage(),
     task_min=AMOUNTS,
     task_default=AMOUNTS,
     task_max=AMOUNTS,
@@ -142,6 +148,7 @@ TEMPLATE.kinds.update(
     default_priority=PRIORITY,
     max_priority=PRIORITY,
     priority_rules=Rows(PRIORITY_RULE),
+    priority_rules_required=FLAG,
     allowed_partitions=NAMES,
     default_partition=TEXT,
     preemptible=FLAG,
@@ -162,6 +169,7 @@ PLACEMENT: Final = Placement(
         "queue": TEXT,
         "reject": FLAG,
         "create": FLAG,
+        "only_if_listed": Choice(Listed),
         "otherwise": Choice(Otherwise),
     },
 )
@@ -181,6 +189,11 @@ SCHEDULER: Final = Table(
         "enforced": NAMES,
         "task_step": AMOUNTS,
         "scale_guarantees": FLAG,
+        "guarantee_lifts_limit": FLAG,
+        "guarantee_by_dominant": FLAG,
+        "slots_by_arrival": FLAG,
+        "trim_requests": FLAG,
+        "default_is_unnamed": FLAG,
         "soft_user_limits": FLAG,
         "user_max_running_jobs": ByName(COUNT, '{ ann = 5, "*" = 20 }'),
         "grant_expiry": Duration(zero=False),
@@ -194,6 +207,7 @@ SETTINGS: Final = Table(
     Settings,
     {
         "admins": NAMES,
+        "allowed_nodes": NAMES,
         "excluded_nodes": NAMES,
         "scheduler": SCHEDULER,
         "topology": TOPOLOGY,
@@ -211,7 +225,7 @@ _HOMES: Final = {"[scheduler]": SCHEDULER, "[[queue]]": QUEUE, "[topology]": TOP
 def _home_of(name: str) -> str:
     if name in SCENARIO_KEYS:
         return " It belongs at the top level of a scenario, for `treadle simulate`."
-    if name in ("admins", "excluded_nodes"):
+    if name in ("admins", "allowed_nodes", "excluded_nodes"):
         return " It belongs at the top of the file, above the first [section]."
     return next((f" It belongs under {header}." for header, table in _HOMES.items() if name in table.kinds), "")
 

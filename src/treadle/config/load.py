@@ -1,11 +1,14 @@
 """A configuration's path -> Settings. This is where a format is told from its content."""
 
 import os
-from typing import NamedTuple
+from pathlib import Path
+from typing import Final, NamedTuple
 
-from treadle.config.files import read_toml
+from treadle.config.files import parse_toml, read_bytes
 from treadle.config.read import settings_from
 from treadle.model.settings import Settings
+
+_BEFORE_MARKUP: Final = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"  # Byte-order marks, UTF-16's zeros, and space.
 
 
 class Loaded(NamedTuple):
@@ -15,7 +18,12 @@ class Loaded(NamedTuple):
 
 def load(path: str | os.PathLike[str]) -> Loaded:
     """Raises Invalid with every error."""
-    return Loaded(settings_from(read_toml(path), str(path)))
+    data = None if os.path.isdir(path) else read_bytes(path)
+    if data is None or data.lstrip(_BEFORE_MARKUP).startswith(b"<"):
+        from treadle.config.yarn.read import read_hadoop  # Only Hadoop's files pay for lxml.
+
+        return Loaded(*read_hadoop(Path(path), data))
+    return Loaded(settings_from(parse_toml(data, str(path)), str(path)))
 
 
 def load_settings(path: str | os.PathLike[str]) -> Settings:

@@ -13,7 +13,8 @@ from treadle.model.settings import EVERY_RESOURCE, Basis, Part, Portion
 from treadle.model.units import format_duration, format_size, parse_duration, parse_size
 
 _DECIMAL: Final = r"([+-]?(?:\d+(?:\.\d*)?|\.\d+))"
-_PERCENT: Final = re.compile(_DECIMAL + r"\s*%(?:\s*of\s+(?:the\s+)?(parent|cluster|rest))?", re.IGNORECASE)
+_BASES: Final = "parent|cluster|rest|guarantee|fair share|free"
+_PERCENT: Final = re.compile(_DECIMAL + rf"\s*%(?:\s*of\s+(?:the\s+)?({_BASES}))?", re.IGNORECASE)
 _SHARES: Final = re.compile(_DECIMAL + r"\s*shares?", re.IGNORECASE)
 _PLAIN_NUMBER: Final = Number()
 
@@ -131,8 +132,8 @@ def _refuse_misspelt(name: str) -> None:
 
 
 class Portions(Amounts):
-    def __init__(self, *, guarantee: bool = False) -> None:
-        self.guarantee = guarantee
+    def __init__(self, *, guarantee: bool = False, masters: bool = False) -> None:
+        self.guarantee, self.masters = guarantee, masters
 
     def read(self, value: Any, key: str, reading: Reading) -> Portion:
         if isinstance(value, dict):
@@ -158,6 +159,8 @@ class Portions(Amounts):
                 raise Invalid(f"{part.value} is out of range. Write a smaller number.")
             if part.basis in (Basis.REST, Basis.SHARES) and not self.guarantee:
                 raise Invalid(f"'{_spell_part(name, part)}' can only be a guarantee. Write a percentage or amounts.")
+            if part.basis in (Basis.GUARANTEE, Basis.FAIR_SHARE, Basis.FREE) and not self.masters:
+                raise Invalid(f"'{_spell_part(name, part)}' can only limit masters. Write a percentage or amounts.")
             if name != EVERY_RESOURCE:
                 check_resources({name: part.value if part.basis is Basis.ABSOLUTE else 0})
 

@@ -18,6 +18,7 @@ from treadle.model.settings import (
     Portion,
     QueueSettings,
     Settings,
+    part_of,
 )
 
 _FRACTIONS: Final = (Basis.PARENT, Basis.CLUSTER, Basis.REST)
@@ -29,7 +30,6 @@ def find_slips(settings: Settings, problems: Problems) -> None:
         for share_key, share in _shares(key, own):
             _check_share(share_key, share, own, problems)
         _check_percentages(f"{key}.user_limit", own.user_limit, problems)
-        _check_percentages(f"{key}.user_master_limit", own.user_master_limit, problems)
         _check_priority(key, own.default_priority, effective.max_priority, problems)
         for number, rule in enumerate(own.priority_rules or (), 1):
             _check_priority(f"{key}.priority_rules[{number}]", rule.default_priority, rule.max_priority, problems)
@@ -47,22 +47,19 @@ def _check_share(key: str, share: QueueSettings | PartitionShare, queue: QueueSe
     _check_percentages(f"{key}.guarantee", share.guarantee, problems)
     _check_percentages(f"{key}.limit", share.limit, problems)
     _check_percentages(f"{key}.master_limit", share.master_limit, problems)
+    _check_percentages(f"{key}.user_master_limit", share.user_master_limit, problems)
     if not share.guarantee or not share.limit:
         return
     # Lower down, the two are percentages of different things: the parent's guarantee, and the parent's limit.
     comparable = (Basis.ABSOLUTE, Basis.CLUSTER, *([Basis.PARENT] if queue.name.count(".") == 1 else []))
     for resource in share.guarantee | share.limit:
-        least, most = _part(share.guarantee, resource), _part(share.limit, resource)
+        least, most = part_of(share.guarantee, resource), part_of(share.limit, resource)
         if least and most and least.basis is most.basis and least.basis in comparable and least.value > most.value >= 0:
             problems.add(
                 f"{key}.guarantee",
                 f"{_spell(resource, least)} is above the limit, {_spell(resource, most)}. "
                 "Lower the guarantee or raise the limit.",
             )
-
-
-def _part(portion: Portion, resource: str) -> Part | None:
-    return portion.get(resource) or portion.get(EVERY_RESOURCE)
 
 
 def _spell(resource: str, part: Part) -> str:
@@ -129,7 +126,7 @@ def _check_targets(settings: Settings, problems: Problems) -> None:
         fixed = path.partition("{")[0].rpartition(".")[0] if "{" in path else path
         if path_problem(fixed):
             continue
-        if path in queues and (path in parents or holds_queues(queues[path])):
+        if path in queues and (path in parents or holds_queues(queues[path])) and not queues[path].default_child:
             problems.add(key, f'{path} holds queues, not jobs. Name one beneath it, such as "{rule.queue}.{{user}}".')
         elif not (_may_exist(fixed, queues) or fixed.removeprefix(ROOT + ".") in last_names):
             nearest = "" if problems.full else did_you_mean(fixed, queues)

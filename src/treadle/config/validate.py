@@ -92,6 +92,10 @@ def _check_tree(queues: tuple[QueueSettings, ...], problems: Problems) -> None:
         elif queue.name != ROOT and parent not in seen:
             problems.add(key, "Its parent is not listed before it. Give whole paths from root, parents first.")
         seen.add(queue.name)
+    for queue in queues:
+        if queue.default_child and f"{queue.name}.{queue.default_child}" not in seen:
+            problem = f"There is no queue {queue.name}.{queue.default_child}. Add it, or name another child."
+            problems.add(f"queue[{queue.name[:200]}].default_child", problem)
 
 
 def holds_queues(queue: QueueSettings) -> bool:

@@ -84,6 +84,7 @@ class QueueShare(Account):
         self.weight = 1.0
         self.guaranteed_scale: Scale = []
         self.weighted_scale: Scale = []
+        self.by_dominant: list[tuple[int, float, int]] = []  # For guarantee_by_dominant: shift, whole and guarantee.
         self._just_below = 0  # The most that it can use and be below its guarantee, with the guard bits set.
         self._standings = (0.0, _RANK_STEP)  # Below its guarantee, and not.
         self.inner_scale: Scale = []  # Measures its users and jobs.
@@ -97,7 +98,11 @@ class QueueShare(Account):
     def rank(self) -> Key:
         pool = self.pool
         used, guards = self.used & pool.measured, pool.lanes.guards
-        if self.guaranteed_scale and self._just_below - used & guards == guards:
+        if self.by_dominant:
+            shift, _, guarantee = max(self.by_dominant, key=lambda lane: (used >> lane[0] & LANE) / lane[1])
+            if used >> shift & LANE < guarantee:
+                return (self._standings[0], (used >> shift & LANE) / guarantee, self.turn)
+        elif self.guaranteed_scale and self._just_below - used & guards == guards:
             return (self._standings[0], dominant_share(used, self.guaranteed_scale), self.turn)
         return (self._standings[1], dominant_share(used, self.weighted_scale), self.turn)
 

@@ -3,9 +3,12 @@
 import math
 from typing import Final, NamedTuple
 
+from msgspec import structs
+
 from treadle.core.access import is_among, may_submit
-from treadle.core.accounts import urgency_of
+from treadle.core.accounts import dominant_share, urgency_of
 from treadle.core.entities import Job
+from treadle.core.entitlements import refresh_queues
 from treadle.core.feasible import check_size
 from treadle.core.queues import Origin, Queue
 from treadle.core.sizes import partition_of, task_size
@@ -65,6 +68,12 @@ def check_open(state: State, caller: Caller, queue: Queue) -> None:
             f"User {caller.user} may not submit to queue {queue.path}. "
             "Use another queue, or have an operator add the user to its submitters."
         )
+    rules = queue.settings.priority_rules or ()
+    if queue.settings.priority_rules_required and not any(is_among(caller, rule.who) for rule in rules):
+        raise Forbidden(
+            f"User {caller.user} may not submit to queue {queue.path} at any priority. "
+            "Use another queue, or have an operator add the user to its priority_rules."
+        )
     for each in queue.lineage:
         if each.origin is Origin.DRAINING:
             raise Refused(f"Queue {each.path} is no longer configured, and takes no new jobs. Use another queue.")
@@ -83,7 +92,19 @@ def terms_for(state: State, caller: Caller, queue: Queue, spec: JobSpec) -> Term
         check_size(state, queue, spec, partition, task_size(state, queue, partition, spec.master.size), 1)
     if spec.master is None or spec.size:
         check_size(state, queue, spec, partition, size, spec.tasks if spec.gang else 1)
+    if state.scheduler.trim_requests:
+        spec = _trimmed(queue, spec)
     return Terms(size, _priority(caller, queue, spec), _time_limit(queue, spec))
+
+
+def _trimmed(queue: Queue, spec: JobSpec) -> JobSpec:
+    priority, highest = spec.priority, queue.settings.max_priority
+    time_limit, longest = spec.time_limit, queue.settings.max_time_limit
+    return structs.replace(
+        spec,
+        priority=priority if priority is None or highest is None else min(priority, highest),
+        time_limit=time_limit if time_limit is None or longest is None else min(time_limit, longest),
+    )
 
 
 def is_place(state: State, name: str) -> bool:
@@ -135,6 +156,28 @@ def _waiting_full(queue: Queue) -> bool:
     return most is not None and queue.tally.waiting >= most
 
 
+def _check_jobs_by_guarantee(state: State, user: str, queue: Queue) -> None:
+    """A queue that is yet to be made, or a cluster with no nodes, has no guarantee to judge by."""
+    if (in_cluster := queue.settings.max_jobs_by_guarantee) is None:
+        return
+    refresh_queues(state)
+    shares = [share for share in queue.shares.values() if share.pool.total]
+    if not shares:
+        return
+    most = int(in_cluster * max(dominant_share(share.guarantee, share.inner_scale) for share in shares) + 1e-6)
+    if queue.tally.jobs >= most:
+        raise Refused(
+            f"Queue {queue.path} may hold {most} jobs, its guarantee's part of max_jobs_by_guarantee. "
+            "Submit again when one has ended."
+        )
+    own, fraction = queue.user_tallies.get(user), queue.settings.user_share_of_jobs
+    if fraction is not None and (own.jobs if own else 0) >= (most := int(most * fraction + 1e-6)):
+        raise Refused(
+            f"User {user} may have {most} jobs in {queue.path}, its user_share_of_jobs. "
+            "Submit again when one has ended."
+        )
+
+
 def make_room(state: State, user: str, queue: Queue, priority: int, moving: Job | None = None) -> Job | None:
     """Refuses if the queue is full; or gives the waiting job that must go for this one."""
     new_to = [each for each in queue.lineage if moving is None or each not in moving.queue.lineage]
@@ -146,6 +189,7 @@ def make_room(state: State, user: str, queue: Queue, priority: int, moving: Job 
         raise Refused(
             f"User {user} has {most} jobs in {queue.path}, its user_max_jobs. Submit again when one has ended."
         )
+    _check_jobs_by_guarantee(state, user, queue)
     if moving is not None and moving.state is not JobState.WAITING:
         return None
     full = [each for each in new_to if _waiting_full(each)]

@@ -16,11 +16,12 @@ def configure(state: State, settings: Settings) -> None:
     old, uses = state.settings, past_use.facts(state)
     state.settings, state.scheduler = settings, settings.scheduler
     state.excluded_nodes = frozenset(settings.excluded_nodes)
+    state.allowed_nodes = None if settings.allowed_nodes is None else frozenset(settings.allowed_nodes)
     if settings.scheduler.enforced != state.lanes.enforced:
         with lifted(state, list(state.jobs.values())):
             state.lanes.enforced = settings.scheduler.enforced
             _refit_nodes(state)
-    elif settings.excluded_nodes != old.excluded_nodes:
+    elif (settings.allowed_nodes, settings.excluded_nodes) != (old.allowed_nodes, old.excluded_nodes):
         _refit_nodes(state)
     if settings.scheduler.half_life != old.scheduler.half_life:
         # The store's facts are brought up to now, or a restart would fade all their past by the new half-life.

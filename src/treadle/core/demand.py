@@ -128,6 +128,8 @@ def _count_waiting(pool: Pool, ask: Ask, change: int) -> None:
 
 def set_count(state: State, ask: Ask, count: int) -> None:
     ask.count = count
+    if ask.job.seated or (not ask.job.has_slot and state.scheduler.slots_by_arrival):
+        state.to_seat[ask.job] = None
     while len(ask.claims) > count:
         drop_claim(state, max(ask.claims, key=lambda claim: claim.key))
     if (count > len(ask.claims)) != ask.in_line:
@@ -191,7 +193,8 @@ def line_up_again(stakes: list[Stake]) -> None:
 
 def settle_slot(state: State, job: Job) -> None:
     """A job holds a slot while it runs, unless all its tasks rest, and while it has a claim."""
-    wanted = job.claims > 0 or (job.state is JobState.RUNNING and not 0 < job.resting == len(job.runs))
+    job.seated = job.seated and job.state is JobState.WAITING
+    wanted = job.seated or job.claims > 0 or (job.state is JobState.RUNNING and not 0 < job.resting == len(job.runs))
     if wanted == job.has_slot:
         return
     job.has_slot = wanted

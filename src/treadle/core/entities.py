@@ -103,6 +103,7 @@ class Job(Timed):
         self.tallies: list[Tally] = []
         self.claims = 0
         self.has_slot = False
+        self.seated = False  # It has its slot while it still waits; see slots.py.
         self.master_run: Run | None = None
         self.task_size = 0  # For a job with a master: the most that one of its tasks needs.
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from treadle.core.accounts import Account, QueueShare, Scale, UserShare, dominant_share
-from treadle.core.gates import Gate, InsideGuarantee, MasterLimit, RunningJobs, SizeLimit, TaskRoom
-from treadle.core.lanes import LANE_BITS, MEMORY_SHIFT, UNLIMITED, Lanes, to_steps
+from treadle.core.gates import Gate, InsideGuarantee, RunningJobs, SizeLimit, TaskRoom
+from treadle.core.lanes import LANE, LANE_BITS, MEMORY_SHIFT, UNLIMITED, Lanes, to_steps
+from treadle.core.master_limits import MasterCap, follow_moving_caps
 from treadle.core.pool import Pool
 from treadle.core.queues import Origin, Queue
 from treadle.core.state import State
 from treadle.core.user_shares import Crowd, GuaranteeMultiple, LeastShare
 from treadle.model.nodes import DEFAULT_PARTITION
-from treadle.model.settings import EVERY_RESOURCE, EVERYONE, Basis, Measure, Order, Part, PartitionShare, Portion
+from treadle.model.settings import EVERYONE, Basis, Measure, Order, Part, PartitionShare, Portion, part_of
 
 
 def stated(queue: Queue, partition: str) -> PartitionShare:
@@ -24,19 +25,16 @@ def stated(queue: Queue, partition: str) -> PartitionShare:
         limit=settings.limit if own.limit is None else own.limit,
         weight=settings.weight if own.weight is None else own.weight,
         master_limit=settings.master_limit if own.master_limit is None else own.master_limit,
+        user_master_limit=settings.user_master_limit if own.user_master_limit is None else own.user_master_limit,
     )
 
 
 def limit_of(lanes: Lanes, portion: Portion, parent: int, total: int) -> int:
     amounts = []
     for name, above, whole in zip(lanes.names, lanes.split(parent), lanes.split(total), strict=True):
-        part = _part(portion, name)
+        part = part_of(portion, name)
         amounts.append(UNLIMITED if part is None else _floor(_amount(part, name, above, whole)))
     return lanes.join(amounts)
-
-
-def _part(portion: Portion | None, name: str) -> Part | None:
-    return portion.get(name) or portion.get(EVERY_RESOURCE) if portion else None
 
 
 def _amount(part: Part, name: str, parent: float, total: float) -> float:
@@ -74,7 +72,7 @@ def _needs_of_children(queue: Queue, partition: str, name: str, total: float) ->
     needed = 0.0
     for child in queue.children.values():
         guarantee = stated(child, partition).guarantee
-        part = _needs_of_children(child, partition, name, total) if guarantee is None else _part(guarantee, name)
+        part = _needs_of_children(child, partition, name, total) if guarantee is None else part_of(guarantee, name)
         if part and part.basis in (Basis.ABSOLUTE, Basis.CLUSTER):
             needed += _amount(part, name, 0, total)
     return Part(Basis.CLUSTER, needed / total) if needed and total else None
@@ -89,6 +87,7 @@ def refresh_queues(state: State) -> None:
             pool.stale[pool.root] = None
         if pool.stale:
             _refresh(state, pool)
+        follow_moving_caps(pool)
 
 
 def _refresh(state: State, pool: Pool) -> None:
@@ -127,7 +126,7 @@ def _divide(state: State, parent: QueueShare) -> None:
         if not total:
             continue
         parts = [
-            _part(own.guarantee, name)
+            part_of(own.guarantee, name)
             if own.guarantee is not None
             else _needs_of_children(child.queue, pool.name, name, total)
             for child, own in zip(children, given, strict=True)
@@ -144,13 +143,19 @@ def _divide(state: State, parent: QueueShare) -> None:
                 fractions[index] = max(fractions[index], nominal[index] / (above or total))
     siblings = sum(child.queue.origin is not Origin.DRAINING for child in children)
     for child, own, guarantee, fraction in zip(children, given, guarantees, fractions, strict=True):
-        _limit(state, child, own, parent.ceiling)
+        lifts = state.scheduler.guarantee_lifts_limit
+        _limit(state, child, own, parent.ceiling, guarantee if lifts else 0)
         child.guarantee = lanes.least(guarantee, child.ceiling)
         stated_as_nothing = bool(own.guarantee) and not any(part.value for part in (own.guarantee or {}).values())
         default_weight = round(fraction * siblings, 9) or float(not stated_as_nothing)
         child.weight = default_weight if own.weight is None else own.weight
         child.weighted_scale = [(shift, whole * (child.weight or 1)) for shift, whole in parent.inner_scale]
-        child.guaranteed_scale = _guaranteed_scale(lanes, child.guarantee, parent.inner_scale, pool.scale)
+        ranked = guarantee if lifts else child.guarantee
+        child.guaranteed_scale = _guaranteed_scale(lanes, ranked, parent.inner_scale, pool.scale)
+        child.by_dominant = []
+        if ranked and state.scheduler.guarantee_by_dominant and len(parent.inner_scale) > 1:
+            memory_first = sorted(parent.inner_scale, key=lambda lane: lane[0] != MEMORY_SHIFT)  # It wins ties.
+            child.by_dominant = [(shift, whole, ranked >> shift & LANE) for shift, whole in memory_first]
         pool.contested = pool.contested or (child.guarantee > 0 and len(children) > 1)
         _divide(state, child)
         child.refile()
@@ -165,17 +170,18 @@ def _guaranteed_scale(lanes: Lanes, guarantee: int, measured: Scale, everything:
     return [(shift, amounts[shift // LANE_BITS] or whole * proportion) for shift, whole in measured]
 
 
-def _limit(state: State, share: QueueShare, own: PartitionShare, parent_ceiling: int) -> None:
+def _limit(state: State, share: QueueShare, own: PartitionShare, parent_ceiling: int, least: int = 0) -> None:
     queue, total = share.queue, share.pool.total
-    share.limit = limit_of(state.lanes, own.limit, parent_ceiling, total) if own.limit else None
+    share.limit = (
+        state.lanes.most(limit_of(state.lanes, own.limit, parent_ceiling, total), least) if own.limit else None
+    )
     share.ceiling = parent_ceiling if share.limit is None else state.lanes.least(share.limit, parent_ceiling)
     who = f"Queue {queue.path}"
     gates = _amount_gates(share, share.limit, who, queue, "limit")
     if (most := queue.settings.max_running_jobs) is not None:
         gates.append(RunningJobs(share, queue.tally, most, who, f"max_running_jobs of queue {queue.path}"))
     if own.master_limit and queue.is_leaf:
-        cap = limit_of(state.lanes, own.master_limit, share.ceiling, total)
-        gates.append(MasterLimit(share, cap, who, queue.path, "master_limit"))
+        gates.append(MasterCap(share, share, own.master_limit, state.scheduler.task_step, who))
     share.gates = tuple(gates)
     share.wake()
 
@@ -219,11 +225,13 @@ def equip_user(state: State, user: UserShare) -> None:
     if (most := everywhere.get(user.name, everywhere.get(EVERYONE))) is not None:
         setting = "scheduler.user_max_running_jobs"
         gates.append(RunningJobs(user, state.user_tallies[user.name], most, f"User {user.name}", setting))
-    if settings.user_master_limit:
-        cap = limit_of(state.lanes, settings.user_master_limit, leaf.ceiling, total)
-        gates.append(MasterLimit(user, cap, who, queue.path, "user_master_limit"))
-    if settings.user_guarantee_multiple is not None:
-        gates.append(GuaranteeMultiple(user, settings.user_guarantee_multiple, scheduler.soft_user_limits))
+    if portion := stated(queue, leaf.pool.name).user_master_limit:
+        gates.append(MasterCap(user, leaf, portion, scheduler.task_step, who))
+    if settings.user_guarantee_multiple is not None and leaf.guarantee:
+        step = state.lanes.pack(
+            {name: size for name, size in scheduler.task_step.items() if name in state.lanes.shifts}
+        )
+        gates.append(GuaranteeMultiple(user, settings.user_guarantee_multiple, scheduler.soft_user_limits, step))
     if leaf.crowd is not None:
         gates.append(LeastShare(user, leaf.crowd))
         leaf.crowd.recount(user)

@@ -64,20 +64,6 @@ class SizeLimit(AmountGate):
         return self._refusal(kind, sentence, self.account.used, shape.demand, "one of its tasks ends")
 
 
-class MasterLimit(AmountGate):
-    """The first master is let through whatever its size, or a small queue could run nothing."""
-
-    def passes(self, mask: int) -> int:
-        masters = mask & self.shapes.masters
-        if not masters or not self.account.masters:
-            return mask
-        return mask ^ masters | self.shapes.within(masters, self.lanes.minus(self.limit, self.account.masters))
-
-    def refusal(self, shape: Shape) -> Refusal:
-        sentence = f"is at its cap on masters ({self.setting}) of " + "{limit}: they hold {used}, {wanted} wanted."
-        return self._refusal("master_limit", sentence, self.account.masters, shape.demand, "another master ends")
-
-
 class TaskRoom(AmountGate):
     """Masters may not fill a limit so far that none of their tasks could start."""
 

@@ -100,7 +100,7 @@ def _check_jobs(state: State) -> None:
         _same(f"{name} resting runs", job.resting, sum(run.state is RunState.RESTING for run in runs))
         _same(f"{name} claims", job.claims, sum(len(ask.claims) for ask in job.all_asks()))
         active = job.state is JobState.RUNNING and not 0 < job.resting == len(runs)
-        _same(f"{name} slot", job.has_slot, active or job.claims > 0)
+        _same(f"{name} slot", job.has_slot, active or job.claims > 0 or job.seated)
         if spec.master is None and not spec.gang and job.ending is None:
             accounted = len(runs) + job.succeeded + job.failed + len(job.again or ()) + len(job.cooling)
             _same(f"{name} started tasks", job.next_task, accounted)

@@ -46,6 +46,7 @@ def _join_pool(state: State, node: Node) -> None:
     node.rack = changes.rack or spec.rack
     node.attributes = {key: value for key, value in (spec.attributes | changes.attributes).items() if value}
     node.drained = bool(changes.drained) or node.name in state.excluded_nodes or spec.host in state.excluded_nodes
+    node.drained |= state.allowed_nodes is not None and state.allowed_nodes.isdisjoint((node.name, spec.host))
     node.open = node.state is NodeState.UP and not node.drained
     node.resize(state.lanes.pack(node.resources, round_up=False))
     node.pool.nodes[node.name] = node

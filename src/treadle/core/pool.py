@@ -18,6 +18,7 @@ from treadle.core.timers import Timed
 
 if TYPE_CHECKING:
     from treadle.core.accounts import QueueShare, Scale
+    from treadle.core.master_limits import MasterCap
 
 
 class Pool(Timed):
@@ -77,6 +78,7 @@ class Pool(Timed):
         self.review_work = 0
         self.review_from = 0  # Where the next trial begins among the nodes.
         self.fair_shares: dict[QueueShare, int] = {}
+        self.moving_caps: dict[MasterCap, None] = {}  # Those that hold a master back.
 
     @cached_property
     def by_looseness(self) -> NodeIndex[Rank]:

@@ -38,9 +38,10 @@ def template_for(parent: Queue, holds_queues: bool) -> QueueSettings | None:
     template = parent.settings.template
     if template is None or not holds_queues:
         return template and structs.replace(template, template=None, parent_template=None)
-    if template.template is None:
-        return None
-    return structs.replace(parent.settings.parent_template or template, template=template.template, parent=True)
+    own, depth = parent.settings.parent_template or template, parent.settings.template_depth
+    if template.template is not None:
+        return structs.replace(own, template=template.template, parent_template=template.parent_template, parent=True)
+    return structs.replace(own, template=template, template_depth=depth - 1) if depth > 1 else None
 
 
 def draft(state: State, path: str, holds_queues: bool = False) -> Queue | None:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
+from msgspec import structs
+
 from treadle.core.access import may_submit
 from treadle.core.queue_tree import draft, lookup, unknown, whole_path
 from treadle.core.queues import Origin, Queue
@@ -11,19 +13,23 @@ from treadle.core.state import State
 from treadle.model.errors import Refused, listed
 from treadle.model.events import Caller
 from treadle.model.jobs import JobSpec
-from treadle.model.settings import DEFAULT_QUEUE, Otherwise, PlacementRule
+from treadle.model.settings import DEFAULT_QUEUE, ROOT, Listed, Otherwise, PlacementRule
 
 
 def choose_queue(state: State, caller: Caller, spec: JobSpec) -> Queue:
     """The queue may be a draft, which does not exist until it is attached."""
+    if spec.queue == "default" and state.scheduler.default_is_unnamed:
+        spec = structs.replace(spec, queue=None)
     for number, rule in enumerate(state.settings.placement, start=1):
         if not _matches(rule, caller, spec):
             continue
-        queue = None if rule.queue is None else _target(state, rule, rule.queue, caller, spec)
-        if queue is not None:
+        path = rule.queue and _path(state, rule.queue, caller, spec)
+        if rule.only_if_listed and not (path and _is_listed(state, path, rule.only_if_listed)):
+            continue
+        if path and (queue := _taking_jobs(state, path, rule.create)) is not None:
             return queue
         if rule.queue is None or rule.otherwise is Otherwise.REJECT:
-            what = "rejects it" if rule.queue is None else f"sends it to {rule.queue}, where no queue takes jobs"
+            what = f"sends it to {path or rule.queue}, where no queue takes jobs" if rule.queue else "rejects it"
             raise Refused(f"Placement rule {number} matches this job and {what}. {_choices(state, caller)}")
         if rule.otherwise is Otherwise.DEFAULT:
             return _default(state, caller)
@@ -34,6 +40,7 @@ def named_queue(state: State, name: str) -> Queue:
     queue = lookup(state, name) or draft(state, whole_path(name))
     if queue is None:
         raise unknown(state, name)
+    queue = _or_default_child(queue)
     if not queue.is_leaf:
         leaves = listed(each.path for each in queue.walk() if each.is_leaf)
         fix = f"Use one of: {leaves}." if leaves else f"Name a queue beneath it, such as {queue.path}.mine."
@@ -46,7 +53,7 @@ def _default(state: State, caller: Caller) -> Queue:
     if queue is None or queue.origin is Origin.DRAINING:
         others = [each for each in state.queues_by_name.get("default", ()) if each.origin is not Origin.DRAINING]
         queue = others[0] if len(others) == 1 else None
-    if queue is None or not queue.is_leaf:
+    if queue is None or not (queue := _or_default_child(queue)).is_leaf:
         raise Refused(f"The job names no queue, and there is no queue 'default'. {_choices(state, caller)}")
     return queue
 
@@ -75,7 +82,22 @@ def _any_fits(patterns: tuple[str, ...], values: Iterable[str]) -> bool:
     return not patterns or any(fnmatchcase(value, pattern) for value in values for pattern in patterns)
 
 
-def _target(state: State, rule: PlacementRule, pattern: str, caller: Caller, spec: JobSpec) -> Queue | None:
+def _or_default_child(queue: Queue) -> Queue:
+    return queue.children.get(f"{queue.path}.{queue.settings.default_child or ''}", queue)
+
+
+def _is_listed(state: State, path: str, what: Listed) -> bool:
+    queue = lookup(state, path if what is Listed.QUEUE else whole_path(path).rpartition(".")[0])
+    return queue is not None and queue.origin is Origin.CONFIGURED and (what is Listed.QUEUE or not queue.is_leaf)
+
+
+def _taking_jobs(state: State, path: str, create: bool) -> Queue | None:
+    queue = lookup(state, path) or (draft(state, whole_path(path)) if create else None)
+    queue = queue and _or_default_child(queue)
+    return queue if queue is not None and queue.is_leaf and queue.origin is not Origin.DRAINING else None
+
+
+def _path(state: State, pattern: str, caller: Caller, spec: JobSpec) -> str | None:
     values = {"user": caller.user, "group": "".join(caller.groups[:1]), "name": spec.name}
     if "{secondary_group}" in pattern:
         up_to_group = "".join(re.split(r"(\{secondary_group\}[^.]*)", pattern)[:2])
@@ -85,15 +107,18 @@ def _target(state: State, rule: PlacementRule, pattern: str, caller: Caller, spe
                 values["secondary_group"] = group
                 break
     path = _fill(pattern, values, spec)
-    if not path:
-        return None
-    queue = lookup(state, path) or (draft(state, whole_path(path)) if rule.create else None)
-    return queue if queue is not None and queue.is_leaf and queue.origin is not Origin.DRAINING else None
+    first, dot, rest = (path or "").partition(".")
+    if dot and pattern.startswith("{") and whole_path(first) not in state.queues:
+        # Like a whole name, the first part may be the unique last part of a deeper queue's.
+        starts = list(state.queues_by_name.get(first, ()))
+        return f"{starts[0].path}.{rest}" if len(starts) == 1 else path
+    return path
 
 
 def _fill(pattern: str, values: dict[str, str], spec: JobSpec) -> str | None:
     """None if a placeholder has no value for this job."""
-    values = {key: value.strip().replace(".", "_dot_") for key, value in values.items()} | {"queue": spec.queue or ""}
+    named = (spec.queue or "").removeprefix(ROOT + ".") if pattern.startswith(ROOT + ".{queue}") else spec.queue
+    values = {key: value.strip().replace(".", "_dot_") for key, value in values.items()} | {"queue": named or ""}
     if not all(values.get(key) for key in re.findall(r"\{(\w+)\}", pattern)):
         return None
     return re.sub(r"\{(\w+)\}", lambda match: values[match[1]], pattern)

@@ -9,6 +9,7 @@ from treadle.core.jobs import grant
 from treadle.core.placement import find
 from treadle.core.pool import Pool
 from treadle.core.seating import follow_memory_share
+from treadle.core.slots import seat_waiting_jobs
 from treadle.core.state import State
 
 
@@ -22,6 +23,7 @@ def catch_up(state: State) -> None:
 def run(state: State, steps: int) -> bool:
     """Makes at most `steps` decisions. False if nothing more can be granted."""
     catch_up(state)
+    seat_waiting_jobs(state)
     pools, default, horizon = state.pool_order, state.default_pool, state.now + state.scheduler.grace
     for _ in range(steps):
         for lender in default.lenders:

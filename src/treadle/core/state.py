@@ -44,6 +44,10 @@ class State:
         self.ratios_changed = False
         self.lanes_divided = 0  # How many resource types the limits were worked out for.
         self.excluded_nodes = frozenset(settings.excluded_nodes)
+        self.allowed_nodes = None if settings.allowed_nodes is None else frozenset(settings.allowed_nodes)
+        self.to_seat: dict[Job, None] = {}  # This and the next two are for slots.py.
+        self.slot_lines: dict[Tally, tuple[int, list[int]]] = {}  # The limit, and a heap of job ids.
+        self.seated_under = settings
         self.guarantees_stated = False
         self.explained: dict[Any, Any] = {}  # What `why` has counted since the last change.
         self.default_pool = self.pool(DEFAULT_PARTITION)

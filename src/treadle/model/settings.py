@@ -1,4 +1,4 @@
-"""A cluster's settings, validated. Every configuration format is read into these; docs/configuration.md has the keys."""
+"""A cluster's settings, validated. Every format is read into these; docs/configuration.md has the keys."""
 
 from enum import StrEnum
 from typing import Final, TypeAlias
@@ -22,6 +22,9 @@ class Basis(StrEnum):
     CLUSTER = "cluster"  # A fraction of the whole partition.
     REST = "rest"  # Guarantees only: a fraction of what the siblings' absolute guarantees leave.
     SHARES = "shares"  # Guarantees only: what all other kinds leave is divided in proportion to these.
+    GUARANTEE = "guarantee"  # This and the next two limit only masters: a fraction of the queue's guarantee,
+    FAIR_SHARE = "fair share"  # of its fair share at the moment,
+    FREE = "free"  # and of what is free in the partition, up to the queue's own limit.
 
 
 class Part(Struct, frozen=True):
@@ -31,6 +34,11 @@ class Part(Struct, frozen=True):
 
 Portion: TypeAlias = dict[str, Part]
 """By resource name; EVERY_RESOURCE stands for those not named. A resource left out is not guaranteed, or not limited."""
+
+
+def part_of(portion: Portion | None, resource: str) -> Part | None:
+    return portion.get(resource) or portion.get(EVERY_RESOURCE) if portion else None
+
 
 People: TypeAlias = tuple[str, ...]
 """User names, `@group` names, or EVERYONE."""
@@ -60,6 +68,7 @@ class PartitionShare(Struct, frozen=True, kw_only=True, omit_defaults=True):
     limit: Portion | None = None
     weight: float | None = None
     master_limit: Portion | None = None
+    user_master_limit: Portion | None = None
 
 
 class PriorityRule(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -87,7 +96,9 @@ class QueueSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     parent: bool = False  # Holds queues and never jobs, even while it has no children.
     template: "QueueSettings | None" = None  # Lets children be made on demand; its own template, grandchildren.
     parent_template: "QueueSettings | None" = None  # For a child made on demand to hold others. Default: `template`.
+    template_depth: int = 1  # Levels that a template with no template of its own may make.
     max_children: int = 1000  # Made on demand.
+    default_child: str | None = None  # Takes the jobs that are sent to this parent.
 
     measure: Measure | None = None  # Of the use of its children, users and jobs.
     order: Order | None = None
@@ -99,6 +110,8 @@ class QueueSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     user_weights: dict[str, float] | None = None
     user_max_running_jobs: int | None = None
     user_max_jobs: int | None = None
+    max_jobs_by_guarantee: int | None = None  # A leaf may hold this many jobs times its guaranteed part of the cluster,
+    user_share_of_jobs: float | None = None  # and one user this fraction of those.
     master_limit: Portion | None = None
     user_master_limit: Portion | None = None
     task_min: Resources | None = None  # Smaller tasks are rounded up.
@@ -109,6 +122,7 @@ class QueueSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     default_priority: int | None = None
     max_priority: int | None = None
     priority_rules: tuple[PriorityRule, ...] | None = None  # The first that names the user overrides the two above.
+    priority_rules_required: bool | None = None  # A user whom none of them names may not submit.
     allowed_partitions: tuple[str, ...] | None = None  # Beside the default partition. Not stated, or "*": all.
     default_partition: str | None = None
     preemptible: bool | None = None  # False: other queues never take this one's tasks.
@@ -136,6 +150,11 @@ class Otherwise(StrEnum):
     DEFAULT = "default"
 
 
+class Listed(StrEnum):
+    QUEUE = "queue"
+    PARENT = "parent"
+
+
 class PlacementRule(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One link of the chain that picks a job's queue. Each list holds shell patterns; an empty one matches all.
 
@@ -150,6 +169,7 @@ class PlacementRule(Struct, frozen=True, kw_only=True, omit_defaults=True):
     override: bool = False  # Also applies to a job that names a queue. Implied by `named_queues` and by {queue}.
     queue: str | None = None  # None rejects the job.
     create: bool = True  # Make the queue, where its parent has a template.
+    only_if_listed: Listed | None = None  # It applies only if the settings list its queue, or that queue's parent.
     otherwise: Otherwise = Otherwise.NEXT  # When the rule matches, but its queue cannot take jobs.
 
 
@@ -171,6 +191,11 @@ class SchedulerSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     enforced: tuple[str, ...] | None = None  # The resources that are counted. Default: all.
     task_step: Resources = {}  # Sizes are rounded up to a multiple of this.
     scale_guarantees: bool = True  # Shrink children's guarantees until they fit in their parent's.
+    guarantee_lifts_limit: bool = False  # A guarantee above the queue's limit raises the limit, instead of being cut.
+    guarantee_by_dominant: bool = False  # A queue is below its guarantee if its dominant resource is.
+    slots_by_arrival: bool = False  # Waiting jobs take the places under max_running_jobs in order of arrival.
+    trim_requests: bool = False  # A priority or time limit above the queue's largest is lowered, not refused.
+    default_is_unnamed: bool = False  # A job that names `default` is placed as if it named no queue.
     soft_user_limits: bool = False  # A user who is exactly at a least share or a multiple gets one more task.
     user_max_running_jobs: dict[str, int] = {}  # Over all queues, by user or for EVERYONE.
     grant_expiry: float = 600.0
@@ -199,5 +224,6 @@ class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     placement: tuple[PlacementRule, ...] = ()
     partitions: tuple[PartitionSettings, ...] = ()
     topology: TopologySettings = TopologySettings()
+    allowed_nodes: tuple[str, ...] | None = None  # If stated, all others are excluded.
     excluded_nodes: tuple[str, ...] = ()  # These get no work, as if drained.
     hadoop: HadoopSettings = HadoopSettings()

@@ -1,0 +1,140 @@
+"""The Capacity scheduler's keys: where a queue's are found, and what to say of those that nothing read."""
+
+import re
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import Final, TypeVar
+
+from treadle.config.yarn.findings import Topic
+from treadle.config.yarn.properties import Properties
+from treadle.model.errors import did_you_mean
+
+T = TypeVar("T")
+D = TypeVar("D")
+PREFIX: Final = "yarn.scheduler.capacity."
+LABELS: Final = "accessible-node-labels"
+FLEXIBLE: Final = "auto-queue-creation-v2"
+MANAGED: Final = "auto-create-child-queue"
+
+_OF_LEAVES: Final = (
+    *("minimum-user-limit-percent", "user-limit-factor", "maximum-applications", "maximum-am-resource-percent"),
+    *("default-application-priority", "acl_application_max_priority"),
+)
+_OF_QUEUES: Final = (
+    *_OF_LEAVES,
+    *("queues", "capacity", "maximum-capacity", "state", "priority", "ordering-policy", "max-parallel-apps"),
+    *("acl_submit_applications", "acl_administer_queue", LABELS, "default-node-label-expression", "reservable"),
+    *("maximum-allocation", "maximum-allocation-mb", "maximum-allocation-vcores", "allow-zero-capacity-sum"),
+    *("maximum-application-lifetime", "default-application-lifetime", "disable_preemption"),
+    *("intra-queue-preemption.disable_preemption", f"{MANAGED}.enabled", f"{FLEXIBLE}.enabled"),
+)
+_NOT_CARRIED_OUT: Final = {
+    r"schedule-asynchronously|per-node-heartbeat|multi-node|reservations-continue|skip-allocate-on|fail-fast"
+    r"|rack-locality|lazy-preemption|user-metrics|queue\.auto\.refresh|management-policy": (
+        "It tunes the workings of Hadoop's scheduler, which Treadle's does not share."
+    ),
+    r"reservation|average-capacity|instantaneous-max-capacity": "Treadle cannot book capacity ahead.",
+    r"enable-size-based-weight": "Treadle does not favour large jobs.",
+    r"workflow-priority-mappings": "Treadle has no workflows. Give each job its priority when it is submitted.",
+    r"underutilized-preemption": "A queue's priority decides who is served first, but gives no right to preempt.",
+    r"queue-auto-removal": "Treadle removes all queues made on demand after queue-expiration-time.",
+    r"(template|leaf-queue-template)\.|max-queues|queue-depth|fail-on-exceeding": (
+        "No queue made on demand takes it. Check the key, and that its queue has auto-creation enabled."
+    ),
+    rf"{LABELS}\.": "Node labels are off, or the queue or an ancestor may not use that label or has no capacity in it.",
+}
+_MOST_SUGGESTIONS: Final = 500
+
+
+class QueueKeys:
+    """The keys of one queue, or of a template, which takes each from the first of several places."""
+
+    def __init__(self, keys: "Index", *stems: str) -> None:
+        self.index = keys
+        self.keys = keys.keys
+        self.stems = stems
+
+    def key(self, name: str) -> str:
+        for stem in self.stems:
+            if (key := f"{PREFIX}{stem}.{name}") in self.keys.entries:
+                return key
+        return f"{PREFIX}{self.stems[0]}.{name}"
+
+    def __contains__(self, name: str) -> bool:
+        return self.key(name) in self.keys
+
+    def get(self, name: str, parse: Callable[[str], T], default: D) -> T | D:
+        return self.keys.get(self.key(name), parse, default)
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        return self.keys.flag(self.key(name), default)
+
+    def error(self, name: str, problem: str) -> None:
+        self.keys.error(self.key(name), problem)
+
+    def note(self, topic: Topic, name: str, text: str) -> None:
+        self.keys.note(topic, self.key(name), text)
+
+    def labels(self) -> list[str]:
+        """Those that it has settings for."""
+        return list(dict.fromkeys(label for stem in self.stems for label in self.index.labels.get(stem, ())))
+
+    def weighted_users(self) -> list[str]:
+        return [user for stem in self.stems for user in self.index.weighted_users.get(stem, ())]
+
+
+class Index:
+    """The names that stand inside keys, by the queue or template that the key belongs to."""
+
+    def __init__(self, keys: Properties) -> None:
+        self.keys = keys
+
+    def of(self, *stems: str) -> QueueKeys:
+        return QueueKeys(self, *stems)
+
+    @cached_property
+    def labels(self) -> dict[str, list[str]]:
+        return self._gather(rf"(.+?)\.{LABELS}\.([^.]+)\..+")
+
+    @cached_property
+    def weighted_users(self) -> dict[str, list[str]]:
+        return self._gather(r"(.+?)\.user-settings\.(.+)\.weight")
+
+    @cached_property
+    def limited_users(self) -> list[str]:
+        return self._gather(r"(user)\.(.+)\.max-parallel-apps").get("user", [])
+
+    def _gather(self, pattern: str) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for match in filter(None, map(re.compile(re.escape(PREFIX) + pattern).fullmatch, self.keys.entries)):
+            found.setdefault(match[1], []).append(match[2])
+        return found
+
+
+def mention_unread(keys: Properties, queues: Collection[str]) -> None:
+    cluster_wide = [key.removeprefix(PREFIX) for key in keys.asked if key.startswith(PREFIX) and ".root." not in key]
+    for count, key in enumerate([key for key in keys.unread() if key.startswith(PREFIX)]):
+        name = key.removeprefix(PREFIX)
+        text = _why_unread(name, queues, cluster_wide) if count < _MOST_SUGGESTIONS else "Nothing reads it."
+        keys.note(Topic.NO_EFFECT, key, text)
+
+
+def _why_unread(name: str, queues: Collection[str], cluster_wide: list[str]) -> str:
+    queue = name
+    while queue and queue not in queues:
+        queue = queue.rpartition(".")[0]
+    rest = name.removeprefix(f"{queue}.")
+    if queue and rest in _OF_QUEUES:
+        return "It acts only on a queue that takes jobs." if rest in _OF_LEAVES else "It does not act on this queue."
+    marks = "|".join(map(re.escape, (*_OF_QUEUES, FLEXIBLE, MANAGED, "leaf-queue-template", "user-settings")))
+    marked = re.search(rf"(?:^|\.)(?:{marks})(?:\.|$)", rest)
+    if marked and marked.start() and "*" not in name and not name.startswith(("user.", "ordering-policy.")):
+        missing = name[: len(name) - len(rest) + marked.start()]
+        nearest = did_you_mean(missing, queues) if len(queues) < 5000 else ""
+        return f"There is no queue {missing}; a queue must be named in its parent's `queues`.{nearest}"
+    for pattern, text in _NOT_CARRIED_OUT.items():
+        if re.search(pattern, rest):
+            return text
+    if not queue and rest in _OF_QUEUES:
+        return f"It is a key of each queue. Write {PREFIX}root.QUEUE.{rest}."
+    return "Hadoop 3.5 has no such key." + did_you_mean(rest, _OF_QUEUES if queue else cluster_wide)

@@ -1,0 +1,36 @@
+"""What a reader has to tell the operator: errors, and notes in order of weight."""
+
+from enum import Enum
+
+from treadle.config.problems import Problems
+from treadle.model.errors import listed
+
+
+class Topic(Enum):
+    STOPS_A_MOVE = "Before you move"
+    DIFFERS = "Differs from Hadoop"
+    NO_EFFECT = "No effect"
+    DEFAULT = "YARN's default"
+
+
+class Findings(Problems):
+    def __init__(self) -> None:
+        super().__init__()
+        self._notes: dict[Topic, dict[str, dict[str, None]]] = {topic: {} for topic in Topic}
+
+    def add(self, key: str, problem: object) -> None:
+        """A key that many queues read is wrong only once."""
+        if not self.full and f"{key}: {problem}" in self.lines:
+            return
+        super().add(key, problem)
+
+    def note(self, topic: Topic, subject: str, text: str) -> None:
+        """Subjects that share a text share one note."""
+        self._notes[topic].setdefault(text, {})[subject] = None
+
+    def notes(self) -> tuple[str, ...]:
+        return tuple(
+            f"{topic.value}: {listed(subjects, most=8 if topic is Topic.DEFAULT else len(subjects))}: {text}"
+            for topic, notes in self._notes.items()
+            for text, subjects in notes.items()
+        )

@@ -1,0 +1,77 @@
+"""What a Hadoop cluster may rely on that Treadle does not have. Where that guards access, it is an error."""
+
+from typing import Final
+
+from treadle.config.yarn import values
+from treadle.config.yarn.findings import Topic
+from treadle.config.yarn.markup import read_xml
+from treadle.config.yarn.properties import Properties
+from treadle.config.yarn.site import Site
+from treadle.model.settings import EVERYONE
+
+# A key, the values that are no obstacle, and what to say of any other.
+_OBSTACLES: Final = (
+    (
+        "hadoop.security.authentication",
+        ("simple",),
+        "Treadle has no Kerberos. It knows users by its own tokens, and renews no delegation tokens for their jobs.",
+    ),
+    (
+        "yarn.nodemanager.aux-services",
+        (),
+        "Treadle's agents run no auxiliary services, such as the shuffle service of MapReduce or Spark.",
+    ),
+    ("yarn.nodemanager.aux-services.manifest.enabled", ("false",), "Treadle's agents run no auxiliary services."),
+    ("yarn.federation.enabled", ("false",), "Treadle manages one cluster, and has no federation."),
+    ("yarn.nodemanager.runtime.linux.allowed-runtimes", ("default",), "Tasks run as plain processes, in no image."),
+    (
+        "yarn.scheduler.configuration.store.class",
+        ("file",),
+        "The live queues are in that store, so the file may be stale. Save /ws/v1/cluster/scheduler-conf over it.",
+    ),
+    (
+        "hadoop.security.group.mapping",
+        ("jnibasedunixgroupsmappingwithfallback", "jnibasedunixgroupsmapping", "shellbasedunixgroupsmapping"),
+        "Treadle takes users' groups from the manager's operating system. See that it has the same ones.",
+    ),
+    (
+        "hadoop.user.group.static.mapping.overrides",
+        ("dr.who=;", "who=;"),
+        "Treadle takes users' groups from the manager's operating system. See that it has the same ones.",
+    ),
+    ("yarn.resourcemanager.reservation-system.enable", ("false",), "Treadle cannot book capacity ahead."),
+    ("yarn.resourcemanager.ha.enabled", ("false",), "Treadle runs one manager, with no standby."),
+    ("yarn.timeline-service.enabled", ("false",), "Treadle publishes nothing to a timeline server."),
+)
+_SERVICE_ACLS: Final = ("applicationclient", "applicationmaster", "resourcetracker", "resourcemanager-administration")
+
+
+def find_obstacles(site: Site) -> None:
+    keys = site.keys
+    for key, harmless, text in _OBSTACLES:
+        if (value := values.class_name(keys.text(key)).lower()) and value not in harmless:
+            keys.note(Topic.STOPS_A_MOVE, key, text)
+    provider = "yarn.authorization-provider"
+    if values.class_name(keys.text(provider)) not in ("", "ConfiguredYarnAuthorizer") and site.acls:
+        keys.error(provider, "Treadle cannot ask it who may use a queue. Write its rules as ACLs, and remove this key.")
+    if keys.flag("hadoop.security.authorization") and (path := keys.find_file("hadoop-policy.xml")):
+        policy = Properties(keys.folder, keys.findings)
+        policy.load(path, read_xml(path))
+        _refuse_service_acls(policy)
+
+
+def _refuse_service_acls(policy: Properties) -> None:
+    fix = "Treadle has no ACLs on protocols. Put these people in root's ACLs or yarn.admin.acl, and remove this key."
+    for service in _SERVICE_ACLS:
+        stem = f"security.{service}.protocol"
+        for suffix in ("acl", "hosts"):
+            key = _first(policy, f"{stem}.{suffix}", f"security.service.authorization.default.{suffix}")
+            if policy.get(key, values.people, (EVERYONE,)) != (EVERYONE,):
+                policy.error(key, fix)
+            key = _first(policy, f"{stem}.{suffix}.blocked", f"security.service.authorization.default.{suffix}.blocked")
+            if policy.text(key):
+                policy.error(key, fix)
+
+
+def _first(policy: Properties, key: str, fallback: str) -> str:
+    return key if key in policy else fallback
