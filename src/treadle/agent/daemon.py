@@ -19,20 +19,27 @@ from treadle.agent.keepers import Keepers
 from treadle.agent.link import AgentLink
 from treadle.agent.logs import Logs
 from treadle.agent.machine import free_port
+from treadle.agent.options import AgentOptions
 from treadle.agent.system import SYSTEM
+from treadle.agent.yarn.door import Door
+from treadle.agent.yarn.scratch import Scratch
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.link import (
     HEARTBEAT,
     PROTOCOL,
     CloseChannel,
     Credit,
+    Define,
     FindPort,
     FromManager,
+    GrantCall,
+    GrantReply,
     Hello,
     NodeKeys,
     PortFound,
     Read,
     Rejected,
+    Undefine,
     Welcome,
     decode_from_manager,
     encode_frame,
@@ -50,17 +57,19 @@ class Agent:
     _keepers: Keepers
 
     def __init__(
-        self, folder: WorkFolder, spec: NodeSpec, accounts: Accounts, dialer: Dialer, host: str | None
+        self, folder: WorkFolder, spec: NodeSpec, accounts: Accounts, dialer: Dialer, options: AgentOptions
     ) -> None:
         identity = folder.identity
         self._folder = folder
         self._spec = structs.replace(spec, instance=f"{identity.folder}.{identity.renames}.{SYSTEM.boot_id()}")
         self._accounts = accounts
         self._dialer = dialer
-        self._host = host
+        self._host = options.host
+        self._scratch = Scratch(folder, options)
+        self._door = Door(folder, options.hadoop_listen)
         self._welcomed = False
         self._has_news = asyncio.Event()
-        self._link: AgentLink = AgentLink(accounts.uid_for, lambda run: self._logs.on_output(run))
+        self._link: AgentLink = AgentLink(accounts.uid_for, lambda run: self._logs.on_output(run), self._prepare)
         self._logs: Logs = Logs(
             folder, accounts.account_of, self._link.is_live, lambda run, on: self._link.direct(Watch(run, on))
         )
@@ -77,6 +86,7 @@ class Agent:
                 if self._accounts.own_uid != 0 or self._accounts.allow_root:  # So that the first job need not wait.
                     self._link.keepers_wanted.add(self._accounts.own_uid)
                     self._keepers.flush()
+                tasks.create_task(self._door.serve())
                 await self._stay_connected()
         except asyncio.CancelledError:
             log.info("The agent has stopped. Its tasks go on, and the next agent on this work folder takes them over.")
@@ -103,8 +113,10 @@ class Agent:
     async def _converse(self, connection: ClientConnection) -> None:
         own_host, manager_host = hosts_of(connection)
         identity = self._folder.identity
-        spec = structs.replace(self._spec, host=self._host or own_host)
+        host, rpc_port = self._door.announce(self._host, own_host)
+        spec = structs.replace(self._spec, host=host, rpc_port=rpc_port)
         hello = Hello(PROTOCOL, identity.cluster, identity.folder, spec, manager_host, *self._link.connected())
+        hello.jobs = self._scratch.jobs
         self._link.to_manager.append(hello)
         self._has_news.set()
         try:
@@ -122,6 +134,7 @@ class Agent:
         finally:
             self._logs.close_all()
             self._link.disconnected()
+            self._door.disconnected()
             self._keepers.flush()
 
     async def _send_news(self, connection: ClientConnection) -> None:
@@ -140,12 +153,16 @@ class Agent:
         match message:
             case Read() | Credit() | CloseChannel():
                 self._logs.from_manager(message)
-            case NodeKeys():
-                pass
+            case NodeKeys() | GrantReply():
+                self._door.from_manager(message)
+            case Undefine():
+                self._link.from_manager(message)
+                self._scratch.release(message.job)
             case FindPort():
                 self._link.to_manager.append(PortFound(message.run, self._port_for(message.run)))
             case Welcome():
                 self._welcomed = True
+                self._door.connected(self._call_manager)
                 if self._folder.identity.cluster != message.cluster:
                     self._folder.identity.cluster = message.cluster
                     self._folder.save_identity()
@@ -154,6 +171,19 @@ class Agent:
                 raise Refused(message.reason.replace("{work_dir}", str(self._folder.path)))
             case _:
                 self._link.from_manager(message)
+
+    def _call_manager(self, call: GrantCall) -> None:
+        self._link.to_manager.append(call)
+        self._has_news.set()
+
+    def _prepare(self, define: Define, uid: int) -> Define:
+        if define.launch.container is None:
+            return define
+        host, port = self._door.node
+        if not port:
+            raise Refused(f"{self._spec.name} runs no YARN applications. Start its agent with --hadoop-listen.")
+        variables = {"NM_HOST": host, "NM_PORT": str(port), "NM_HTTP_PORT": "0"}
+        return structs.replace(define, place=self._scratch.place(define.job, uid, variables))
 
     def _port_for(self, run: int) -> int:
         ports = self._folder.identity.ports

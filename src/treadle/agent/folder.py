@@ -3,6 +3,7 @@
 lock                       held by the agent for as long as it lives; holds its pid
 identity.json              which cluster and node it is, and the ports that it has promised to gangs
 keepers/UID.*              each keeper's socket, journals and own errors
+scratch/                   see yarn/scratch.py
 logs/UID/JOB/RUN.out|err   from UID down, these belong to the user: nothing there is trusted
 """
 
@@ -38,6 +39,7 @@ class Identity(Struct):
     node: str = ""
     renames: int = 0  # Under a new name it forgets the old name's runs, so it is a new instance.
     ports: dict[int, int] = {}  # By the first run of each recent gang.
+    rpc_port: int = 0
 
 
 class WorkFolder:

@@ -36,8 +36,17 @@ class _Held:
 
 
 class AgentLink:
-    def __init__(self, uid_for: Callable[[str], int], on_output: Callable[[int], None]) -> None:
-        """`on_output` hears of each run that has ended, and of each watched one that may have written."""
+    def __init__(
+        self,
+        uid_for: Callable[[str], int],
+        on_output: Callable[[int], None],
+        prepare: Callable[[Define, int], Define] = lambda define, _: define,
+    ) -> None:
+        """`on_output` hears of each run that has ended, and of each watched one that may have written.
+
+        `prepare` makes a Define ready for an account's keeper, or refuses it.
+        """
+        self._prepare = prepare
         self.to_manager: list[FromAgent] = []
         self.to_keepers: dict[int, list[ToKeeper]] = defaultdict(list)
         self.keepers_wanted: set[int] = set()
@@ -76,7 +85,8 @@ class AgentLink:
                 self._forget(order.runs)
             case Define():
                 try:
-                    self._jobs[order.job] = order, self._uid_for(order.user)
+                    account = self._uid_for(order.user)
+                    self._jobs[order.job] = self._prepare(order, account), account
                 except TreadleError as refusal:
                     self._jobs[order.job] = order, refusal
             case Undefine():

@@ -25,6 +25,7 @@ from treadle.agent.keeper.protocol import Quit, frame
 from treadle.agent.keepers import start_keeper
 from treadle.agent.machine import describe_node
 from treadle.agent.options import AgentOptions
+from treadle.agent.yarn.scratch import Scratch
 from treadle.model.errors import Refused
 
 __all__ = ["AgentOptions", "serve", "shut_down"]
@@ -52,7 +53,7 @@ def serve(options: AgentOptions) -> None:
     except OSError as error:
         raise Refused(f"Cannot use the work folder {path}: {error.strerror}. Name another with --work-dir.") from None
     # The lock goes only with the process, so whoever waits for it knows that the agent is gone.
-    uvloop.run(Agent(folder, spec, accounts, dialer, options.host).run())
+    uvloop.run(Agent(folder, spec, accounts, dialer, options).run())
 
 
 def shut_down(work_dir: Path, grace: float = 5.0) -> None:
@@ -74,6 +75,7 @@ def shut_down(work_dir: Path, grace: float = 5.0) -> None:
                 raise Refused(f"Some tasks of {work_dir} cannot be killed. Look for them with ps.") from None
             if process:
                 process.wait()
+        Scratch(folder, AgentOptions()).clear()
 
 
 def _take_from_agent(work_dir: Path) -> WorkFolder:

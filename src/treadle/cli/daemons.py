@@ -13,6 +13,7 @@ from treadle.model.home import find_home
 from treadle.model.nodes import DEFAULT_PARTITION, DEFAULT_RACK
 from treadle.model.options import size_from_options, text_pairs
 from treadle.model.resources import CPUS, GPUS, MEMORY
+from treadle.model.units import parse_size
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -51,6 +52,9 @@ def manager(
 @click.option("--work-dir", type=_PATH, help="For tasks' output and the agent's records.")
 @click.option("--shared-account", is_flag=True, help="Run every user's tasks under this account.")
 @click.option("--allow-root", is_flag=True, help="Run root's jobs too.")
+@click.option("--hadoop-listen", metavar="ADDRESS", help="HOST[:PORT] for YARN masters' calls. Default: loopback.")
+@click.option("--scratch-dir", type=_PATH, help="Where YARN containers keep their files and shuffle data.")
+@click.option("--cache-size", metavar="SIZE", default="10G", help="Of each user's staged files. Default: 10G.")
 @click.option("--shut-down", is_flag=True, help="Instead, end the agent and all the tasks of --work-dir.")
 @click.option("--lock-fd", type=int, hidden=True)
 def agent(shut_down: bool, lock_fd: int | None, attribute: tuple[str, ...], **values: Any) -> None:
@@ -68,11 +72,12 @@ def agent(shut_down: bool, lock_fd: int | None, attribute: tuple[str, ...], **va
     with as_usage_error():
         size = size_from_options(given({name: values.pop(name) for name in (CPUS, MEMORY, GPUS, "resource")}))
         attributes = text_pairs("--attribute", attribute)
+        values["cache_size"] = parse_size(values["cache_size"])
     if size.get(GPUS, 0) % 1:
         raise click.UsageError(f"A node has whole GPUs, not {size[GPUS]}.")
     if lock_fd is not None:
         os.set_inheritable(lock_fd, False)  # A keeper that held it would make a dead agent look alive.
     os.environ.pop("TREADLE_JOIN", None)
     named: dict[str, Any] = {name: size.pop(name, None) for name in (CPUS, MEMORY, GPUS)}
-    paths = {name: path.absolute() for name in ("socket", "work_dir") if (path := values[name])}
+    paths = {name: path.absolute() for name in ("socket", "work_dir", "scratch_dir") if (path := values[name])}
     main.serve(main.AgentOptions(**values | paths | named, resources=size, attributes=attributes))

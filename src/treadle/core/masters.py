@@ -73,7 +73,7 @@ def on_set_asks(state: State, event: SetAsks) -> None:
     for run_id in event.release:
         if (run := job.runs.get(run_id)) is not None and run is not job.master_run:
             run.ask = None
-            stop_run(state, run, Outcome.KILLED, "Its master gave it back.", state.scheduler.kill_grace)
+            stop_run(state, run, Outcome.KILLED, event.reason, state.scheduler.kill_grace)
     if len(job.asks) > MOST_ASKS // 10:
         _forget_met_asks(state, job)
 

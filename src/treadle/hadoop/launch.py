@@ -4,21 +4,82 @@ At submission, store `launch_of(context)`. Whenever an attempt of that master is
 `for_master(stored, ...)`. The agent itself calls `for_container` for the containers that a master starts.
 """
 
-from typing import Any
+from typing import Final
 
+from msgspec import structs
+
+from treadle.hadoop import messages as pb
+from treadle.hadoop.credentials import decode_credentials
+from treadle.hadoop.tokens import DELEGATION, MASTER
+from treadle.model.containers import Container, StagedFile, check_link_name
+from treadle.model.errors import Invalid
 from treadle.model.jobs import Launch
 
+_MARKERS: Final = {
+    "<LOG_DIR>": "${LOG_DIRS}",
+    "<CPS>": ":",
+    "<ADD_OPENS>": (
+        "-XX:+IgnoreUnrecognizedVMOptions --add-opens=java.base/java.lang=ALL-UNNAMED "  # Java 8 knows none of them.
+        "--add-exports=java.base/sun.net.dns=ALL-UNNAMED --add-exports=java.base/sun.net.util=ALL-UNNAMED"
+    ),
+    "{{": "$",
+    "}}": "",
+}
+_TOKEN_VARIABLE: Final = "HADOOP_TOKEN"
 
-def launch_of(context: Any) -> Launch:
-    """From a ContainerLaunchContextProto, less every token that is good for the manager. Raises Invalid."""
-    raise NotImplementedError
+
+def launch_of(context: pb.ContainerLaunchContext) -> Launch:
+    """Less every token that is good for the manager: Spark hands all that it holds to each container it starts."""
+    try:
+        command = _expand(" ".join(context.command))
+        env = {pair.key: _expand(pair.value) for pair in context.environment if pair.key != _TOKEN_VARIABLE}
+        files = {pair.key: _staged(pair.key, pair.value) for pair in context.local_resources}
+    except TypeError:  # protobuf gives bytes for text that it cannot decode.
+        raise Invalid("The launch context holds text that is not UTF-8.") from None
+    if not command.strip():
+        raise Invalid("The launch context has no command. Give it one with setCommands.")
+    credentials = decode_credentials(context.tokens).without({DELEGATION.name, MASTER.name})
+    container = Container(files=tuple(files.values()), credentials=credentials.encode())
+    return Launch(command=("/bin/bash", "-c", command), env=env, container=container)
 
 
 def for_container(launch: Launch, container: str) -> Launch:
     """`container` is its id as text."""
-    raise NotImplementedError
+    return structs.replace(launch, env=launch.env | {"CONTAINER_ID": container})
 
 
-def for_master(launch: Launch, container: str, application: str, submitted: float, token: Any) -> Launch:
-    """`token` is this attempt's YARN_AM_RM_TOKEN, as hadoop/credentials.py holds tokens."""
-    raise NotImplementedError
+def for_master(launch: Launch, container: str, application: str, submitted: float, token: pb.Token) -> Launch:
+    """`token` is this attempt's own."""
+    assert launch.container is not None
+    credentials = decode_credentials(launch.container.credentials).with_token(token)
+    env = {"APP_SUBMIT_TIME_ENV": str(int(submitted * 1000)), "APPLICATION_WEB_PROXY_BASE": f"/proxy/{application}"}
+    return structs.replace(
+        for_container(structs.replace(launch, env=launch.env | env), container),
+        container=structs.replace(launch.container, credentials=credentials.encode()),
+    )
+
+
+def _expand(text: str) -> str:
+    for marker, meaning in _MARKERS.items():
+        text = text.replace(marker, meaning)
+    return text
+
+
+def _staged(name: str, resource: pb.LocalResource) -> StagedFile:
+    check_link_name(name)
+    url = resource.resource
+    if url.scheme not in ("", "file"):
+        raise Invalid(
+            f"The resource {name[:200]!r} is on {url.scheme[:20]}:, and Treadle's nodes fetch only from file:. Stage "
+            "it in a folder that every node mounts; for Spark, set spark.yarn.stagingDir=file:///FOLDER."
+        )
+    if not url.file.startswith("/") or "\0" in url.file:
+        raise Invalid(f"The resource {name[:200]!r} needs an absolute path, not {url.file[:200]!r}.")
+    return StagedFile(
+        name=name,
+        source=url.file,
+        modified_ms=resource.timestamp,
+        unpack=resource.HasField("type") and resource.type != pb.FILE,
+        pattern=resource.pattern or ".*" if resource.type == pb.PATTERN else None,
+        job_only=resource.visibility == pb.APPLICATION,
+    )

@@ -5,7 +5,7 @@ from typing import Final
 
 from treadle.hadoop import messages as pb
 from treadle.model.errors import Invalid
-from treadle.model.jobs import Outcome
+from treadle.model.jobs import STOPPED_BY_MASTER, Outcome, RunRecord, RunState
 from treadle.model.resources import CPUS, GPUS, MEMORY, Resources
 from treadle.model.units import MIB
 
@@ -62,6 +62,21 @@ def from_resource(resource: pb.Resource) -> Resources:
                 raise Invalid(f"{entry.units[:20]!r} is not a unit. Use one of {', '.join(filter(None, _UNITS))}.")
             size[GPUS if entry.key == GPU_TYPE else entry.key] = entry.value * _UNITS[entry.units]
     return size
+
+
+def container_status(stamp: int, run: RunRecord) -> pb.ContainerStatus:
+    status = pb.ContainerStatus(
+        container_id=container_id(stamp, run.job, run.attempt, run.id),
+        state=pb.C_RUNNING,
+        container_sub_state=pb.CSS_COMPLETING if run.state is RunState.STOPPING else pb.CSS_RUNNING,
+        diagnostics=run.message or "",
+        capability=to_resource(run.size),
+    )
+    if run.state is RunState.ENDED:
+        stopped = run.message == STOPPED_BY_MASTER
+        status.state, status.container_sub_state = pb.C_COMPLETE, pb.CSS_DONE
+        status.exit_status = EXIT_KILLED_BY_MASTER if stopped else exit_status(run.outcome, run.exit_code)
+    return status
 
 
 def exit_status(outcome: Outcome | None, exit_code: int | None) -> int:

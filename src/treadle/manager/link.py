@@ -36,6 +36,7 @@ from treadle.model.link import (
     FindPort,
     Forget,
     FromManager,
+    GrantCall,
     Hello,
     NodeKeys,
     PortFound,
@@ -65,7 +66,7 @@ class Connection:
         self.instance = ""
         self.manager_host = ""
         self.running: set[int] = set()  # Started there, and not yet reported as exited.
-        self.launches: dict[int, Launch] = {}  # The last Define of each job.
+        self.launches: dict[int, Launch | None] = {}  # The last Define of each job that is owed an Undefine.
         self._on_change = on_change
 
     def send(self, *messages: FromManager) -> None:
@@ -107,6 +108,7 @@ class Links:
         """
         self.streams = Streams()
         self.keys_of: Callable[[str], NodeKeys] | None = None  # By the node's name. Set by the YARN front door.
+        self.on_grant_call: Callable[[Connection, GrantCall], None] = lambda *_: None
         self._cluster_id = cluster_id
         self._wake = wake
         self._launch_of = launch_of
@@ -137,7 +139,11 @@ class Links:
         for message in messages:
             if isinstance(message, Exited | Hello | PortFound):
                 self._inbox.append((connection, message))
-            elif self._by_node.get(connection.node) is connection:
+            elif self._by_node.get(connection.node) is not connection:
+                continue
+            elif isinstance(message, GrantCall):
+                self.on_grant_call(connection, message)
+            else:
                 self.streams.received(connection.node, message)
         if self._inbox:
             self._wake()
@@ -208,6 +214,12 @@ class Links:
         if self.keys_of:
             self._outbox.messages[connection].append(self.keys_of(name))
         self._outbox.afterwards.append(partial(self._attach_streams, connection))
+        for job in hello.jobs:
+            if job in cluster.jobs:
+                connection.launches[job] = None
+                self._defined_on[job].add(connection)
+            else:
+                self._outbox.messages[connection].append(Undefine(job))
         self._reconcile(cluster, connection, set(hello.running), now)
 
     def _check(self, hello: Hello, earlier: Connection | None) -> None:

@@ -3,12 +3,14 @@
 import secrets
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from treadle.core.cluster import Cluster
 from treadle.core.entities import Run
 from treadle.manager.commit import CommitLoop
 from treadle.manager.forecaster import Forecaster
+from treadle.manager.grant_calls import on_grant_call
 from treadle.manager.identity import Identities, Identity, Peer
 from treadle.manager.launches import Launches
 from treadle.manager.lending import Lending
@@ -47,6 +49,7 @@ class Manager:
         )
         self.commits: CommitLoop = CommitLoop(store, self.links)
         self.commits.on_rebuild = self._rebuilt
+        self.links.on_grant_call = partial(on_grant_call, self.commits)
         self.identities = Identities(self.commits, token_key)
         self.keyring = Keyring(self.commits)
         self.lending = Lending(self.commits)

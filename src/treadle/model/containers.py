@@ -23,6 +23,16 @@ class Container(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
     credentials: bytes = b""  # For the file that HADOOP_TOKEN_FILE_LOCATION names.
 
 
+class Place(Struct, frozen=True):
+    """Where on its node a job's containers work."""
+
+    job_folder: str
+    cache_folder: str
+    cache_bytes: int
+    variables: dict[str, str]  # These go before the job's,
+    defaults: dict[str, str]  # and these after.
+
+
 def check_link_name(name: str) -> None:
     if "\0" in name or {"", ".", ".."} & set(name.split("/")):
         raise Invalid(f"The resource name {name[:200]!r} must be a path within the container's folder, without '..'.")

@@ -91,6 +91,7 @@ class SetAsks(MasterEvent, frozen=True):
     asks: tuple[AskSpec, ...] = ()
     release: tuple[int, ...] = ()  # Runs to give back, started or not.
     avoid: tuple[str, ...] | None = None
+    reason: str = "Its master gave it back."  # The message of the runs in `release`.
 
 
 class StartGrant(MasterEvent, frozen=True):

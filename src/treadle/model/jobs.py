@@ -18,6 +18,9 @@ EXIT_TIMED_OUT: Final = 124
 EXIT_TREADLE_FAILED: Final = 125
 EXIT_KILLED: Final = 143
 
+STOPPED_BY_MASTER: Final = "Its master stopped it."
+"""A run's message. YARN tells this end from that of a run that was given back."""
+
 
 class JobState(StrEnum):
     WAITING = "waiting"

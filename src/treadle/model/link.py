@@ -9,7 +9,8 @@ from typing import Final, TypeAlias
 
 from msgspec import Struct, msgpack
 
-from treadle.model.jobs import Launch
+from treadle.model.containers import Place
+from treadle.model.jobs import Launch, RunRecord
 from treadle.model.nodes import NodeSpec
 
 PROTOCOL: Final = 1
@@ -55,6 +56,7 @@ class Hello(Message):
     manager_host: str  # Where this node reaches the manager's machine.
     running: list[int]
     exited: list[Exited]
+    jobs: list[int] = []  # Those that have a folder there. Each gets its Undefine when it has ended.
 
 
 class PortFound(Message):
@@ -83,7 +85,26 @@ class InputTaken(Message):
     open: bool  # False: the task reads no more.
 
 
+class GrantCall(Message):
+    """What a YARN master has asked of this node, about one of its grants here. It can be repeated without harm."""
+
+    job: int  # The caller's, as is the attempt.
+    attempt: int
+    run: int
+    launch: Launch | None = None  # Start it,
+    stop: bool = False  # or end it, or else only look.
+    number: int = 0
+
+
 # From the manager.
+
+
+class GrantReply(Message):
+    """The run as it stands once the call's change is stored, or why the call was refused."""
+
+    number: int
+    run: RunRecord | None
+    refusal: str | None = None
 
 
 class Welcome(Message):
@@ -99,8 +120,7 @@ class Rejected(Message):
 class NodeKeys(Message):
     """All the keys, by their ids, that may have signed a valid token for this node. It replaces the last."""
 
-    node: dict[int, bytes]
-    container: dict[int, bytes]
+    keys: dict[int, bytes]  # As `KeyRing.for_node` gives them.
 
 
 class Define(Message):
@@ -110,9 +130,12 @@ class Define(Message):
     user: str
     tasks: int
     launch: Launch
+    place: Place | None = None  # For a container. The agent adds it, for its keeper.
 
 
 class Undefine(Message):
+    """From the manager: the job has ended."""
+
     job: int
 
 
@@ -184,9 +207,9 @@ class Input(Message):
     eof: bool
 
 
-FromAgent: TypeAlias = Hello | Exited | PortFound | Output | OutputEnd | InputTaken
+FromAgent: TypeAlias = Hello | Exited | PortFound | GrantCall | Output | OutputEnd | InputTaken
 RunOrder: TypeAlias = Define | Undefine | Start | Expect | Stop | Suspend | Forget | Input
-FromManager: TypeAlias = Welcome | Rejected | NodeKeys | RunOrder | FindPort | Read | Credit | CloseChannel
+FromManager: TypeAlias = Welcome | Rejected | NodeKeys | GrantReply | RunOrder | FindPort | Read | Credit | CloseChannel
 
 encode_frame: Final = msgpack.Encoder().encode
 decode_from_agent: Final = msgpack.Decoder(list[FromAgent]).decode

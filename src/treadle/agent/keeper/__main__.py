@@ -15,7 +15,7 @@ from typing import Final
 from msgspec import json
 
 from treadle.agent.keeper.protocol import FrameReader, KeeperSetup, decode_to_keeper, frame
-from treadle.agent.keeper.tasks import Tasks
+from treadle.agent.keeper.tasks import Tasks, container_program
 from treadle.agent.system import SYSTEM
 
 _TERMINATE_GRACE: Final = 5.0
@@ -49,7 +49,7 @@ class Keeper:
         tasks = self._tasks
         self._accept()  # The agent that starts a keeper has connected already.
         while tasks.live or (self._agent and not tasks.quitting) or not (tasks.save() or tasks.quitting):
-            look_at = tasks.trees.next_look()
+            look_at = min(tasks.trees.next_look(), tasks.tend_at)
             timeout = None if look_at == inf else min(look_at - time.monotonic(), _SLEEP_MOST)
             for key, _ in self._selector.select(timeout):
                 key.data()
@@ -120,6 +120,7 @@ def become(uid: int) -> dict[str, str]:
     except KeyError:  # A container's user may have no name, and a deleted user's results must still be collected.
         account = None
     if uid != os.geteuid():
+        container_program()
         gid = account.pw_gid if account else uid
         os.setgroups(os.getgrouplist(account.pw_name, gid) if account else [])
         os.setgid(gid)

@@ -3,23 +3,33 @@
 import errno
 import os
 import signal
-from collections.abc import Sequence
-from typing import Final
+from collections.abc import Callable, Sequence
+from typing import Final, Protocol
 
 from treadle.agent.system import SYSTEM
 from treadle.model.api import unescape_bytes
-from treadle.model.link import Define, Start
+from treadle.model.link import Define, Exited, Start, Stream
 
 EXIT_CANNOT_RUN: Final = 126
 EXIT_NOT_FOUND: Final = 127
 
-_ALL_SIGNALS: Final = [int(number) for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}]
+ALL_SIGNALS: Final = [int(number) for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}]
 
 
 class CannotStart(Exception):
     def __init__(self, message: str, exit_code: int = EXIT_CANNOT_RUN) -> None:
         self.message = message
         self.exit_code = exit_code
+
+
+class Sidecar(Protocol):
+    """What a task needs from its keeper beside its pipes."""
+
+    def tend(self) -> bool:
+        """Called a few times a second. True: call again at once."""
+
+    def close(self, result: Exited) -> None:
+        """Its tree is gone. May add to the result."""
 
 
 class Program:
@@ -30,8 +40,8 @@ class Program:
         self.has_input = launch.stdin
         self._umask = launch.umask
         self._node = node
-        self._arguments = [_raw(argument) for argument in launch.command]
-        self._folder = _raw(launch.cwd or account_env["HOME"])
+        self._arguments = [raw(argument) for argument in launch.command]
+        self._folder = raw(launch.cwd or account_env["HOME"])
         self._folder_is_optional = not launch.cwd
         self._executable: bytes | None = None
         env = {
@@ -43,12 +53,11 @@ class Program:
             "TREADLE_TASK_COUNT": str(define.tasks),
             "TREADLE_NODE": node,
         }
-        self._env = {_raw(name): _raw(value) for name, value in env.items()}
+        self._env = {raw(name): raw(value) for name, value in env.items()}
         if b"PWD" in self._env and launch.cwd:
             self._env[b"PWD"] = self._folder
 
-    def spawn(self, start: Start, mark: int, standard_files: Sequence[int]) -> int:
-        """The new process leads its own session. Leaves the keeper in the job's folder: posix_spawn cannot set one."""
+    def environment(self, start: Start) -> dict[bytes, bytes]:
         env = {
             b"OMP_NUM_THREADS": b"%d" % max(1, start.cpus),
             **self._env,
@@ -58,7 +67,12 @@ class Program:
             b"CUDA_VISIBLE_DEVICES": start.gpus.encode(),
         }
         for name, value in start.env.items():
-            env[name.encode()] = _raw(value)
+            env[name.encode()] = raw(value)
+        return env
+
+    def spawn(self, start: Start, mark: int, standard_files: Sequence[int]) -> int:
+        """The new process leads its own session. Leaves the keeper in the job's folder: posix_spawn cannot set one."""
+        env = self.environment(start)
         own_umask = os.umask(self._umask)
         try:
             self._enter_folder()
@@ -71,7 +85,7 @@ class Program:
                 file_actions=[(os.POSIX_SPAWN_DUP2, file, number) for number, file in enumerate(standard_files)],
                 setsid=True,
                 setsigmask=(),
-                setsigdef=_ALL_SIGNALS,
+                setsigdef=ALL_SIGNALS,
             )
         except ValueError as error:
             raise CannotStart(f"The command, its folder or its environment is malformed: {error}.") from None
@@ -79,6 +93,9 @@ class Program:
             raise self._explain(error) from None
         finally:
             os.umask(own_umask)
+
+    def sidecar(self, run: int, open_log: Callable[[Stream], int], wrote: Callable[[], None]) -> Sidecar | None:
+        return None
 
     def _enter_folder(self) -> None:
         try:
@@ -118,7 +135,7 @@ class Program:
         )
 
 
-def _raw(text: str) -> bytes:
+def raw(text: str) -> bytes:
     return unescape_bytes(text).encode(errors="surrogateescape")
 
 

@@ -2,14 +2,16 @@
 
 import os
 import resource
+import time
 from contextlib import suppress
 from functools import partial
+from math import inf
 from selectors import BaseSelector
 from typing import Final
 
 from treadle.agent.keeper.journal import Journal
 from treadle.agent.keeper.pipes import InputPipe, OutputPipe, log_name
-from treadle.agent.keeper.program import EXIT_CANNOT_RUN, CannotStart, Program
+from treadle.agent.keeper.program import EXIT_CANNOT_RUN, CannotStart, Program, Sidecar
 from treadle.agent.keeper.protocol import FromKeeper, Holding, KeeperSetup, Quit, ToKeeper, Watch, Wrote
 from treadle.agent.keeper.trees import Trees
 from treadle.agent.system import SYSTEM
@@ -17,7 +19,15 @@ from treadle.model.link import Define, Exited, Forget, Input, InputTaken, Start,
 
 _FILES_PER_TASK: Final = 5
 _FILES_SPARE: Final = 64
+_TEND_EVERY: Final = 0.2
 _STREAMS: Final = tuple(Stream)
+
+
+def container_program() -> type[Program]:
+    """A keeper that runs no containers starts sooner without it."""
+    from treadle.agent.yarn.program import ContainerProgram
+
+    return ContainerProgram
 
 
 class Task:
@@ -35,6 +45,8 @@ class Tasks:
         self.live: dict[int, Task] = {}
         self.trees = Trees(setup.mark_base)
         self.quitting = False
+        self.tend_at = inf
+        self._sidecars: dict[int, Sidecar] = {}
         self._setup = setup
         self._selector = selector
         self._account_env = account_env
@@ -72,7 +84,8 @@ class Tasks:
                         if self._runs.get(run):
                             del self._runs[run]
                 case Define():
-                    self._programs[order.job] = Program(order, self._setup.node, self._account_env)
+                    kind = container_program() if order.place else Program
+                    self._programs[order.job] = kind(order, self._setup.node, self._account_env)
                     # The folder tells a task that printed nothing from one whose output is gone.
                     with suppress(OSError):
                         os.mkdir(str(order.job), 0o700, dir_fd=self._setup.logs)
@@ -159,6 +172,8 @@ class Tasks:
                 ours, theirs = os.pipe()
                 files.append(theirs)
                 task.outputs.append(OutputPipe(self._selector, ours, stream, open_log, wrote))
+            if sidecar := program.sidecar(run, open_log, wrote):
+                self._sidecars[run], self.tend_at = sidecar, 0.0
             return program.spawn(start, self.trees.mark_base + run, files)
         except OSError as error:
             raise CannotStart(f"Cannot make a task's pipes on {self._setup.node}: {error.strerror}.") from None
@@ -199,6 +214,8 @@ class Tasks:
             output.finish()
             if output.error and not task.result.message:
                 task.result.message = f"Its output is cut short: {self._setup.node} could not write it: {output.error}."
+        if sidecar := self._sidecars.pop(run, None):
+            sidecar.close(task.result)
         if task.input:
             task.input.close()
         del self.live[run]
@@ -209,6 +226,9 @@ class Tasks:
         """Ends a turn of the keeper's loop: signals what is due, and records what has ended."""
         for run in self.trees.look():
             self._finish(run)
+        if self.tend_at < inf and self.tend_at <= time.monotonic():
+            busy = sum(sidecar.tend() for sidecar in self._sidecars.values())
+            self.tend_at = time.monotonic() + (0 if busy else _TEND_EVERY) if self._sidecars else inf
         if self._ended:
             self._runs.update({exited.run: exited for exited in self._ended})
             self._news += self._ended

@@ -1,0 +1,96 @@
+"""Copies of staged files, which all of one account's containers share. Each container's own process fills it.
+
+lock               held while an entry is claimed or dropped
+KEY/lock           held while the copy is made, so that each is made once
+KEY/users/RUN      a link to the folder of each container that has used it. While that folder exists, the entry stays
+KEY/copy/NAME
+KEY/size           written last: without it, the copy is unfinished
+"""
+
+import fcntl
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Final
+
+from treadle.agent.system import SYSTEM
+from treadle.agent.yarn.copying import copy
+from treadle.agent.yarn.removal import remove_tree
+from treadle.model.containers import StagedFile
+
+_ENTRIES_MOST: Final = 2000
+
+
+class Cache:
+    def __init__(self, folder: Path, bytes_most: int) -> None:
+        self._folder = folder
+        self._bytes_most = bytes_most
+        self._has_grown = False
+
+    def fetch(self, staged: StagedFile, user: Path) -> Path:
+        """The copy, which stays for as long as the folder `user` exists."""
+        # Copies are not synced, so one from before a crash of the machine cannot be trusted.
+        key = repr((SYSTEM.boot_id(), staged.source, staged.modified_ms, staged.unpack, staged.pattern))
+        entry = self._folder / hashlib.sha256(key.encode()).hexdigest()[:24]
+        self._folder.mkdir(exist_ok=True)
+        with _locked(self._folder):
+            (entry / "users").mkdir(parents=True, exist_ok=True)
+            _has_users(entry)
+            with suppress(FileExistsError):
+                (entry / "users" / user.name).symlink_to(user)
+            os.utime(entry)
+        target = entry / "copy" / (Path(staged.source).name.strip(".") or "files")
+        with _locked(entry):
+            if _size_of(entry) is None:
+                self._has_grown = True
+                remove_tree(target.parent)
+                try:
+                    size = copy(staged, target, self._bytes_most)
+                except BaseException:
+                    remove_tree(target.parent)
+                    raise
+                (entry / "size").write_text(f"{size}\n")
+        return target
+
+    def trim(self) -> None:
+        """Keeps the entries that were used last, as far as they fit, and all that are in use."""
+        if not self._has_grown:
+            return
+        with _locked(self._folder):
+            entries = [entry for entry in self._folder.iterdir() if entry.name != "lock"]
+            in_use = set(filter(_has_users, entries))
+            entries.sort(key=lambda entry: (entry in in_use, entry.stat().st_mtime_ns), reverse=True)
+            total = 0
+            for place, entry in enumerate(entries):
+                size = _size_of(entry)
+                total += size or 0
+                if entry not in in_use and (size is None or total > self._bytes_most or place >= _ENTRIES_MOST):
+                    (entry / "size").unlink(missing_ok=True)
+                    remove_tree(entry)
+
+
+def _size_of(entry: Path) -> int | None:
+    try:
+        return int((entry / "size").read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _has_users(entry: Path) -> bool:
+    """Forgets those that are gone."""
+    found = False
+    for link in entry.glob("users/*"):
+        if link.exists():
+            found = True
+        else:
+            link.unlink()
+    return found
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    with open(folder / "lock", "ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,144 @@
+"""Copies or unpacks one staged file. Nothing is written outside the folder given, or beyond the size allowed."""
+
+import encodings.cp437  # noqa: F401  # zipfile would import it too late; see `become`.
+import gzip  # noqa: F401  # So would tarfile.
+import os
+import re
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
+from typing import IO, Final
+
+from treadle.model.containers import StagedFile
+from treadle.model.errors import Refused
+from treadle.model.units import format_size
+
+_ENTRY_BYTES: Final = 4096  # What even an empty file or a folder takes.
+_BLOCK_BYTES: Final = 1024 * 1024
+_DAMAGE: Final = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError, ValueError, KeyError)
+
+
+def copy(staged: StagedFile, target: Path, bytes_most: int) -> int:
+    """`target` does not exist yet. Returns how much room the copy takes."""
+    source, tree = Path(staged.source), _Tree(target, bytes_most)
+    name = source.name.lower()
+    try:
+        if stat.S_ISDIR(_unchanged(staged).st_mode):
+            tree.copy_folder(source)
+        elif staged.unpack and name.endswith(".jar") and staged.pattern is not None:
+            tree.unzip(source, re.compile(staged.pattern))
+            tree.copy_file(source, source.name)
+        elif staged.unpack and name.endswith((".jar", ".zip")):
+            tree.unzip(source, None)
+        elif staged.unpack and name.endswith((".tar", ".tar.gz", ".tgz")):
+            tree.untar(source)
+        else:
+            tree.copy_file(source, "")
+    except re.error as error:
+        raise Refused(f"Its pattern is not a regular expression: {error}.") from None
+    except _DAMAGE as error:
+        raise Refused(f"It is not a sound archive ({error}). Make it anew.") from None
+    _unchanged(staged)
+    return tree.size
+
+
+def _unchanged(staged: StagedFile) -> os.stat_result:
+    found = os.stat(staged.source)
+    modified_ms = found.st_mtime_ns // 10**6
+    if staged.modified_ms not in (modified_ms, modified_ms // 1000 * 1000):  # Java 8 sees only whole seconds.
+        raise Refused("It has changed since the job named it. Leave it alone while the job runs, and submit again.")
+    if not (stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode)):
+        raise Refused("It is neither a plain file nor a folder.")
+    return found
+
+
+class _Tree:
+    """Files become read-only and executable, as in YARN."""
+
+    def __init__(self, root: Path, bytes_most: int) -> None:
+        self.size = 0
+        self._root = root
+        self._bytes_most = bytes_most
+
+    def copy_file(self, source: Path, name: str) -> None:
+        path = self._make_room(name, source.stat().st_size)
+        shutil.copyfile(source, path)
+        path.chmod(0o500)
+
+    def copy_folder(self, source: Path, name: str = "") -> None:
+        self._add_folder(name)
+        for child in source.iterdir():
+            if child.is_dir():
+                self.copy_folder(child, os.path.join(name, child.name))
+            elif child.is_file():
+                self.copy_file(child, os.path.join(name, child.name))
+
+    def unzip(self, source: Path, pattern: re.Pattern[str] | None) -> None:
+        self._add_folder("")
+        with zipfile.ZipFile(source) as archive:
+            for entry in archive.infolist():
+                if pattern and not pattern.fullmatch(entry.filename):
+                    continue
+                if entry.is_dir():
+                    self._add_folder(entry.filename)
+                else:
+                    with archive.open(entry) as content:
+                        self._add_file(entry.filename, content, entry.file_size)
+
+    def untar(self, source: Path) -> None:
+        """Symbolic links come last, so that no entry is written through one.
+
+        They may point anywhere, as a packed Python environment's do. That shows the user only what they can read.
+        """
+        self._add_folder("")
+        links: dict[Path, str] = {}
+        with tarfile.open(source) as archive:
+            for entry in archive:
+                if entry.isdir():
+                    self._add_folder(entry.name)
+                elif entry.issym():
+                    links[self._make_room(entry.name, 0)] = entry.linkname
+                elif entry.islnk():
+                    os.link(self._within(entry.linkname), self._make_room(entry.name, 0))
+                elif entry.isfile() and (content := archive.extractfile(entry)):
+                    # Python trusts a packed .pyc only while its source keeps its time.
+                    os.utime(self._add_file(entry.name, content, entry.size), (entry.mtime, entry.mtime))
+        for path, destination in links.items():
+            if path.exists():
+                raise Refused(f"Its entry {str(path.relative_to(self._root))!r} is both a link and something else.")
+            path.symlink_to(destination)
+
+    def _add_folder(self, name: str) -> None:
+        self._count(0)
+        self._within(name).mkdir(parents=True, exist_ok=True)
+
+    def _add_file(self, name: str, content: IO[bytes], size: int) -> Path:
+        path = self._make_room(name, size)
+        with open(path, "xb") as file:
+            shutil.copyfileobj(content, file, _BLOCK_BYTES)
+        path.chmod(0o500)
+        return path
+
+    def _make_room(self, name: str, size: int) -> Path:
+        self._count(size)
+        path = self._within(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)  # Of two entries with one name, the later counts.
+        return path
+
+    def _within(self, name: str) -> Path:
+        relative = PurePosixPath(name)
+        if relative.is_absolute() or ".." in relative.parts:
+            raise Refused(f"Its entry {name[:200]!r} would lie outside its folder. Pack it with relative names.")
+        return self._root / relative
+
+    def _count(self, size: int) -> None:
+        self.size += max(size, _ENTRY_BYTES)
+        if self.size > self._bytes_most:
+            raise Refused(
+                f"It takes more than the {format_size(self._bytes_most)} that this node's cache holds. "
+                "Make it smaller, or have an operator raise the agent's --cache-size."
+            )

@@ -1,0 +1,109 @@
+"""The port on which masters call this node. Hadoop's protocol is loaded only when the first of them does."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable
+from ipaddress import ip_address
+from itertools import count
+from typing import Final
+
+from msgspec import structs
+
+from treadle.agent.folder import WorkFolder
+from treadle.model.errors import Invalid, Refused
+from treadle.model.link import GrantCall, GrantReply, NodeKeys
+
+_LOOPBACK: Final = "127.0.0.1"
+_MANAGER_WAIT: Final = 100.0  # Hadoop's clients give a call 120 s.
+
+log = logging.getLogger(__name__)
+
+
+class Door:
+    def __init__(self, folder: WorkFolder, address: str | None) -> None:
+        self.keys = NodeKeys({})
+        self.node: tuple[str, int] = ("", 0)  # As the manager knows it.
+        self._listener = _listen(folder, address)
+        self._has_keys = asyncio.Event()
+        self._send: Callable[[GrantCall], None] | None = None
+        self._waiting: dict[int, tuple[GrantCall, asyncio.Future[GrantReply]]] = {}
+        self._numbers = count(1)
+
+    def announce(self, named_host: str | None, dialing_host: str) -> tuple[str, int]:
+        """This node's address, and the port at which masters can call it there; 0 if they cannot."""
+        bound, port = self._listener.getsockname()[:2]
+        where = ip_address(bound)
+        host = named_host or (dialing_host if where.is_loopback or where.is_unspecified else bound)
+        self.node = host, 0 if where.is_loopback and host not in (bound, "localhost") else port
+        return self.node
+
+    async def serve(self) -> None:
+        await self._has_keys.wait()  # Callers wait meanwhile. Turned away, they would take their tokens for bad.
+        loop, called = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._listener.fileno(), called.set)
+        try:
+            await called.wait()
+        finally:
+            loop.remove_reader(self._listener.fileno())
+        from treadle.agent.yarn.service import serve
+
+        await serve(self._listener, self)
+
+    def from_manager(self, message: NodeKeys | GrantReply) -> None:
+        if isinstance(message, NodeKeys):
+            self.keys = message
+            self._has_keys.set()
+        elif (waiting := self._waiting.get(message.number)) and not waiting[1].done():
+            waiting[1].set_result(message)
+
+    def connected(self, send: Callable[[GrantCall], None]) -> None:
+        self._send = send
+        for call, _ in self._waiting.values():
+            send(call)
+
+    def disconnected(self) -> None:
+        self._send = None
+
+    async def ask_manager(self, call: GrantCall) -> GrantReply:
+        """Waits out a restart of the manager."""
+        call = structs.replace(call, number=next(self._numbers))
+        reply: asyncio.Future[GrantReply] = asyncio.get_running_loop().create_future()
+        self._waiting[call.number] = call, reply
+        try:
+            if self._send:
+                self._send(call)
+            return await asyncio.wait_for(reply, _MANAGER_WAIT)
+        except TimeoutError:
+            raise Refused(f"This node has not heard from its manager for {_MANAGER_WAIT:.0f} s. Try again.") from None
+        finally:
+            del self._waiting[call.number]
+
+
+def _listen(folder: WorkFolder, address: str | None) -> socket.socket:
+    """On the last agent's port if it can be had, since masters know the node by it."""
+    host, named_port = _parse(address) if address else (_LOOPBACK, 0)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    identity = folder.identity
+    try:
+        try:
+            listener = socket.create_server((host, named_port or identity.rpc_port), family=family)
+        except OSError:
+            if named_port or not identity.rpc_port:
+                raise
+            listener = socket.create_server((host, 0), family=family)
+            log.warning("Port %d is taken, so YARN applications that are running lose this node.", identity.rpc_port)
+    except OSError as error:
+        raise Refused(f"Cannot listen on {address or host}: {error.strerror}. Check --hadoop-listen.") from None
+    listener.setblocking(False)
+    if identity.rpc_port != listener.getsockname()[1]:
+        identity.rpc_port = listener.getsockname()[1]
+        folder.save_identity()
+    return listener
+
+
+def _parse(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":") if ":" in address.rpartition("]")[2] else (address, "", "0")
+    if not host or not port.isdecimal() or int(port) > 65535 or (":" in host and not host.startswith("[")):
+        raise Invalid(f"--hadoop-listen takes HOST or HOST:PORT, such as 0.0.0.0 or [::]:8041, not {address!r}.")
+    return host.strip("[]"), int(port)

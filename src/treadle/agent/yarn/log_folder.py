@@ -1,0 +1,63 @@
+"""Copies what a container writes into its log folder to the run's own output, where `treadle logs` finds it."""
+
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Final
+
+from treadle.agent.keeper.journal import write_all
+from treadle.model.link import Stream
+
+_BLOCK_BYTES: Final = 1024 * 1024
+_PLAIN_NAMES: Final = {Stream.STDOUT: "stdout", Stream.STDERR: "stderr"}
+
+
+class LogFolder:
+    """Files named `*stdout` or `*.out` go to standard output, and all others to standard error."""
+
+    def __init__(self, path: Path, open_log: Callable[[Stream], int], wrote: Callable[[], None]) -> None:
+        self.error: str | None = None  # Why the output stops short.
+        self._path = path
+        self._open_log = open_log
+        self._wrote = wrote
+        self._copied: dict[int, int] = {}  # Bytes, by inode, since a log that rolls over is renamed.
+        self._last_names = dict(_PLAIN_NAMES)
+
+    def copy_some(self) -> bool:
+        """At most a block of each file. Says whether more is waiting."""
+        more, present = False, {}
+        for folder, _, names in os.walk(self._path):
+            for path in (Path(folder, name) for name in sorted(names)):
+                with suppress(OSError):  # The container may remove its files.
+                    found = path.lstat()
+                    if stat.S_ISREG(found.st_mode):
+                        copied = self._copied.get(found.st_ino, 0)
+                        present[found.st_ino] = copied = copied if copied <= found.st_size else 0
+                        if copied < found.st_size and self.error is None:
+                            present[found.st_ino] += (size := self._copy_block(path, copied))
+                            more |= size == _BLOCK_BYTES
+        self._copied = present
+        return more
+
+    def _copy_block(self, path: Path, offset: int) -> int:
+        file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            data = os.pread(file, _BLOCK_BYTES, offset)
+        finally:
+            os.close(file)
+        name = str(path.relative_to(self._path))
+        stream = Stream.STDOUT if name.endswith(("stdout", ".out")) else Stream.STDERR
+        heading = b"" if name == self._last_names[stream] else b"\n==> %b <==\n" % os.fsencode(name)
+        self._last_names[stream] = name
+        try:
+            log = self._open_log(stream)
+            try:
+                write_all(log, heading + data)
+            finally:
+                os.close(log)
+        except OSError as error:
+            self.error = error.strerror
+        self._wrote()
+        return len(data)
