@@ -74,22 +74,43 @@ def replan(state: State, pool: Pool) -> None:
 def _share_out(node: Node) -> None:
     first, lanes = node.holds[0], node.lanes
     wanted = sum(hold.claim.shape.size * hold.count for hold in node.holds)
-    paper = node.sketch()
     if first.claim.promised:
         node.window = 0.0  # Victims may leave at any moment.
-        gone = [run for run in node.runs.values() if run.outcome is not None]
+        spare = _beside_promises(node)
     else:
         known = first.claim.start < math.inf
         node.window = first.claim.start if known else 0.0
         until = first.claim.start if known else first.outlook[0]
-        gone = [run for run in _ending(node) if run.ends_at <= until < math.inf]
-    for run in gone:
-        paper.change(-run.held, run.gpus)
-    spare = paper.room if take_holds(paper, node) else lanes.minus(node.room, wanted) & ~_gpu_lane(wanted)
+        paper = node.sketch()
+        for run in _ending(node) if until < math.inf else ():
+            if run.ends_at <= until:
+                paper.change(-run.held, run.gpus)
+        spare = paper.room if take_holds(paper, node) else None
+    if spare is None:
+        spare = lanes.minus(node.room, wanted) & ~_gpu_lane(wanted)
     if wanted >> GPU_SHIFT & LANE:
         # A fraction could land on the very device that the claim waits for, so only whole devices are spare.
         spare -= (spare >> GPU_SHIFT & LANE) % WHOLE << GPU_SHIFT
     node.spare = lanes.least(node.room, spare)
+
+
+def _beside_promises(node: Node) -> int | None:
+    """The room that none of them needs at its own start. Tasks that leave after that must not be counted on."""
+    paper, spare = node.sketch(), node.room
+    leaving = sorted((run for run in node.runs.values() if run.outcome is not None), key=lambda run: -run.ends_at)
+    for hold in node.holds:
+        size = hold.claim.shape.size
+        while paper.copies(size, hold.count) < hold.count:
+            if not leaving:
+                return None
+            at = leaving[-1].ends_at
+            while leaving and leaving[-1].ends_at == at:
+                run = leaving.pop()
+                paper.change(-run.held, run.gpus)
+        for _ in range(hold.count):
+            paper.take(size)
+        spare = node.lanes.least(spare, paper.room)
+    return spare
 
 
 def _gpu_lane(wanted: int) -> int:

@@ -10,7 +10,7 @@ from treadle.core import commands, deadlines, jobs, masters, nodes, past_use, sc
 from treadle.core.access import require_admin
 from treadle.core.configure import configure
 from treadle.core.effects import Effects
-from treadle.core.seating import follow_memory_share, seat
+from treadle.core.seating import follow_memory_share, resize_asks, seat
 from treadle.core.state import State
 from treadle.model import events
 from treadle.model.jobs import Outcome, RunRecord, RunState
@@ -30,6 +30,9 @@ def _on_run_exited(state: State, event: events.RunExited) -> None:
 def _on_configure(state: State, event: events.Configure) -> None:
     require_admin(state, event.by, "change the configuration")
     configure(state, event.settings)
+    for job in state.jobs.values():
+        if job.asks:
+            resize_asks(state, job)
 
 
 _HANDLERS: Final[dict[type[events.Event], Callable[[State, Any], None]]] = {

@@ -99,6 +99,23 @@ def lifted(state: State, changing: list[Job]) -> Iterator[None]:
         queue_tree.retire_if_idle(state, old_queue)
 
 
+def resize_asks(state: State, job: Job) -> None:
+    """A master's ask that names no memory must keep the size that it would get now, or a new count would miss it."""
+    moved = [
+        (key, spec)
+        for key, ask in job.asks.items()
+        if ask.grows is None
+        and with_default_memory(state, job.queue, ask.stake.pool.name, (spec := ask.spec()).size) != ask.size
+    ]
+    for key, _ in moved:
+        jobs.withdraw(state, job, key)
+    for _, spec in moved:
+        restore_ask(state, job, spec)
+    for run in job.runs.values() if moved else ():
+        if run.ask is not None:
+            _find_ask(state, job, run)
+
+
 def follow_memory_share(state: State) -> None:
     """Tasks that name no memory take their CPUs' share, which changes with the nodes."""
     state.ratios_changed = False
@@ -112,11 +129,7 @@ def follow_memory_share(state: State) -> None:
         if resized:
             job.size = size
             state.effects.jobs[job.id] = job
-        for key, ask in list(job.asks.items()):
-            spec = ask.spec()
-            if ask.grows is None and with_default_memory(state, job.queue, ask.stake.pool.name, spec.size) != ask.size:
-                jobs.withdraw(state, job, key)
-                restore_ask(state, job, spec)
+        resize_asks(state, job)
         if job.main is not None and (resized or job.main.master):
             close_ask(state, job.main)
             job.main = None
