@@ -3,7 +3,8 @@
 from msgspec import structs
 
 from tests.core.dice import LOCALITY_WAIT, NODES, USERS, Dice
-from tests.core.rig import OPERATOR, Rig
+from tests.core.rig import OPERATOR
+from tests.core.watch import Watch
 from treadle.core import views
 from treadle.model import events
 from treadle.model.jobs import ENDED_STATES, MASTER_TASK, JobState, RunState
@@ -25,7 +26,7 @@ ACTIONS = {
 """With how often each happens."""
 
 
-class Chaos(Rig):
+class Chaos(Watch):
     users = USERS
 
     def __init__(self, seed):
@@ -212,6 +213,17 @@ class Crowd(Chaos):
             pass
         self.careful = True
         self.check()
+
+
+class Hasty(Chaos):
+    """Makes whole passes, as a manager does, and is asked nothing in between."""
+
+    def settle(self, decisions=None):
+        if decisions is not None:
+            return super().settle(decisions)
+        while self.core.schedule():
+            pass
+        return self.check()
 
 
 def play(seed, actions=80, kind=Chaos):

@@ -136,6 +136,7 @@ class Dice(Random):
             guarantee_lifts_limit=[True],
             guarantee_by_dominant=[True],
             soft_user_limits=[True],
+            slots_by_arrival=[True],
             user_max_running_jobs=[{"*": 2}, {"ann": 1}],
         ) | self.some(0.03, preemption_report_only=[True])
         settings = Settings(

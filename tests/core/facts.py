@@ -1,7 +1,7 @@
 """A cluster at one instant, as plain values for the naive scheduler.
 
 Jobs, runs and nodes come from the ledger. Only what no record holds is copied from the core: the claims, which queues
-exist, who was served when, and the asks, whose counts `rig.py` holds against the records.
+exist, who was served when or has a slot by arrival, and the asks, whose counts `rig.py` holds against the records.
 """
 
 import math
@@ -168,6 +168,7 @@ class Facts:
         for claim in self.claims.values():
             for name in claim.places:
                 self.machines[name].claims.append(claim)
+        self.seated = {job.id for job in core.jobs.values() if job.seated}
         self.task_sizes = {job.id: amount(job.task_size) for job in core.jobs.values() if job.spec.master}
         self.queues = {path: q.settings if q.origin is Origin.DRAINING else None for path, q in core.queues.items()}
         self.turns = {}

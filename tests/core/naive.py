@@ -140,7 +140,7 @@ class Partition:
     def _has_slot(self, job):
         states = {task.record.state for task in self.facts.tasks.values() if task.job is job}
         claims = any(claim.want.job is job for claim in self.facts.claims.values())
-        return claims or (job.state is JobState.RUNNING and states != {RunState.RESTING})
+        return claims or job.id in self.facts.seated or (job.state is JobState.RUNNING and states != {RunState.RESTING})
 
     def _slots_taken(self, job, leaf):
         def full(most, counts):

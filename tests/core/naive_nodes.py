@@ -98,24 +98,37 @@ def start_of(facts, claim):
     return max(ready_at(facts, facts.machines[name], claim.want.size, count) for name, count in claim.places.items())
 
 
+def _room_after(machine, sizes, gone):
+    """None if tasks of these sizes do not all fit."""
+    room = machine.room(without=gone)
+    return room.for_one if all(room.take(size) is not None for size in sizes) else None
+
+
+def _rooms_after_promises(machine):
+    """Each starts as soon as enough of the leaving tasks have gone."""
+    leaving, sizes = [task for task in machine.tasks if task.leaving], []
+    ends = [-math.inf, *sorted(task.ends for task in leaving)]
+    for claim in machine.claims:
+        sizes += [claim.want.size] * claim.places[machine.name]
+        rooms = (_room_after(machine, sizes, [task for task in leaving if task.ends <= at]) for at in ends)
+        yield next((room for room in rooms if room), None)
+
+
 def _beside_claims(facts, machine):
     """The room that the node's claims will not need, and the time by which a task must be gone to take more."""
-    claim, window = machine.claims[0], -math.inf
+    claim, window, now = machine.claims[0], -math.inf, machine.room().for_one
+    sizes = [each.want.size for each in machine.claims for _ in range(each.places[machine.name])]
     if claim.promised:
-        gone = [task for task in machine.tasks if task.leaving]
+        later = list(_rooms_after_promises(machine))
     else:
-        until = start_of(facts, claim)
-        if until < math.inf:
+        if (until := start_of(facts, claim)) < math.inf:
             window = until
         else:
-            until = ready_at(facts, machine, claim.want.size, claim.places[machine.name])
-        gone = [task for task in machine.tasks if task.ends <= until < math.inf]
-    sizes = [each.want.size for each in machine.claims for _ in range(each.places[machine.name])]
-    now, then = machine.room().for_one, machine.room(without=gone)
-    all_fit = all(then.take(size) is not None for size in sizes)
-    spare = list(map(min, now, then.for_one) if all_fit else less(now, total(sizes)))
+            until = ready_at(facts, machine, claim.want.size, len(sizes))
+        later = [_room_after(machine, sizes, [task for task in machine.tasks if task.ends <= until < math.inf])]
+    spare = list(map(min, now, *later) if all(later) else less(now, total(sizes)))
     if total(sizes)[GPUS]:
-        spare[GPUS] = min(now[GPUS], then.for_one[GPUS] // DEVICE * DEVICE) if all_fit else 0
+        spare[GPUS] = min(now[GPUS], *(room[GPUS] // DEVICE * DEVICE for room in later)) if all(later) else 0
     return spare, window
 
 

@@ -5,6 +5,7 @@ from itertools import combinations
 
 from tests.core import naive_nodes
 from tests.core.amounts import EACH, fits, less, plus, total
+from tests.core.facts import Claimed
 from tests.core.naive import use
 from treadle.model.jobs import MASTER_TASK
 
@@ -17,7 +18,7 @@ def branches(partition, taker, loser):
 
 def _stays(charge, gone):
     source = charge.source
-    return source.promised if hasattr(source, "promised") else not source.leaving and source not in gone
+    return source.promised if isinstance(source, Claimed) else not source.leaving and source not in gone
 
 
 def firm_use(partition, queue, gone=()):
@@ -48,39 +49,36 @@ def together(victims):
 
 def would_start(partition, want, gone, machines, own=None):
     """Once these tasks and all that are leaving have gone, and other promises are kept."""
-    seats = 0
+    seats, leaf = 0, partition.leaf(want.job)
     for machine in machines:
         room = machine.room(without=[task for task in machine.tasks if task.leaving or task in gone])
-        promised = [
-            each.want.size for each in machine.claims if each.promised for _ in range(each.places[machine.name])
-        ]
-        if all(room.take(size) is not None for size in promised):
+        promised = [each for each in machine.claims if each.promised for _ in range(each.places[machine.name])]
+        if all(room.take(claim.want.size) is not None for claim in promised):
             seats += min(room.holds(want.size), naive_nodes.most_on(want, machine))
-    leaf = partition.leaf(want.job)
+    for limit in partition.size_limits(want.job):
+        # Ordinary claims keep their place only against their own queue's limits.
+        kept = [claim for claim in partition.claims if claim is not own and limit.queue is leaf]
+        used = use(charge for charge in limit.charges if _stays(charge, gone) or charge.source in kept)
+        if not fits(want.demand, less(limit.most, used)):
+            return False
+    return seats >= want.members
 
-    def counted(held):
-        """Ordinary claims keep their place only against their own queue's limits."""
-        is_leafs = all(leaf.holds(charge.job) for charge in held)
-        return use(
-            c for c in held if _stays(c, gone) or (is_leafs and c.source in partition.claims and c.source is not own)
-        )
 
-    limits = partition.size_limits(want.job)
-    return seats >= want.members and all(fits(want.demand, less(limit, counted(held))) for _, limit, held in limits)
+def _has_ground(partition, want, job):
+    """Whether its own branch is within its guarantee, as against that job's."""
+    if job.queue == want.job.queue:
+        return False
+    return is_within_guarantee(partition, branches(partition, want.job, job)[0], want.demand)
 
 
 def _may_go(partition, want, task, gone):
     facts = partition.facts
     if task.leaving or task.job.spec.no_preempt or task.record.started + facts.scheduler.least_run_time > facts.now:
         return False
-    if task.job.queue == want.job.queue or task.record.partition != want.partition:
+    if task.record.partition != want.partition or not _has_ground(partition, want, task.job):
         return False
-    mine, theirs = branches(partition, want.job, task.job)
-    return (
-        theirs[0].settings.preemptible is not False
-        and is_within_guarantee(partition, mine, want.demand)
-        and all(is_borrowed(partition, queue, task, gone) for queue in theirs)
-    )
+    _, theirs = branches(partition, want.job, task.job)
+    return theirs[0].settings.preemptible is not False and all(is_borrowed(partition, q, task, gone) for q in theirs)
 
 
 def _can_go_in_some_order(partition, want, tasks, gone=()):
@@ -93,17 +91,20 @@ def _can_go_in_some_order(partition, want, tasks, gone=()):
 
 def node_to_reclaim(partition, want):
     """For one task, and the guarantee as its ground: a node and victims that would do, by trying every set."""
-    reclaim_after = partition.leaf(want.job).settings.reclaim_after
-    if reclaim_after == math.inf or partition.refusals(want) or want.members > 1:
+    never = partition.leaf(want.job).settings.reclaim_after == math.inf
+    own = next((claim for claim in partition.claims if claim.want is want), None)
+    if never or want.members > 1 or (own is None and partition.refusals(want) - {"queue_limit"}):
         return None
     for machine in naive_nodes.machines_in(partition.facts, want.partition):
-        if not naive_nodes.suits(partition.facts, want, machine) or any(c.want is not want for c in machine.claims):
+        kept = any(claim is not own and not _has_ground(partition, want, claim.want.job) for claim in machine.claims)
+        if kept or not naive_nodes.suits(partition.facts, want, machine):
             continue
         alone = [task for task in machine.tasks if not task.job.spec.gang and task.record.task != MASTER_TASK]
         tasks = [task for task in alone if _may_go(partition, want, task, ())]
         if not fits(want.size, plus(machine.room().free, total(task.held for task in tasks))):
             continue
-        for victims in (victims for count in range(len(tasks)) for victims in combinations(tasks, count + 1)):
-            if would_start(partition, want, victims, [machine]) and _can_go_in_some_order(partition, want, victims):
+        for victims in (victims for count in range(len(tasks) + 1) for victims in combinations(tasks, count)):
+            enough = would_start(partition, want, victims, [machine], own)
+            if enough and _can_go_in_some_order(partition, want, victims):
                 return machine.name, [task.record.id for task in victims]
     return None

@@ -9,7 +9,7 @@ from tests.core.rig import OPERATOR, Rig
 from treadle.model import events
 from treadle.model.jobs import AskSpec, JobSpec, MasterSpec
 from treadle.model.nodes import NodeSpec
-from treadle.model.settings import SchedulerSettings, Settings
+from treadle.model.settings import Basis, Part, QueueSettings, SchedulerSettings, Settings
 from treadle.sim.simulation import Simulation
 
 cluster = partial(Simulation, check=True)
@@ -135,3 +135,26 @@ def test_preemption_by_priority_and_between_queues_do_not_feed_each_other(ground
     jobs = [sim.submit(queue, cpus=cpus, priority=cpus) for queue in "ab" for cpus in (4, 3)]
     sim.advance(1000)
     assert sum(job.preemptions for job in jobs) == 1
+
+
+def test_a_new_count_replaces_an_ask_whose_default_memory_the_settings_have_changed():
+    rig = _with_master()
+    rig.apply(events.NodeJoined, NodeSpec(name="n1", total={"cpus": 4, "memory": 4 << 30}))
+    rig.apply(events.SetAsks, OPERATOR, 1, 1, (AskSpec(count=9),))
+    rounded = structs.replace(Settings(), scheduler=SchedulerSettings(task_step={"memory": 3 << 28}))
+    rig.apply(events.Configure, OPERATOR, rounded)
+    rig.apply(events.SetAsks, OPERATOR, 1, 1, (AskSpec(count=0),))
+    assert rig.ledger.jobs[1].asks == ()
+
+
+def test_a_promise_is_not_put_off_for_a_task_that_leaves_later():
+    owner = QueueSettings(name="root.owner", guarantee={"cpus": Part(Basis.ABSOLUTE, 4)})
+    rig = Rig(Settings(queues=(*Settings().queues, owner)))
+    rig.apply(events.NodeJoined, NodeSpec(name="n", total={"cpus": 6}))
+    size = {"cpus": 2}
+    specs = [JobSpec(size=size, time_limit=20), JobSpec(size=size), JobSpec(queue="owner", size={"cpus": 4})]
+    for job, spec in enumerate([*specs, JobSpec(size=size)], start=1):
+        rig.apply(events.Submit, OPERATOR, job, spec)
+        rig.settle()
+    rig.advance(30)
+    assert {run.job for run in rig.ledger.runs.values()} == {1, 3}

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from tests.core.chaos import ACTIONS, Chaos, Crowd, play
+from tests.core.chaos import ACTIONS, Chaos, Crowd, Hasty, play
 from tests.core.dice import EFFORT
 from tests.core.rig import LIMITS
 from treadle.model import events
@@ -72,6 +72,11 @@ def test_long_stories_reach_every_event_limit_and_kind_of_grant():
 @pytest.mark.parametrize("seed", range(EFFORT))
 def test_a_crowded_cluster(seed):
     assert play(seed, actions=40, kind=Crowd).seen["Submit"] > 24
+
+
+@pytest.mark.parametrize("seed", range(10 * EFFORT))
+def test_a_whole_pass_decides_as_single_steps_do(seed):
+    assert play(seed, kind=Hasty).ledger.last_runs == play(seed).ledger.last_runs
 
 
 def test_effects_do_not_depend_on_the_hash_seed():

@@ -3,17 +3,16 @@
 import pytest
 
 from tests.core.dice import EFFORT
-from tests.core.workload import Findings, Workload
+from tests.core.workload import Workload
 
 pytestmark = pytest.mark.timeout(120 * EFFORT)
 
 
 @pytest.fixture(scope="module")
 def findings():
-    found = Findings()
-    for seed in range(40 * EFFORT):
-        Workload(seed, found).play()
-    return found
+    """For each workload, how often each case occurred and which promises were broken."""
+    workloads = (Workload(seed).play() for seed in range(40 * EFFORT))
+    return [(workload.seen, workload.breaches) for workload in workloads]
 
 
 @pytest.mark.parametrize(
@@ -33,10 +32,10 @@ def findings():
     ],
 )
 def test_property(findings, promise):
-    assert findings.breaches.get(promise, []) == []
-    assert findings.cases[promise] >= 5
+    assert [breaches[promise] for _, breaches in findings if promise in breaches] == []
+    assert sum(seen[promise] for seen, _ in findings) >= 5
 
 
 @pytest.mark.parametrize("case", ["several victims", "a gang is a victim", "a task waits for a job", "a master ends"])
 def test_the_workloads_hold_the_hard_cases(findings, case):
-    assert findings.cases[case] > 0
+    assert any(seen[case] for seen, _ in findings)

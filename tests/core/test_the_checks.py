@@ -4,7 +4,7 @@ import pytest
 
 from tests.core.chaos import play
 from tests.core.rig import Rig
-from tests.core.workload import Findings, Workload
+from tests.core.workload import Workload
 from treadle.core import claims, invariants, placement, trial
 from treadle.core.accounts import Account, QueueShare
 from treadle.core.pool import Pool
@@ -84,5 +84,4 @@ def _puts_nothing_back(self, nodes, members, with_limits):
 )
 def test_a_property_fails_with_faulty_preemption(monkeypatch, owner, name, fault, promise):
     monkeypatch.setattr(owner, name, fault)
-    findings = Findings()
-    assert any(Workload(seed, findings).play() and promise in findings.breaches for seed in range(100))
+    assert any(promise in Workload(seed).play().breaches for seed in range(100))

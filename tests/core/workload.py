@@ -1,45 +1,30 @@
 """A random cluster that stays as it is, and tasks that run for as long as they please."""
 
-from collections import Counter
-from dataclasses import dataclass, field
-
 from msgspec import structs
 
 from tests.core import naive_nodes
 from tests.core import naive_preemption as rules
 from tests.core.dice import GIB, NODES, USERS, Dice
-from tests.core.rig import OPERATOR, Rig
+from tests.core.rig import OPERATOR
+from tests.core.watch import Watch
 from treadle.model import events
 from treadle.model.jobs import MASTER_TASK, AskSpec, JobSpec, RunState
 from treadle.model.nodes import NodeSpec
 from treadle.model.settings import Basis, Part
 
 
-@dataclass
-class Findings:
-    """For each property, how often its case occurred and where it did not hold."""
-
-    cases: Counter = field(default_factory=Counter)
-    breaches: dict = field(default_factory=dict)
-
-    def expect(self, name, holds, detail):
-        self.cases[name] += 1
-        if not holds:
-            self.breaches.setdefault(name, []).append(detail)
-
-
-class Workload(Rig):
+class Workload(Watch):
     """Three acts: queues come one after another with endless tasks; all stands still; then every task ends."""
 
-    def __init__(self, seed, findings):
-        self.seed, self.findings = seed, findings
+    def __init__(self, seed):
+        self.seed, self.breaches = seed, {}
         dice = self.dice = Dice(seed)
         super().__init__(self._settings(dice))
         for name in NODES[: dice.one(1, 2, 3, 4, 5)]:
             node = dice.node(name)
             partition = node.partition if name != NODES[0] else "default"
             self.apply(events.NodeJoined, NodeSpec(name=name, total=node.total, rack=node.rack, partition=partition))
-        self.promises = []
+        self.promises = {}  # By claim: for what, and since when.
         self.attempts = {}
         self.children = {}
         self.timed = dice.chance(0.3)
@@ -57,8 +42,10 @@ class Workload(Rig):
         scheduler = structs.replace(settings.scheduler, preemption_report_only=False, grace=dice.one(2.0, 8.0))
         return structs.replace(settings, queues=(root, *queues), scheduler=scheduler, excluded_nodes=())
 
-    def expect(self, name, holds, *detail):
-        self.findings.expect(name, holds, (self.seed, self.now, *detail))
+    def expect(self, promise, holds, *detail):
+        self.seen[promise] += 1
+        if not holds:
+            self.breaches.setdefault(promise, (f"seed {self.seed}, at {self.now}", *detail))
 
     def play(self):
         dice, queues = self.dice, [path for path, queue in self.core.queues.items() if queue.is_leaf]
@@ -108,7 +95,7 @@ class Workload(Rig):
                 if run.state is RunState.RESTING:
                     self.apply(events.Wake, OPERATOR, run.job, run.id)
                 elif run.id in self.children or not self._nests(run):
-                    self.findings.cases["a master ends"] += run.task == MASTER_TASK
+                    self.seen["a master ends"] += run.task == MASTER_TASK
                     self.apply(events.RunExited, run.id, 0)
                 self.settle()
 
@@ -161,80 +148,29 @@ class Workload(Rig):
             usable = [machine for machine in machines if naive_nodes.suits(naive.facts, want, machine)]
             fit = rules.would_start(partition, want, (), usable) and not partition.refusals(want)
             self.expect("every job that fits starts", not fit and not naive.facts.claims, want)
-        self.findings.cases["a task waits for a job"] += len(self.children)
-
-    # What is watched at every decision
+        self.seen["a task waits for a job"] += len(self.children)
 
     def on_promise(self, naive, after, claim, victims):
-        [key] = [key for key, each in after.facts.claims.items() if each is claim]
-        want = naive.facts.wants[key.ask]
-        partition, groups = naive[want.partition], rules.together(victims)
-        own = next((each for each in partition.claims if each.want is want and not each.promised), None)
-        machines = [naive.facts.machines[name] for name in claim.places]
-        if not victims:
-            return
-        self.seen["kill"] += len(victims)
-        self.findings.cases["several victims"] += len(groups) > 1
-        self.promises.append((key, want, self.now))
-        self.expect("victims are enough", rules.would_start(partition, want, victims, machines, own), want)
-        for group in groups:
-            others = [task for task in victims if task not in group]
-            spared = rules.would_start(partition, want, others, machines, own)
-            self.expect("no victim could be spared", not spared, want, group[0].record)
-            self._judge_victim(partition, want, group, others)
-            if group[0].job.spec.gang:
-                self.findings.cases["a gang is a victim"] += 1
-                mates = [task for task in after.facts.tasks.values() if task.job.id == group[0].job.id]
-                self.expect("gangs are whole", all(task.leaving for task in mates), want)
-
-    def _judge_victim(self, partition, want, group, others):
-        facts, task = partition.facts, group[0]
-        ripe = min(each.record.started for each in group) + facts.scheduler.least_run_time <= facts.now
-        self.expect("victims are fair game", facts.scheduler.preemption and ripe and not task.job.spec.no_preempt, want)
-        if any(each.record.partition != want.partition for each in group):
-            return
-        if task.job.queue == want.job.queue:
-            outranked = partition.leaf(want.job).settings.preempt_by_priority and task.job.priority < want.job.priority
-            self.expect("victims are fair game", outranked, want, task.record)
-            return
-        mine, theirs = rules.branches(partition, want.job, task.job)
-        entitled = rules.is_within_guarantee(partition, mine, want.demand)
-        entitled = entitled or partition.leaf(want.job).settings.fair_share_after is not None
-        self.expect(
-            "victims are fair game", entitled and theirs[0].settings.preemptible is not False, want, task.record
-        )
-        borrowed = any(all(rules.is_borrowed(partition, queue, each) for queue in theirs) for each in group)
-        self.expect("a guarantee is never lost", borrowed, want, task.record)
-        if len(others) > 0 and len(group) == 1:
-            # Whichever went last was still borrowed.
-            same = [each for each in (*others, task) if each.job.queue == task.job.queue]
-            last = (rules.is_borrowed(partition, theirs[0], each, set(same) - {each}) for each in same)
-            whole = any(each.job.spec.gang or each.job.spec.master for each in same)
-            self.expect("a guarantee is never lost", whole or any(last), want, task.record)
+        super().on_promise(naive, after, claim, victims)
+        for key, (want, _) in self.promises.items():
+            if key in after.facts.claims and after.facts.claims[key].places.keys() & claim.places:
+                self.promises[key] = (want, self.now)  # Promises on one node start in the order in which they fit.
+        if victims:
+            [key] = [key for key, each in after.facts.claims.items() if each is claim]
+            self.promises[key] = (claim.want, self.now)
 
     def on_grant(self, naive, after, choice, runs):
-        want, facts = choice.want, naive.facts
-        if want.job.spec.gang and not want.grows:
-            apart = not want.job.spec.one_per_node or len({run.node for run in runs}) == len(runs)
-            alone = not any(task.job is want.job for task in facts.tasks.values())
-            self.expect("gangs are whole", len(runs) == want.job.spec.tasks and apart and alone, want)
-        for key, claim in facts.claims.items():
-            if claim is not choice.claim and key in after.facts.claims and {run.node for run in runs} & {*claim.places}:
-                start = naive_nodes.start_of(facts, claim)
-                delayed = naive_nodes.start_of(after.facts, after.facts.claims[key]) > start
-                if start < float("inf") and not claim.promised:
-                    self.expect("backfill delays no claim", not delayed, want, claim.want)
-        for promise in [each for each in self.promises if facts.claims.get(each[0]) is choice.claim and choice.claim]:
-            self.promises.remove(promise)
-            self.expect("a kill is followed by a start", True)
+        super().on_grant(naive, after, choice, runs)
+        for key, claim in naive.facts.claims.items():
+            if claim is choice.claim and self.promises.pop(key, None):
+                self.expect("a kill is followed by a start", True)
 
     def check_reasons(self, naive):
         super().check_reasons(naive)
         facts = naive.facts
-        for promise in list(self.promises):
-            key, want, at = promise
+        for key, (want, at) in list(self.promises.items()):
             if key not in facts.claims or self.now > at + facts.scheduler.grace:
-                self.promises.remove(promise)
+                del self.promises[key]
                 job = self.core.jobs.get(want.job.id)
                 changed = job is None or job.attempt != want.job.attempt or job.ending or key.ask not in job.all_asks()
                 self.expect("a kill is followed by a start", changed, want)
