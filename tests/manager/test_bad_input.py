@@ -41,6 +41,14 @@ def outcome(api, method, path, body):
         ({"spec": {}, "launch": {"command": []}}, "command is empty"),
         ({"spec": {}, "launch": {"command": ["a\0b"]}}, "NUL"),
         ({"spec": {}, "launch": TRUE | {"env": {"A=B": ""}}}, "variable's name"),
+        ({"spec": {}, "launch": TRUE | {"cwd": "data"}}, "whole path"),
+        (
+            {
+                "spec": {},
+                "launch": TRUE | {"container": {"files": [{"name": "a", "source": "/a", "modified_ms": 2**70}]}},
+            },
+            "64 bits|modified_ms",
+        ),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -61,6 +69,11 @@ def test_a_bad_submit_names_its_cause(api, body, message):
 def test_a_bad_question_is_refused(api, path):
     api.submit("true")
     assert outcome(api, "GET", path, None) is None
+
+
+def test_a_misspelt_parameter_names_the_nearest(api):
+    with pytest.raises(ApiError, match=r"400 invalid: .*'states'. Did you mean 'state'"):
+        api.call("GET", "/jobs?states=running", None)
 
 
 def test_no_odd_value_in_a_spec_makes_the_manager_fail(api, tmp_path):

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Final
 
-from msgspec import structs
+from msgspec import msgpack, structs
 
 from treadle.core.entities import Run
 from treadle.model.api import SECRET_VARIABLES, unescape_bytes
@@ -28,6 +28,12 @@ def checked_launch(launch: Launch) -> Launch:
     for name in launch.env:
         if not name or "=" in name:
             raise Invalid(f"{name[:100]!r} cannot be a variable's name. A name is not empty, and holds no '='.")
+    if launch.cwd and not launch.cwd.startswith("/"):
+        raise Invalid(f"The folder {launch.cwd[:200]!r} is relative. Give its whole path.")
+    try:
+        msgpack.encode(launch)  # One that cannot be sent would cut its node's link each time that the agent joins.
+    except OverflowError:
+        raise Invalid("A number in the launch does not fit in 64 bits. Give a smaller one.") from None
     if SECRET_VARIABLES.isdisjoint(launch.env):
         return launch
     return structs.replace(

@@ -10,6 +10,7 @@ from litestar.openapi.spec import Components, SecurityScheme
 from treadle.manager.admin import treadle_version
 from treadle.manager.http import cluster_routes, job_routes, master_routes
 from treadle.manager.http.call import Call, error_response
+from treadle.manager.http.parameters import refuse_unknown_parameters
 from treadle.model.api import ERRORS, MOST_REQUEST_BYTES, PREFIX
 
 
@@ -18,6 +19,7 @@ def make_app(openapi: OpenAPIConfig | None = None) -> Litestar:
         [*job_routes.ROUTES, *master_routes.ROUTES, *cluster_routes.ROUTES],
         path=PREFIX,
         request_class=Call,
+        before_request=refuse_unknown_parameters,
         request_max_body_size=MOST_REQUEST_BYTES,
         exception_handlers={Exception: _on_error},
         openapi_config=openapi,

@@ -2,11 +2,13 @@
 
 from typing import Annotated, Any, Final, TypeAlias
 
+from litestar import Request
 from litestar.openapi import ResponseSpec
-from litestar.params import Parameter
+from litestar.params import Parameter, ParameterKwarg
 
 from treadle.manager.http.call import STREAM_TYPE
 from treadle.model.api import MOST_PAGE, Frame
+from treadle.model.errors import Invalid, did_you_mean
 
 MOST_ID: Final = (1 << 53) - 1
 
@@ -28,3 +30,16 @@ STREAMS: Final[dict[str, Any]] = {
         )
     },
 }
+
+
+async def refuse_unknown_parameters(request: Request[Any, Any, Any]) -> None:
+    """A misspelt filter would otherwise match everything."""
+    if not request.scope["query_string"]:
+        return
+    known = {
+        (isinstance(field.kwarg_definition, ParameterKwarg) and field.kwarg_definition.query) or name
+        for name, field in request.route_handler.parsed_fn_signature.parameters.items()
+    } - {"request", "data", *request.path_params}
+    for name in request.query_params:
+        if name not in known:
+            raise Invalid(f"This route has no parameter {name[:100]!r}.{did_you_mean(name[:100], known)}")
