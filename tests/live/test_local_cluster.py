@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 
 import psutil
 import pytest
@@ -117,6 +118,52 @@ def test_applied_settings_survive_a_restart(site):
     assert (states["root.old"], states["root.new"], running.state) == ("draining", "open", "running")
     site.treadle("down")
     assert site.treadle("run", "--queue", "new", "echo", "hi").stdout == "hi\n"
+
+
+def test_the_options_of_up_outweigh_earlier_changes(site):
+    queues = '[[queue]]\nname = "old"\n'
+    site.up(cpus=2, config=queues)
+    site.treadle("config", "apply", site.write("new.toml", '[[queue]]\nname = "new"\n'))
+    site.cluster.resize_node(site.cluster.nodes()[0].name, cpus=1)
+    site.treadle("down")
+    assert "3 CPUs" in site.up(cpus=3, config=queues).stderr
+    assert [queue["name"] for queue in site.json("queues")] == ["root", "root.old"]
+
+
+def test_output_outlasts_a_change_of_the_hosts_name(site):
+    site.treadle("run", "echo", "before")
+    site.treadle("down")
+    site.write("sitecustomize.py", "import socket; socket.gethostname = lambda: 'renamed'")
+    assert site.treadle("logs", 1, env={"PYTHONPATH": str(site.folder)}).stdout == "before\n"
+    assert site.json("status")["problems"] == []
+
+
+@pytest.mark.parametrize(("tail", "shown"), [(0, b""), (1, b"two\n")])
+def test_a_tail_goes_on_where_it_was_after_a_cut(site, tail, shown):
+    site.up()
+    first, second = site.gate(), site.gate()
+    script = f"echo one; echo two; echo old >&2; echo err >&2; {first}; echo mark >&2; {second}; seq 3; touch done"
+    job = site.submit("sh", "-c", script)
+    until_logged(job, "err")
+    with treadle.connect(home=site.home) as cluster:
+        cluster.transport.stream = partial(_opening, first, cluster.transport.stream)
+        pieces = cluster.job(job.id).output(follow=True, tail=tail)
+        seen = [next(pieces)]
+        while not seen[-1].data.endswith(b"mark\n"):
+            seen.append(next(pieces))
+        kill_9(cluster.status().manager_pid)
+        second.open()
+        eventually((site.folder / "done").exists)
+        seen += pieces
+    assert b"".join(piece.data for piece in seen if piece.stream == "stdout") == shown + b"1\n2\n3\n"
+    assert b"".join(piece.data for piece in seen if piece.stream == "stderr") == b"err\n" * tail + b"mark\n"
+
+
+def _opening(gate, stream, *arguments):
+    """The stream's frames. The first of them, which may hold no bytes, opens the gate."""
+    for frame in stream(*arguments):
+        gate.open()
+        yield frame
 
 
 def test_nested_jobs_do_not_deadlock_with_one_slot_and_one_cpu(site):

@@ -126,10 +126,12 @@ class Job:
         """Each byte once. With `follow`, it waits for the start and goes on until the job ends."""
         seen: dict[tuple[int, Stream], int] = {}
         missing: set[int] = set()
+        grows = follow and not self.info.ended
 
         def ask() -> tuple[str, None]:
-            # After a cut, the last lines may begin beyond the point that we had reached.
-            query = {"task": task, "stream": stream, "tail": None if seen else tail, "failed": failed, "follow": follow}
+            # After a cut, a follower goes on from `seen`: by then, the last lines may begin beyond that point.
+            lines = None if grows and seen else tail
+            query = {"task": task, "stream": stream, "tail": lines, "failed": failed, "follow": follow}
             return route("jobs", self.id, "logs", **query), None
 
         with self._lending(follow and self._transport.endpoint.in_task):
@@ -140,7 +142,7 @@ class Job:
                     missing.add(frame.run)
                     yield frame
                 elif isinstance(frame, Output):
-                    known = max(seen.get((frame.run, frame.stream), 0) - frame.offset, 0)
+                    known = max(seen.setdefault((frame.run, frame.stream), frame.offset) - frame.offset, 0)
                     if known < len(frame.data):
                         seen[frame.run, frame.stream] = frame.offset + len(frame.data)
                         yield structs.replace(frame, offset=frame.offset + known, data=frame.data[known:])

@@ -83,8 +83,11 @@ async def apply_settings(manager: Manager, who: Identity, settings: Settings) ->
 
 
 async def apply_file_settings(manager: Manager, settings: Settings) -> bool:
-    """At the start. A file that has not changed must not undo what was applied to the live cluster since."""
-    if manager.store.settings(_FILE_SETTINGS) == settings:
+    """At the start. A file that has not changed must not undo what was applied to the live cluster since.
+
+    That is for a service, which names its file at every restart. A local manager gets one only from `up --config`.
+    """
+    if not manager.options.local and manager.store.settings(_FILE_SETTINGS) == settings:
         return False
 
     def load() -> None:

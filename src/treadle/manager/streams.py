@@ -109,10 +109,9 @@ class LogReader:
             source = channel.sources[piece.run]
             source.offsets[piece.stream] = piece.offset + len(piece.data)
             source.unplaced.discard(piece.stream)
-            if not piece.data:
-                return
-            channel.untaken_bytes += len(piece.data)
-            self._owed.add(channel)
+            if piece.data:  # An empty one says where a tail begins.
+                channel.untaken_bytes += len(piece.data)
+                self._owed.add(channel)
         self._pieces.append(piece)
         self._arrived.set()
 
