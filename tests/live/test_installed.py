@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import PATIENCE, Site, until_running
+from tests.harness import PATIENCE, Site, eventually, kill_9, until_running
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -26,6 +26,11 @@ def python_for_everyone():
     """Ours may lie in a home that other accounts cannot enter."""
     ours = Path(sys.executable).resolve()
     return ours if all(folder.stat().st_mode & stat.S_IXOTH for folder in ours.parents) else "/usr/bin/python3"
+
+
+def acting_as(name):
+    account = pwd.getpwnam(name)
+    return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
 
 
 @pytest.mark.slow
@@ -51,11 +56,6 @@ def test_two_unix_accounts_share_roots_cluster():
         site.folder.chmod(0o755)
         site.program = install(site.folder, CHECKOUT, python_for_everyone())
         site.up()
-
-        def acting_as(name):
-            account = pwd.getpwnam(name)
-            return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
-
         first, second = acting_as("nobody"), acting_as("daemon")
         assert site.treadle("run", "id", "-un", **first).stdout == "nobody\n"
         assert site.treadle("run", "id", "-un", **second).stdout == "daemon\n"
@@ -68,3 +68,23 @@ def test_two_unix_accounts_share_roots_cluster():
             site.treadle(*refused, status=1, **second)
         site.treadle("kill", job.id, **first)
         site.treadle("down")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+def test_an_ordinary_account_runs_a_whole_cluster_for_itself():
+    assert os.geteuid() == 0, "This test needs root."
+    with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
+        site.folder.chmod(0o755)
+        site.program = install(site.folder, CHECKOUT, python_for_everyone())
+        owner, other = acting_as("nobody"), acting_as("daemon")
+        os.chown(site.folder, owner["user"], -1)
+        assert site.treadle("run", "id", "-un", **owner).stdout == "nobody\n"
+
+        kill_9(site.json("status", **owner)["agent_pid"])
+        assert site.treadle("logs", 1, **owner).stdout == "nobody\n"
+        assert "only another user's tasks" in site.treadle("submit", "true", **other).stderr
+        for refused in (["logs", 1], ["down"]):
+            site.treadle(*refused, status=1, **other)
+        site.treadle("down", **owner)
+        eventually(lambda: not site.processes(), "the last process's exit")

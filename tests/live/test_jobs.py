@@ -137,3 +137,12 @@ def test_bad_input_names_the_cause(local, arguments, message):
     if not local.cluster.jobs(name="wellknown"):
         local.cluster.submit(["true"], name="wellknown").wait(PATIENCE)
     assert message in local.treadle(*arguments, status=1).stderr
+
+
+def test_submit_and_retry_say_what_would_surprise(local):
+    assert local.treadle("submit", "true").stderr == ""
+    assert "No node is in partition 'gpus'" in local.treadle("submit", "--partition", "gpus", "true").stderr
+    assert "by its id" in local.treadle("submit", "--name", "2024", "true").stderr
+    local.treadle("run", "false", status=1)
+    assert "which failed" in local.treadle("submit", "--after", "last", "true").stderr
+    assert "which failed" in local.treadle("retry", "last", status=1).stderr

@@ -29,6 +29,12 @@ def test_submit_wait_and_read(local):
     assert (job.state, job.exit_code, job.logs()) == ("failed", 2, "é\n")
 
 
+def test_one_job_is_waited_for_by_itself(local):
+    job = local.cluster.submit(["true"], name="alone")
+    for reference in (job, job.id, "alone"):
+        assert [info.id for info in local.cluster.wait(reference, PATIENCE)] == [job.id]
+
+
 def test_errors_have_kinds(local):
     with pytest.raises(treadle.Invalid, match="Did you mean 'cpus'"):
         local.cluster.submit(["true"], cpu=1)

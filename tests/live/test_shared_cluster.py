@@ -4,7 +4,9 @@ import getpass
 
 import pytest
 
+import treadle
 from tests.harness import PATIENCE, eventually, kill_9, until_logged, until_running
+from treadle.client import endpoint
 
 QUEUES = """
 [scheduler]
@@ -76,7 +78,8 @@ def test_a_gang_gets_its_variables(shared):
 
 def test_node_changes_take_effect_at_once(shared):
     gate = shared.gate()
-    early = shared.submit("--queue", "big", "--cpus", 2, *gate.command)
+    assert "no live nodes" in shared.treadle("submit", "--queue", "big", "--cpus", 2, *gate.command).stderr
+    early = shared.cluster.job("last")
     assert "no live nodes" in shared.treadle("why", early.id).stdout.lower()
     assert "No node has joined" in shared.treadle("nodes").stderr
     shared.start_agents("n1", "n2")
@@ -122,6 +125,49 @@ def test_tokens_and_login(shared):
     shared.treadle("token", "revoke", token_id)
     assert "token" in shared.treadle("ls", env=ann, status=1).stderr
     assert "logged out" in shared.treadle("logout", env=ann).stderr
+
+
+def test_a_master_avoids_resizes_and_releases(shared):
+    shared.start_agents("n1", "n2")
+    job = shared.cluster.submit(master={"unmanaged": True}, queue="big")
+    with job.master() as master:
+        master.avoid(["n1"])
+        master.ask(3, cpus=1, memory="1G")
+        first, second = eventually(lambda: master.poll(wait=10).granted)
+        assert (first.node, second.node) == ("n2", "n2")
+        for grant in (first, second):
+            master.start(grant, shared.gate().command)
+
+        master.ask(0, cpus=1, memory="1G")
+        assert master.resize(first, cpus=0.5).size["cpus"] == 0.5
+        master.poll()
+        assert master.resize(first, cpus=2).size["cpus"] == 0.5  # Until the other has gone.
+        master.release(second)
+        master.ask(1, cpus=99)
+        with pytest.raises(treadle.Refused, match="99 CPUs"):
+            master.poll()  # The release must not be lost with it.
+        eventually(lambda: [run for run in master.poll(wait=1).changed if run.size["cpus"] == 2], "the growth")
+        assert [run.outcome for run in job.runs()] == [None, "killed"]
+    assert job.wait(PATIENCE) == 0
+
+
+def test_the_site_file_names_the_cluster(shared, monkeypatch):
+    def connect(text):
+        monkeypatch.setattr(endpoint, "SITE_FILE", shared.write("client.toml", text))
+        return treadle.connect()
+
+    url = f"unix://{shared.home}/manager.sock"
+    with connect(f'url = "{url}"') as cluster:
+        assert cluster.status().manager_pid == shared.manager.pid
+    for text, message in [
+        ("", "must name"),
+        (f'uri = "{url}"', "Did you mean 'url'"),
+        ('url = "host"', "https://HOST"),
+    ]:
+        with pytest.raises(treadle.Invalid, match=message):
+            connect(text)
+    monkeypatch.setenv("TREADLE_URL", "unix:///elsewhere")
+    assert connect(f'url = "{url}"').endpoint.url == "unix:///elsewhere"
 
 
 def test_a_wait_outlasts_the_manager_and_nothing_local_is_started_in_its_place(shared):

@@ -5,7 +5,7 @@ from typing import Any, Final
 
 import click
 
-from treadle.cli.describe import title
+from treadle.cli.describe import outcome, title
 from treadle.cli.options import as_usage_error, checked_options, given, job_filters, spec_options
 from treadle.cli.output import json_option, print_json, say
 from treadle.cli.session import connected
@@ -80,7 +80,8 @@ def retry(jobs: tuple[str, ...], as_json: bool, **values: Any) -> None:
 
     def act(job: Job) -> str:
         before = job.info
-        job.retry(**options)
+        if job.retry(**options).ended and job.info.state is JobState.KILLED:  # As when a job that it needs has failed.
+            raise Refused(outcome(job.info))
         return (
             f"runs again ({before.tasks - before.succeeded} of {before.tasks} tasks)"
             if before.tasks > 1

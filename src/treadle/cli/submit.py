@@ -1,14 +1,17 @@
 """`treadle submit`."""
 
-from typing import Any
+from typing import Any, Final
 
 import click
 
-from treadle.cli.describe import why_fields
+from treadle.cli.describe import outcome, title, why_fields
 from treadle.cli.options import checked_options, launch_options, spec_options
-from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines
+from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, say
 from treadle.cli.session import connected
 from treadle.model.resources import format_resources
+from treadle.model.views import JobInfo
+
+_WAITS_FOR_A_NODE: Final = ("no_nodes", "no_partition", "no_suitable_node")
 
 
 class _Submit(click.Command):
@@ -46,6 +49,7 @@ def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **values: Any
     if not dry_run:
         job = connected().submit(**options)
         print_json(job.info) if as_json else print_lines([str(job.id)])
+        _mention_surprises(job.info)
         return
     why = connected().dry_run(**options)
     if as_json:
@@ -54,3 +58,12 @@ def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **values: Any
     print_lines([f"This job would {'wait' if why.job.waiting_on else 'start'}. Nothing was submitted."])
     size = f"{counted(why.job.tasks, 'task')} of {format_resources(why.job.size)}"
     print_fields([("Queue", why.job.queue), ("Size", size), *why_fields(why)])
+
+
+def _mention_surprises(job: JobInfo) -> None:
+    if (cause := job.waiting_on) and cause.kind in _WAITS_FOR_A_NODE:  # No other job's end will help.
+        say(f"{title(job)} waits until {cause.until}: {cause.text}")
+    elif job.ended and job.started is None:
+        say(outcome(job))
+    if job.name.isdecimal() or job.name == "last":
+        say(f"As a JOB, {job.name!r} does not mean this job's name. Call it by its id, {job.id}.")

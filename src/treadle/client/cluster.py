@@ -117,7 +117,7 @@ class Cluster:
 
     def wait(
         self,
-        jobs: Iterable[JobRef],
+        jobs: JobRef | Iterable[JobRef],
         timeout: float | None = None,
         on_progress: Callable[[list[JobInfo]], None] | None = None,
     ) -> list[JobInfo]:
@@ -125,6 +125,7 @@ class Cluster:
 
         Inside a task, the task's CPUs and its job's slot are given up meanwhile.
         """
+        jobs = [jobs] if isinstance(jobs, Job | int | str) else jobs  # Or "12" would mean the jobs 1 and 2.
         # Names are resolved once: by the time of a reconnection, `last` may be another job.
         wanted = [self.job(job) if isinstance(job, str) and not job.isdecimal() else job for job in jobs]
         if not wanted:

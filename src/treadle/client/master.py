@@ -6,6 +6,7 @@ from typing import Self
 from treadle.client.launch import LAUNCH_OPTIONS, Command, make_launch
 from treadle.client.transport import ANSWER_TIMEOUT, Transport, route
 from treadle.model.api import Cursor, FinishRequest, MasterNews, MasterPoll, ResizeRequest
+from treadle.model.errors import TreadleError
 from treadle.model.jobs import AskSpec, JobState, RunRecord
 from treadle.model.options import SIZE_OPTIONS, canonical_options, size_from_options
 from treadle.model.views import JobInfo
@@ -76,9 +77,15 @@ class Master:
         body = MasterPoll(self._cursor, tuple(self._asks.values()), tuple(self._releases), self._avoid, wait)
         # Cleared first, or one ask that is refused would be refused again with every poll.
         self._asks, self._releases, self._avoid = {}, [], None
-        news = self._transport.call(
-            "POST", "/master/poll", MasterNews, body, repeatable=True, ongoing=True, timeout=wait + ANSWER_TIMEOUT
-        )
+        try:
+            news = self._transport.call(
+                "POST", "/master/poll", MasterNews, body, repeatable=True, ongoing=True, timeout=wait + ANSWER_TIMEOUT
+            )
+        except TreadleError:
+            if body.asks:  # A refused ask takes the whole poll with it, so the rest goes with the next.
+                self._releases += body.release
+                self._avoid = body.avoid if self._avoid is None else self._avoid
+            raise
         self._cursor = news.cursor
         return news
 
