@@ -23,7 +23,13 @@ class Task:
     def ends(self):
         """By its time limit or its grace."""
         run = self.record
-        return math.inf if run.deadline is None or run.state is RunState.GRANTED else run.deadline
+        return math.inf if run.deadline is None or run.state is RunState.GRANTED or self.lasting else run.deadline
+
+    @property
+    def lasting(self):
+        """It ends only with the help of other work, so no claim counts on its room."""
+        paused = self.record.state in (RunState.RESTING, RunState.SUSPENDED)
+        return paused or (self.record.task == MASTER_TASK and not self.leaving)
 
     @property
     def leaving(self):

@@ -18,7 +18,7 @@ class Ledger:
     def write(self, effects):
         """Returns the records of the runs that changed."""
         lists = (effects.granted, effects.launched, effects.stopped, effects.changed, effects.ended)
-        runs = {run.id: run.record() for each in lists for run in each}
+        runs = dict(sorted({run.id: run.record() for each in lists for run in each}.items()))
         for run in runs.values():
             self.runs[run.id] = run
             if run.state is RunState.ENDED:

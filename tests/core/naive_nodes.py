@@ -5,7 +5,7 @@ from collections import Counter
 
 from tests.core.amounts import CPUS, DEVICE, GPUS, MEMORY, copies, fits, less, times, total
 from tests.core.facts import Room
-from treadle.model.jobs import MASTER_TASK, RunState
+from treadle.model.jobs import MASTER_TASK
 
 
 def lenders(facts, partition):
@@ -179,10 +179,7 @@ def place(facts, want, own=None):
 
 
 def seats_in_time(machine, size):
-    """Once all has ended that ends without the help of other work."""
-    paused = (RunState.RESTING, RunState.SUSPENDED)
-    lasting = [each for each in machine.tasks if each.record.state in paused or each in _masters(machine)]
-    return Room(machine.size, [task for task in lasting if not task.leaving]).holds(size)
+    return Room(machine.size, [task for task in machine.tasks if task.lasting]).holds(size)
 
 
 def could_claim(facts, want):

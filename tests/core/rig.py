@@ -163,7 +163,7 @@ class Rig:
         self.core = self.rebuilt()
         self.ledger.nodes = {node.name: node.record() for node in self.core.nodes.values()}
         self.waking.clear()
-        self._checked = None
+        self.check()
         self.seen["restart"] += 1
         for spec in up:
             self.apply(events.NodeJoined, spec)

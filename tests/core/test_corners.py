@@ -158,3 +158,9 @@ def test_a_promise_is_not_put_off_for_a_task_that_leaves_later():
         rig.settle()
     rig.advance(30)
     assert {run.job for run in rig.ledger.runs.values()} == {1, 3}
+
+
+def test_the_default_memory_is_that_of_the_rounded_cpus():
+    sim = cluster("scheduler.task_step = { cpus = 1 }", cpus=4, memory="8G")
+    sim.submit(cpus=0.5)
+    assert sim.node().used == {"cpus": 1, "memory": 2 << 30}

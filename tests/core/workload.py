@@ -56,6 +56,7 @@ class Workload(Watch):
             self._run_for(dice.one(1, 5, 9))
             if self.timed:
                 self._end_some(0.3)
+        self.timed = any(job.time_limit for job in self.ledger.jobs.values())  # A queue may have a default.
         if not self.timed:
             self._stand_still()
         self._drain()

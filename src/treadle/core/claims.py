@@ -29,7 +29,8 @@ def nodes_to_compare(pool: Pool) -> int:
 def _ending(node: Node) -> list[Run]:
     if not node.pool.timed_runs:
         return []
-    return sorted([run for run in node.runs.values() if run.ends_at < math.inf], key=lambda run: run.ends_at)
+    ending = [run for run in node.runs.values() if run.ends_at < math.inf and run not in node.lasting]
+    return sorted(ending, key=lambda run: run.ends_at)
 
 
 def outlook(node: Node, size: int, count: int, now: float) -> tuple[float, float]:

@@ -15,11 +15,15 @@ def partition_of(queue: Queue, named: str | None) -> str:
 
 
 def task_size(state: State, queue: Queue, partition: str, asked: Resources) -> Resources:
-    settings = queue.settings
-    size: Resources = {CPUS: 1, **(settings.task_default or {}), **asked}
+    size: Resources = {CPUS: 1, **(queue.settings.task_default or {}), **asked}
     if MEMORY not in size and state.default_memory:
-        size[MEMORY] = _memory_share(state, queue, partition, size[CPUS])
-    for name, least in (settings.task_min or {}).items():
+        cpus = _rounded(state, queue, {CPUS: size[CPUS]})[CPUS]
+        size[MEMORY] = _memory_share(state, queue, partition, cpus)
+    return _rounded(state, queue, size)
+
+
+def _rounded(state: State, queue: Queue, size: Resources) -> Resources:
+    for name, least in (queue.settings.task_min or {}).items():
         size[name] = max(size.get(name, 0), least)
     for name, step in state.scheduler.task_step.items():
         if step and name in size:
