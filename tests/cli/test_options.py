@@ -75,6 +75,8 @@ def test_a_wrong_option_names_its_cause(options, message):
         (["python", "-m", "pytest"], "pytest"),
         (["sh", "-c", "echo hi"], "sh"),
         ("make -j4", "make"),
+        ("PASSWORD=secret ./load", "PASSWORD"),
+        (["curl https://example.org/secret"], "curl"),
         (["./42"], "job-42"),
         (["a\x1b[2Jb"], "a_2Jb"),
     ],

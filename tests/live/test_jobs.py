@@ -146,3 +146,12 @@ def test_submit_and_retry_say_what_would_surprise(local):
     local.treadle("run", "false", status=1)
     assert "which failed" in local.treadle("submit", "--after", "last", "true").stderr
     assert "which failed" in local.treadle("retry", "last", status=1).stderr
+
+
+def test_a_command_that_is_not_found_gets_advice_and_shows_others_no_secret(local):
+    local.write("here.sh", "")
+    assert "'./here.sh'" in local.treadle("run", "here.sh", status=127).stderr
+    for line in ("mysql -psecret", "PASSWORD=secret load", "curl https://example.org/secret"):
+        assert "sh -c" in local.treadle("run", line, status=127).stderr
+        job = local.cluster.job("last")
+        assert "secret" not in repr((job.info, job.runs(), job.timeline()))

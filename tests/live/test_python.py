@@ -38,6 +38,8 @@ def test_one_job_is_waited_for_by_itself(local):
 def test_errors_have_kinds(local):
     with pytest.raises(treadle.Invalid, match="Did you mean 'cpus'"):
         local.cluster.submit(["true"], cpu=1)
+    with pytest.raises(treadle.Invalid, match="must be a list"):
+        local.cluster.submit(b"ls")
     with pytest.raises(treadle.NotFound):
         local.cluster.job(99999)
     with pytest.raises(TimeoutError, match="still running"):
@@ -48,7 +50,7 @@ def test_a_job_follows_another_and_takes_input(local):
     first = local.cluster.submit(["true"])
     second = local.cluster.submit(["cat"], after=first, stdin=True)
     assert second.send_input(b"one ")
-    second.send_input(b"two", eof=True)
+    second.send_input("two", eof=True)
     assert (second.wait(PATIENCE), second.logs()) == (0, "one two")
 
 

@@ -147,11 +147,12 @@ class Job:
                         seen[frame.run, frame.stream] = frame.offset + len(frame.data)
                         yield structs.replace(frame, offset=frame.offset + known, data=frame.data[known:])
 
-    def send_input(self, data: bytes = b"", eof: bool = False, offset: int | None = None) -> bool:
+    def send_input(self, data: bytes | str = b"", eof: bool = False, offset: int | None = None) -> bool:
         """Feeds the first task of a job submitted with `stdin=True`, once it runs. False: it takes no more.
 
         The bytes follow those last sent through this handle, unless `offset` gives their place in the whole input.
         """
+        data = data.encode() if isinstance(data, str) else data  # The manager would take text for base64.
         self._input_sent = self._input_sent if offset is None else offset
         path = route("jobs", self.id, "stdin")
         for start in range(0, max(len(data), 1), MOST_INPUT_BYTES):

@@ -59,7 +59,10 @@ def passed_on_environment() -> dict[str, str]:
 def default_name(command: Command) -> str:
     """The program's name, or that of the script or module that an interpreter is given."""
     words = command.split() if isinstance(command, str) else _words(command)
-    name = os.path.basename(words[0])
+    program = words[0]
+    if not os.path.isfile(program):  # It may be a line of shell, which other users must not read in the name.
+        program = re.split(r"[\s=]", program.lstrip())[0]
+    name = os.path.basename(program)
     if re.fullmatch(r"(python|pypy)[\d.]*|(ba|da|z)?sh|perl|ruby|node|Rscript|julia", name):
         scripts = [word for word in words[1:3] if word not in ("-u", "-m")]
         name = os.path.basename(scripts[0]) if scripts and not scripts[0].startswith("-") else name
@@ -70,7 +73,7 @@ def default_name(command: Command) -> str:
 def _words(command: object) -> list[str]:
     if isinstance(command, str):
         words = ["/bin/sh", "-c", command] if command.strip() else []
-    elif isinstance(command, Sequence) and all(_is_word(word) for word in command):
+    elif isinstance(command, Sequence) and not isinstance(command, bytes) and all(_is_word(word) for word in command):
         words = [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in command]
     else:
         raise Invalid(f'command must be a list such as ["python", "train.py"], or a line of shell, not {command!r}.')

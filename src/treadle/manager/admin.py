@@ -172,4 +172,4 @@ async def shutdown(manager: Manager, who: Identity, kill_jobs: bool) -> Shutdown
     require_admin(manager.core, who, "shut the cluster down")
     killed = await kill_all(manager, who) if kill_jobs else []
     manager.shut_down()
-    return ShutdownReply(killed, left=list(manager.core.jobs))
+    return ShutdownReply(killed, left=sorted(manager.core.jobs.keys() - set(killed)))

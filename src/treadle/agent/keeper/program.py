@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import signal
 from collections.abc import Callable, Sequence
 from typing import Final, Protocol
@@ -115,15 +116,25 @@ class Program:
         paths = (os.path.join(folder or b".", name) for folder in self._env[b"PATH"].split(b":"))
         files = [path for path in paths if os.path.isfile(path)]
         if not files:
-            advice = "For a shell's syntax, use sh -c '...'." if b" " in name else "Check its name, or give its path."
-            reason = f"command not found ({os.strerror(errno.ENOENT)})"
-            raise CannotStart(f"Cannot run {_shown(name)} on {self._node}: {reason}. {advice}", EXIT_NOT_FOUND)
+            raise self._not_found(name)
         return next((path for path in files if os.access(path, os.X_OK)), files[0])
+
+    def _not_found(self, name: bytes) -> CannotStart:
+        advice = "Check its name, or give its path."
+        if os.path.isfile(name):
+            advice = f"For the file in this folder, write {_shown(b'./' + name)}."
+        elif (first := re.match(rb"[^\s=]*[\s=]", name)) is not None:
+            # Every user sees why a job failed, and the rest of a line of shell may be a secret.
+            name, advice = first[0] + b"...", "If that is a line of shell, use sh -c '...'."
+        reason = f"command not found ({os.strerror(errno.ENOENT)})"
+        return CannotStart(f"Cannot run {_shown(name)} on {self._node}: {reason}. {advice}", EXIT_NOT_FOUND)
 
     def _explain(self, error: OSError) -> CannotStart:
         path, self._executable = self._executable or b"", None
         advice = ""
-        if error.errno == errno.ENOENT and os.path.exists(path):
+        if error.errno in (errno.ENOENT, errno.ENAMETOOLONG) and not os.path.exists(path):
+            return self._not_found(path)
+        if error.errno == errno.ENOENT:
             advice = " The file is there, but its interpreter is not: check its #! line, also for a Windows line end."
         elif error.errno == errno.ENOEXEC:
             advice = " If it is a script, begin it with a #! line."
