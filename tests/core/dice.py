@@ -8,7 +8,9 @@ from treadle.config.validate import validate
 from treadle.model.jobs import AskSpec, JobSpec, MasterSpec
 from treadle.model.nodes import NodeChanges, NodeSpec
 from treadle.model.settings import (
+    AboveLimit,
     Basis,
+    BelowGuarantee,
     Measure,
     Order,
     Part,
@@ -133,8 +135,8 @@ class Dice(Random):
             enforced=[("memory",), ("cpus", "memory")],
             task_step=[{"cpus": 1}, {"memory": 2 * GIB}],
             scale_guarantees=[False],
-            guarantee_lifts_limit=[True],
-            guarantee_by_dominant=[True],
+            guarantee_above_limit=list(AboveLimit)[1:],
+            below_guarantee=list(BelowGuarantee)[1:],
             soft_user_limits=[True],
             slots_by_arrival=[True],
             user_max_running_jobs=[{"*": 2}, {"ann": 1}],

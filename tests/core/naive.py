@@ -154,6 +154,10 @@ class Partition:
             or full(anywhere.get(job.user, anywhere.get("*")), lambda each: each.user == job.user)
         )
 
+    def _competes(self, want, leaf):
+        capped = want.master and "master_limit" in self._master_refusals(want, leaf)
+        return not capped and (self._has_slot(want.job) or not self._slots_taken(want.job, leaf))
+
     def _user_refusals(self, leaf, user):
         settings, kinds = leaf.settings, set()
         if settings.user_guarantee_multiple is None and settings.user_least_share is None:
@@ -172,7 +176,9 @@ class Partition:
             and not below(self._multiple_bound(leaf, multiple))
         ):
             kinds.add("user_guarantee_multiple")
-        waiting = sorted({want.job.user for want in self.waiting if leaf.holds(want.job)})
+        waiting = sorted(
+            {want.job.user for want in self.waiting if leaf.holds(want.job) and self._competes(want, leaf)}
+        )
         if settings.user_least_share is not None and user in waiting:
             shares = [share(use(self.of_user(leaf, each)), leaf.scale) for each in waiting]
             average = sum(shares) / sum(weight_of(leaf, each) for each in waiting)

@@ -118,10 +118,10 @@ class Tree:
         siblings = sum(not child.draining for child in parent.children)
         for child in parent.children:
             uncut = tuple(whole_steps(amounts.get(index, {}).get(child, 0)) for index in EACH)
-            lifts = self.scheduler.guarantee_lifts_limit
-            self._bound(child, parent.ceiling, uncut if lifts else NOTHING)
-            child.guarantee = tuple(map(min, uncut, child.ceiling))
-            child.ranked_by = uncut if lifts else child.guarantee
+            above_limit = self.scheduler.guarantee_above_limit
+            self._bound(child, parent.ceiling, uncut if above_limit == "lifts-limit" else NOTHING)
+            child.guarantee = uncut if above_limit == "kept" else tuple(map(min, uncut, child.ceiling))
+            child.ranked_by = child.guarantee if above_limit == "cut" else uncut
             portion, weight = self.stated(child, "guarantee"), self.stated(child, "weight")
             guaranteed_nothing = bool(portion) and not any(part.value for part in portion.values())
             if weight is None:
@@ -132,7 +132,11 @@ class Tree:
     def need(self, queue, used):
         """Lower is needier."""
         measured, priority = queue.parent.scale, -queue.settings.sibling_priority
-        if self.scheduler.guarantee_by_dominant and len(measured) > 1:
+        rule = self.scheduler.below_guarantee if len(measured) > 1 else None
+        if rule == "dominant-share" and (proportion := share(queue.ranked_by, measured)):
+            if (ratio := share(used, {index: round(whole * proportion, 6) for index, whole in measured.items()})) < 1:
+                return (0, priority, ratio)
+        elif rule == "dominant-resource":
             index = max(measured, key=lambda index: (used[index] / measured[index], index == MEMORY, -index))
             if used[index] < queue.ranked_by[index]:
                 return (0, priority, used[index] / queue.ranked_by[index])

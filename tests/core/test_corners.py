@@ -161,6 +161,7 @@ def test_a_promise_is_not_put_off_for_a_task_that_leaves_later():
 
 
 def test_the_default_memory_is_that_of_the_rounded_cpus():
-    sim = cluster("scheduler.task_step = { cpus = 1 }", cpus=4, memory="8G")
-    sim.submit(cpus=0.5)
-    assert sim.node().used == {"cpus": 1, "memory": 2 << 30}
+    rig = Rig(Settings(scheduler=SchedulerSettings(task_step={"cpus": 1})))
+    rig.apply(events.NodeJoined, NodeSpec(name="n", total={"cpus": 4, "memory": 8 << 30}))
+    rig.apply(events.Submit, OPERATOR, 1, JobSpec(size={"cpus": 0.5}))
+    assert rig.ledger.jobs[1].size == {"cpus": 1, "memory": 2 << 30}
