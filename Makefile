@@ -11,7 +11,7 @@ test: .venv/installed-test
 	$(BIN)/python -m pytest -q -n 2 -m "not slow"
 
 # These need root, Java, Maven, git and ../shared.
-slow-test: .venv/installed-lint
+slow-test: .venv/installed-slow
 	$(BIN)/python -m pytest -q -n 2 -m slow
 
 lint: .venv/installed-lint
@@ -20,7 +20,7 @@ lint: .venv/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-test
+bench: .venv/installed-slow
 	$(BIN)/python -m bench $(ONLY)
 
 # After a change to src/treadle/hadoop/messages.proto.
@@ -29,7 +29,7 @@ protos: .venv/installed-test
 	$(BIN)/python tools/protos.py
 
 # Pins the versions that are installed now.
-pins: .venv/installed-lint
+pins: .venv/installed-slow
 	$(BIN)/python -m pip list --format=freeze --exclude treadle --exclude pip --exclude setuptools > constraints.txt
 
 $(BIN)/python:
@@ -42,4 +42,8 @@ $(BIN)/python:
 
 .venv/installed-lint: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[test,lint]'
+	@touch $@
+
+.venv/installed-slow: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[test,lint,slow]'
 	@touch $@
