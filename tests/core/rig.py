@@ -140,6 +140,8 @@ class Rig:
             for name, count in claim.places.items() if not claim.promised else ():
                 seats = naive_nodes.seats_in_time(naive.facts.machines[name], claim.want.size)
                 assert seats >= count, f"The claim for {claim.want} waits for work that it may keep out."
+            if naive[claim.want.partition].within_limits(claim):
+                assert all(naive_nodes.suits(naive.facts, claim.want, naive.facts.machines[n]) for n in claim.places)
         views.queue_infos(self.core)
         views.node_infos(self.core)
 

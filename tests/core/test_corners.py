@@ -165,3 +165,12 @@ def test_the_default_memory_is_that_of_the_rounded_cpus():
     rig.apply(events.NodeJoined, NodeSpec(name="n", total={"cpus": 4, "memory": 8 << 30}))
     rig.apply(events.Submit, OPERATOR, 1, JobSpec(size={"cpus": 0.5}))
     assert rig.ledger.jobs[1].size == {"cpus": 1, "memory": 2 << 30}
+
+
+def test_a_fair_share_takes_nothing_from_a_queue_within_its_guarantee():
+    queues = '{name = "a", guarantee = { cpus = 4 }}, {name = "b", fair_share_after = 0}'
+    sim = cluster(f"queue = [{queues}]", cpus=8, memory="8G")
+    owner = sim.submit("a", cpus=2, memory="8G")
+    sim.submit("b", cpus=1, memory="1G")
+    sim.advance(100)
+    assert (owner.running, owner.preemptions) == (1, 0)

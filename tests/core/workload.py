@@ -26,6 +26,7 @@ class Workload(Watch):
             self.apply(events.NodeJoined, NodeSpec(name=name, total=node.total, rack=node.rack, partition=partition))
         self.promises = {}  # By claim: for what, and since when.
         self.attempts = {}
+        self.masters_moved = -1  # When one last started or asked, which changes where the next may go.
         self.children = {}
         self.timed = dice.chance(0.3)
 
@@ -80,7 +81,7 @@ class Workload(Watch):
             if run.state is RunState.GRANTED:
                 self.apply(events.StartGrant, *head, run.id)
             elif run.task == MASTER_TASK and self.attempts.get(run.job) != run.attempt:
-                self.attempts[run.job] = run.attempt
+                self.attempts[run.job], self.masters_moved = run.attempt, self.now
                 self.apply(events.SetAsks, *head, (AskSpec(count=3),))
 
     def _run_for(self, seconds):
@@ -162,6 +163,8 @@ class Workload(Watch):
 
     def on_grant(self, naive, after, choice, runs):
         super().on_grant(naive, after, choice, runs)
+        if choice.want.master:
+            self.masters_moved = self.now
         for key, claim in naive.facts.claims.items():
             if claim is choice.claim and self.promises.pop(key, None):
                 self.expect("a kill is followed by a start", True)
@@ -174,7 +177,8 @@ class Workload(Watch):
                 del self.promises[key]
                 job = self.core.jobs.get(want.job.id)
                 changed = job is None or job.attempt != want.job.attempt or job.ending or key.ask not in job.all_asks()
-                self.expect("a kill is followed by a start", changed, want)
+                crowded_out = want.master and self.masters_moved >= at
+                self.expect("a kill is followed by a start", changed or crowded_out, want)
         for job in facts.jobs.values():
             wants = [want for want in facts.wants.values() if want.job is job]
             if len(wants) == 1 and _has_idle_room(facts, wants[0]):

@@ -40,6 +40,8 @@ def _protected(share: QueueShare, ground: Ground) -> int:
 
 def is_above(share: QueueShare, used: int, ground: Ground, size: int) -> bool:
     """Whether a task of this size counts as borrowed while the branch uses that much."""
+    if ground is Ground.FAIR_SHARE and not is_above(share, used, Ground.GUARANTEE, size):
+        return False  # Even if it has more than its fair share of a resource that the guarantee leaves out.
     lanes, protected = share.pool.lanes, _protected(share, ground)
     judged = lanes.present(protected) & lanes.present(size)
     return not judged or lanes.minus(used, protected) & judged != 0

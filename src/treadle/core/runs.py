@@ -65,17 +65,21 @@ def _count_particulars(run: Run, sign: int) -> None:
         task_size = run.job.task_size
         if masters := pool.task_sizes.pop(task_size, 0) + sign:
             pool.task_sizes[task_size] = masters
-        pool.lacks_room.clear()
-        if sign < 0:
-            wake_masters(pool)
+        wake_masters(pool) if sign < 0 else _review_masters(pool)
 
 
 def wake_masters(pool: Pool) -> None:
     """Whether a master may go to a node depends on all the other nodes too."""
-    pool.lacks_room.clear()
+    _review_masters(pool)
     if pool.shapes.masters:
         pool.reconsider(pool.shapes.masters)
         pool.unclaimable = 0
+
+
+def _review_masters(pool: Pool) -> None:
+    pool.lacks_room.clear()
+    if pool.shapes.masters:
+        pool.restless = True
         pool.due.update({claim: None for claim in (*pool.promised, *pool.ordinary) if claim.ask.master})
 
 

@@ -3,10 +3,10 @@
 from itertools import islice
 
 from treadle.core import claims, entitlements, preemption
-from treadle.core.demand import lift_claim
+from treadle.core.demand import drop_claim, lift_claim
 from treadle.core.entities import Claim
 from treadle.core.jobs import grant
-from treadle.core.placement import find
+from treadle.core.placement import find, suits
 from treadle.core.pool import Pool
 from treadle.core.seating import follow_memory_share
 from treadle.core.slots import seat_waiting_jobs
@@ -85,6 +85,8 @@ def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
     elif (nodes := find(state, claim.ask, claim)) is not None:
         lift_claim(claim)
         grant(state, claim.ask, nodes)
+    elif claim.ask.master and not all(suits(node, claim.shape.form) for node in claim.holds):
+        drop_claim(state, claim)  # The tasks of other masters need that room by now.
     elif pool.maybe & claim.shape.bit:
         if claim.shape.form.members > 1:
             # Each gang has nodes of its own to add, so this one's failure says nothing about the others.
