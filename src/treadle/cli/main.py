@@ -27,6 +27,7 @@ _SECTIONS: Final = {
         "token": "access",
         "login": "access",
         "logout": "access",
+        "hadoop-env": "hadoop_env",
     },
     "Plan": {"simulate": "simulate"},
 }
@@ -54,14 +55,14 @@ class _Commands(click.Group):
             meant = _WORDS_FROM_ELSEWHERE.get(cmd_name)
             hint = f" Did you mean '{meant}'?" if meant else did_you_mean(cmd_name, _MODULES)
             ctx.fail(f"There is no command {cmd_name!r}.{hint}")
-        command: click.Command = getattr(import_module(f"treadle.cli.{_MODULES[cmd_name]}"), cmd_name)
+        command: click.Command = getattr(import_module(f"treadle.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_"))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _SECTIONS.items():
             commands = {name: command for name in names if (command := self.get_command(ctx, name))}
             with formatter.section(title):
-                formatter.write_dl([(f"{name:8}", each.get_short_help_str(100)) for name, each in commands.items()])
+                formatter.write_dl([(f"{name:10}", each.get_short_help_str(100)) for name, each in commands.items()])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -41,6 +41,7 @@ _HANDLERS: Final[dict[type[events.Event], Callable[[State, Any], None]]] = {
     events.Retry: commands.on_retry,
     events.Update: commands.on_update,
     events.Kill: commands.on_kill,
+    events.FailAttempt: commands.on_fail_attempt,
     events.Hold: commands.on_hold,
     events.Release: commands.on_hold,
     events.Suspend: commands.on_suspend,

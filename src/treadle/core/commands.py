@@ -16,6 +16,7 @@ from treadle.core.state import State
 from treadle.model.errors import Invalid, NotFound, Refused
 from treadle.model.events import (
     Caller,
+    FailAttempt,
     Hold,
     JobEvent,
     Kill,
@@ -28,7 +29,16 @@ from treadle.model.events import (
     Update,
     Wake,
 )
-from treadle.model.jobs import EXIT_KILLED, EXIT_TREADLE_FAILED, JobRecord, JobSpec, JobState, RunRecord, RunState
+from treadle.model.jobs import (
+    EXIT_KILLED,
+    EXIT_TREADLE_FAILED,
+    JobRecord,
+    JobSpec,
+    JobState,
+    Outcome,
+    RunRecord,
+    RunState,
+)
 from treadle.model.units import format_duration
 
 
@@ -219,7 +229,23 @@ def on_kill(state: State, event: Kill) -> None:
     job = _job_of(state, event)
     admission.require_between("The grace, in seconds,", event.grace, 0, admission.LONGEST_SECONDS)
     grace = state.scheduler.kill_grace if event.grace is None else event.grace
-    jobs.end_job(state, job, JobState.KILLED, EXIT_KILLED, f"Killed by {event.by.user}.", grace)
+    jobs.end_job(state, job, JobState.KILLED, EXIT_KILLED, event.reason or f"Killed by {event.by.user}.", grace)
+
+
+def on_fail_attempt(state: State, event: FailAttempt) -> None:
+    job, grace = _live_job_of(state, event), state.scheduler.kill_grace
+    if job.spec.master is None:
+        raise Refused(f"Job {job.id} has no master, so it has no attempt to fail. `treadle kill` ends it.")
+    reason = f"{event.by.user} failed its attempt {event.attempt}."
+    if job.spec.master.unmanaged:
+        jobs.end_job(state, job, JobState.FAILED, EXIT_TREADLE_FAILED, reason, grace)
+    elif event.attempt > job.attempt:
+        raise Refused(
+            f"Attempt {event.attempt} of job {job.id} has not started. Fail it once it runs, or kill the job."
+        )
+    elif event.attempt == job.attempt and job.master_run is not None:
+        jobs.close_asks(state, job)
+        jobs.stop_run(state, job.master_run, Outcome.FAILED, reason, grace)
 
 
 def on_hold(state: State, event: Hold | Release) -> None:

@@ -397,6 +397,8 @@ def _member_ended(state: State, job: Job, run: Run, launched: bool) -> None:
 
 def _master_ended(state: State, job: Job, run: Run, launched: bool) -> None:
     job.master_run = job.deadline = None
+    if run.outcome is Outcome.SUCCEEDED and job.ending is None and job.spec.master and job.spec.master.must_finish:
+        run.outcome, run.message = Outcome.FAILED, "It exited with status 0, but had not finished its job."
     if run.outcome is Outcome.SUCCEEDED:
         _decide(state, job, JobState.SUCCEEDED, 0, None)
     elif run.outcome in _FAILURES and job.ending is None:

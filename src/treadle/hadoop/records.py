@@ -7,6 +7,7 @@ from treadle.hadoop import messages as pb
 from treadle.model.errors import Invalid
 from treadle.model.jobs import STOPPED_BY_MASTER, Outcome, RunRecord, RunState
 from treadle.model.resources import CPUS, GPUS, MEMORY, Resources
+from treadle.model.settings import EVERYONE, People
 from treadle.model.units import MIB
 
 MEMORY_TYPE: Final = "memory-mb"
@@ -55,7 +56,9 @@ def to_resource(size: Resources) -> pb.Resource:
 
 
 def from_resource(resource: pb.Resource) -> Resources:
-    size: Resources = {CPUS: resource.virtual_cores, MEMORY: resource.memory * MIB}
+    """YARN rounds none up to its least, so that is left to the defaults."""
+    stated = {CPUS: resource.virtual_cores, MEMORY: resource.memory * MIB}
+    size: Resources = {name: amount for name, amount in stated.items() if amount}
     for entry in resource.resource_value_map:
         if entry.value and entry.key not in (MEMORY_TYPE, CPU_TYPE):
             if entry.units not in _UNITS:
@@ -77,6 +80,19 @@ def container_status(stamp: int, run: RunRecord) -> pb.ContainerStatus:
         status.state, status.container_sub_state = pb.C_COMPLETE, pb.CSS_DONE
         status.exit_status = EXIT_KILLED_BY_MASTER if stopped else exit_status(run.outcome, run.exit_code)
     return status
+
+
+def people_in(acl: str) -> People:
+    """Hadoop writes users, a space, and groups."""
+    users, _, groups = acl.partition(" ")
+    if EVERYONE in (users.strip(), groups.strip()):
+        return (EVERYONE,)
+    return (*filter(None, users.split(",")), *(f"@{group.strip()}" for group in groups.split(",") if group.strip()))
+
+
+def acl_text(people: People) -> str:
+    users = ",".join(entry for entry in people if not entry.startswith("@"))
+    return users if users == EVERYONE else f"{users} {','.join(entry[1:] for entry in people if entry[:1] == '@')}"
 
 
 def exit_status(outcome: Outcome | None, exit_code: int | None) -> int:

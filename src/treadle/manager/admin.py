@@ -76,6 +76,11 @@ async def apply_settings(manager: Manager, who: Identity, settings: Settings) ->
     topology = manager.core.settings.topology
     if settings.topology.script not in (None, topology.script):
         require_operator(who, "set topology.script, which the manager runs")
+    new, old = settings.hadoop, manager.core.settings.hadoop
+    if not set(new.gateway_hosts) <= set(old.gateway_hosts) or new.proxy_users not in ({}, old.proxy_users):
+        require_operator(
+            who, "add to hadoop.gateway_hosts or change hadoop.proxy_users, who could then act as that user"
+        )
     await manager.commits.change(lambda: _configure(manager, who.caller, settings))
     if settings.topology != topology:
         for agent in manager.agents:

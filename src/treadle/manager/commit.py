@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Final, TypeVar
 
+from treadle.core.effects import Effects
 from treadle.core.entities import Run
 from treadle.manager.link import Links, Outbox
 from treadle.manager.restore import restore
@@ -36,6 +37,7 @@ class CommitLoop:
         self.watchers = Watchers()
         self.on_rebuild: Callable[[], None] = lambda: None
         self.on_runs_changed: Callable[[list[Run]], None] = lambda _: None
+        self.on_effects: Callable[[Effects], None] = lambda _: None  # Inside the transaction, once they are written.
         self._links = links
         self.now = time.time()  # Of the cycle. It never goes back.
         self.last_job_change = time.monotonic()
@@ -96,6 +98,7 @@ class CommitLoop:
             self.last_job_change = time.monotonic()
         if effects.nodes:
             self.watchers.notify([ANY_NODE])
+        self.on_effects(effects)
         self._outboxes.append(self._links.stage(self.core, effects, self.now))
 
     def stop(self, error: Exception | None = None) -> None:

@@ -95,6 +95,10 @@ class Identities:
     def master_secret(self, job: Job) -> str:
         return self._signed("master.{}.{}.{}".format(job.id, *current_attempt(job)))
 
+    def page_key(self, job: int) -> str:
+        """Opens a master's own pages, and is no token."""
+        return hmac.digest(self._key, b"page of %d" % job, "sha256").hex()[:32]
+
     async def identify(self, authorization: str | None, peer: Peer | None) -> Identity:
         """A token goes before the kernel's word, so that a task's scope holds on the Unix socket too."""
         if authorization is None:
@@ -103,14 +107,14 @@ class Identities:
                     "This needs a token. On the manager's machine run `treadle token create --user NAME`, "
                     "and give its output to `treadle login` or in TREADLE_TOKEN."
                 )
-            return Identity(Kind.USER, await self._account(peer.uid), may_be_agent=peer.uid in (0, os.geteuid()))
+            return Identity(Kind.USER, await self.account(peer.uid), may_be_agent=peer.uid in (0, os.geteuid()))
         secret = _bearer_secret(authorization)
         if "." in secret:
             return self._scoped(secret)
         token = self._stored(secret)
         if token.user is None:
             return Identity(Kind.AGENT, Caller(""), may_be_agent=True, token_id=token.id, expires=token.expires)
-        return Identity(Kind.USER, await self._account(token.user), token_id=token.id, expires=token.expires)
+        return Identity(Kind.USER, await self.account(token.user), token_id=token.id, expires=token.expires)
 
     def _stored(self, secret: str) -> TokenInfo:
         token = self._commits.store.token(hash_secret(secret))
@@ -139,7 +143,7 @@ class Identities:
             raise Unauthorized(f"This token belongs to an attempt of job {job_id} that is over.")
         return Identity(Kind.MASTER, _owner(job), job=job.id, attempt=current_attempt(job))
 
-    async def _account(self, uid_or_name: int | str) -> Caller:
+    async def account(self, uid_or_name: int | str) -> Caller:
         caller, expires = self._accounts.get(uid_or_name, (None, 0.0))
         if caller is None or expires < time.monotonic():
             caller = await asyncio.to_thread(self._look_up, uid_or_name)  # A directory server may be slow.

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import structs
 
 from treadle.core import views
+from treadle.hadoop.ids import parse_application
 from treadle.manager.forecaster import Question
 from treadle.manager.identity import Identity
 from treadle.manager.launches import checked_launch
@@ -26,10 +27,16 @@ _MOST_NOTES: Final = 10_000
 
 
 def find(manager: Manager, who: Identity, reference: int | str) -> JobInfo:
-    """By id, as `last`, or by name."""
+    """By id, by YARN's id, as `last`, or by name."""
     text = str(reference)
     if text.isascii() and text.isdigit():
         return info(manager, int(text) if len(text) <= _MOST_ID_DIGITS else 0, text)
+    if named := parse_application(text):
+        if named[0] != manager.keyring.stamp:
+            raise NotFound(
+                f"{text} is another cluster's: the ids here begin with application_{manager.keyring.stamp}_."
+            )
+        return info(manager, named[1], text)
     history, user = manager.store.history, who.caller.user
     if text == LAST:
         if not (rows := history.jobs(JobFilter(owner=user), limit=1)):

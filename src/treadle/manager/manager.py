@@ -17,8 +17,10 @@ from treadle.manager.lending import Lending
 from treadle.manager.link import Links
 from treadle.manager.main import ManagerOptions
 from treadle.manager.topology import Topology
+from treadle.manager.yarn.door import Door
 from treadle.manager.yarn.keyring import Keyring
 from treadle.model.api import RUN_TOKEN_VARIABLE, RUN_URL_VARIABLE
+from treadle.model.link import NodeKeys
 from treadle.model.nodes import NodeState
 from treadle.model.tokens import Token
 from treadle.store.store import Store
@@ -41,10 +43,11 @@ class Manager:
             self.cluster_id = _made_once(store, "cluster_id", size=8).hex()
             token_key = _made_once(store, "token_key", size=32)
         self.launches = Launches(store.history)
+        self.door: Door = Door(self)
         self.links = Links(
             self.cluster_id,
             wake=lambda: self.commits.wake(),
-            launch_of=self.launches.of,
+            launch_of=self.door.launch_of,
             variables_of=self._variables_of,
         )
         self.commits: CommitLoop = CommitLoop(store, self.links)
@@ -52,6 +55,8 @@ class Manager:
         self.links.on_grant_call = partial(on_grant_call, self.commits)
         self.identities = Identities(self.commits, token_key)
         self.keyring = Keyring(self.commits)
+        self.links.keys_of = lambda node: NodeKeys(self.keyring.for_node(node))
+        self.keyring.on_roll = self.links.renew_keys
         self.lending = Lending(self.commits)
         self.forecaster = Forecaster(store.path)
         self.topology = Topology()
@@ -81,6 +86,7 @@ class Manager:
 
     def _rebuilt(self) -> None:
         self.launches.forget()
+        self.door.on_rebuild()
         self.lending.level_all()
 
 

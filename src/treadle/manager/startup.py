@@ -79,6 +79,7 @@ async def _live(options: ManagerOptions, tell_starter: Callable[[str], None]) ->
                 log.info(
                     "%s has not changed, so the settings that were applied since it was loaded stay.", options.config
                 )
+        manager.door.listen(stack)
         unix = stack.enter_context(listen_unix(home))
         tell_starter(tcp.url)
         log.info("Serving on %s and %s.", tcp.url, home.socket_url)
@@ -92,7 +93,7 @@ async def _serve(manager: Manager, unix: socket.socket, tcp: socket.socket, tls:
     from treadle.manager.http.server import serving
 
     gate = Gate(manager, make_app())
-    async with serving(gate, unix, tcp, tls):
+    async with serving(gate, unix, tcp, tls), manager.door.serving():
         gc.freeze()  # What lives now lives on, so collections need not look at it again.
         gc.set_threshold(20_000, 20, 100)
         if manager.options.idle_stop is not None:

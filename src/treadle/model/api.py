@@ -158,7 +158,7 @@ class TokenRequest(_Request, frozen=True):
 
 class TokenInfo(Struct, frozen=True, kw_only=True):
     id: str
-    kind: Literal["user", "agent"]
+    kind: Literal["user", "agent", "hadoop"]
     user: str | None
     created_by: str
     created: float

@@ -51,6 +51,13 @@ class Update(JobEvent, frozen=True):
 
 class Kill(JobEvent, frozen=True):
     grace: float | None = None
+    reason: str | None = None  # Default: who killed it.
+
+
+class FailAttempt(JobEvent, frozen=True):
+    """Stops a master as failed, so that the next attempt, if any is left, takes over. Ignored once it is over."""
+
+    attempt: int
 
 
 class Hold(JobEvent, frozen=True):

@@ -73,6 +73,7 @@ class MasterSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_u
     size: Resources = {}
     lease: float = 600.0  # The attempt fails when the master has been silent for this long.
     unmanaged: bool = False  # The master runs outside the cluster, so Treadle starts nothing for it.
+    must_finish: bool = False  # An attempt that exits without finishing the job has failed, even with status 0.
 
 
 class JobSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

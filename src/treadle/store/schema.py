@@ -45,6 +45,9 @@ CREATE INDEX runs_by_task ON runs (job, task, id);
 CREATE INDEX runs_by_change ON runs (job, change);
 CREATE INDEX runs_not_succeeded ON runs (job, succeeded, id, task) WHERE succeeded = 0;
 
+CREATE TABLE applications (job INTEGER PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE masters_told (job INTEGER PRIMARY KEY, record TEXT NOT NULL);
+
 CREATE TABLE notes (id INTEGER PRIMARY KEY, job BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL, text TEXT NOT NULL);
 CREATE INDEX notes_by_job ON notes (job, id);
 

@@ -27,6 +27,7 @@ from treadle.model.jobs import (
 )
 from treadle.model.nodes import NodeRecord
 from treadle.model.settings import Settings
+from treadle.store.applications import Applications
 from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, History, JobRow
 from treadle.store.schema import open_database
 
@@ -48,6 +49,7 @@ class Store:
         self.path = path
         self._database = open_database(path, read_only=read_only)
         self.history = History(self._database)
+        self.applications = Applications(self._database)
         self._written_specs: dict[int, JobSpec] = {}  # Of live jobs.
         self._read_counters()
 
@@ -187,6 +189,12 @@ class Store:
 
     def delete_token(self, token_id: str) -> None:
         self._database.execute("DELETE FROM tokens WHERE id = ?", (token_id,))
+
+    def delete_expired_hadoop_tokens(self, now: float) -> None:
+        """Frameworks fetch one for each job, and nobody would clear them away."""
+        for token in self.tokens():
+            if token.kind == "hadoop" and (token.expires or 0) <= now:
+                self.delete_token(token.id)
 
     def load(self) -> tuple[Snapshot, dict[int, str]]:
         """Live work only; and, by id, why each job that is left out cannot be read."""

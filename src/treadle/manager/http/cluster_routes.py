@@ -13,6 +13,7 @@ from treadle.manager.http.call import Call
 from treadle.manager.http.parameters import NodeName
 from treadle.manager.permissions import require_admin
 from treadle.model import api
+from treadle.model.applications import HadoopAccess
 from treadle.model.errors import Invalid, NotFound
 from treadle.model.events import ChangeNode, RemoveNode
 from treadle.model.nodes import NodeChanges
@@ -104,6 +105,16 @@ async def revoke_token(request: Call, token: Annotated[str, Parameter(descriptio
     return await admin.revoke_token(request.manager, request.who, unquote(token))
 
 
+@post("/hadoop-access", status_code=200)
+async def hadoop_access(
+    request: Call, token: Annotated[bool, Parameter(description="Also make a delegation token.")] = False
+) -> HadoopAccess:
+    """How Hadoop's clients reach this cluster."""
+    from treadle.manager.yarn.access import access
+
+    return await access(request.manager, request.who, token)
+
+
 @post("/shutdown", status_code=200)
 async def shutdown(request: Call, data: api.ShutdownRequest | None = None) -> api.ShutdownReply:
     """Stops the manager, and a local cluster's agent. For administrators."""
@@ -120,5 +131,5 @@ async def openapi(request: Call) -> dict[str, Any]:
 
 ROUTES: Final = (
     *(status, queues, nodes, change_node, remove_node, config, apply_config),
-    *(create_token, tokens, revoke_token, shutdown, openapi),
+    *(create_token, tokens, revoke_token, hadoop_access, shutdown, openapi),
 )

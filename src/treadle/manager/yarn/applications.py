@@ -1,0 +1,258 @@
+"""Submitting, finding and changing jobs as YARN's applications. Every job is one; those that came as one have more."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Final, NamedTuple
+
+from msgspec import structs
+
+from treadle.core.access import is_among, may_manage
+from treadle.core.admission import LONGEST_SECONDS, require_between
+from treadle.core.entities import Job
+from treadle.hadoop import errors, ids
+from treadle.hadoop import messages as pb
+from treadle.hadoop.errors import RpcError
+from treadle.hadoop.launch import launch_of
+from treadle.hadoop.records import from_resource, people_in
+from treadle.manager.identity import Identity, Kind
+from treadle.manager.launches import checked_launch
+from treadle.manager.manager import Manager
+from treadle.manager.yarn.door import is_application
+from treadle.manager.yarn.logins import Client
+from treadle.model.applications import Application
+from treadle.model.errors import Invalid, Refused
+from treadle.model.events import Caller, Event, FailAttempt, Kill, Submit, Update
+from treadle.model.jobs import ENDED_STATES, JobRecord, JobSpec, JobState, MasterSpec, RunState
+from treadle.model.settings import People
+from treadle.store.history import JobFilter
+
+OWN_TYPE: Final = "TREADLE"
+MOST_ENDED_LISTED: Final = 1000
+MOST_TEXT: Final = 4096
+_MOST_TAGS, _MOST_TAG_LENGTH, _MOST_TYPE_LENGTH = 10, 100, 20  # As in YARN.
+
+
+class Found(NamedTuple):
+    job: JobRecord
+    application: Application
+
+    @property
+    def ended(self) -> bool:
+        return self.job.state in ENDED_STATES
+
+
+class Applications:
+    def __init__(self, manager: Manager) -> None:
+        self._manager = manager
+        self._live: dict[int, tuple[Job, Application]] = {}
+        self._lifetimes: dict[int, asyncio.TimerHandle] = {}
+
+    def of(self, job: Job) -> Application:
+        """A failed commit replaces the core's jobs, and so what was changed here in its course is read anew."""
+        known, application = self._live.get(job.id, (None, None))
+        if known is not job or application is None:
+            application = self._stored(job.id)
+            self._live[job.id] = job, application
+        return application
+
+    def _stored(self, job: int) -> Application:
+        return self._manager.store.applications.get(job) or Application(type=OWN_TYPE)
+
+    def find(self, stamp: int, job: int) -> Found:
+        manager = self._manager
+        if stamp == manager.keyring.stamp and 0 < job < manager.store.next_job:
+            if live := manager.core.jobs.get(job):
+                return Found(live.record(), self.counted(live))
+            if record := manager.store.history.job(job):
+                return Found(record, self._stored(job))
+        problem = f"Application with id '{ids.application_text(stamp, job)}' doesn't exist in this cluster."
+        raise RpcError(errors.APPLICATION_NOT_FOUND, problem)
+
+    def listed(self, with_ended: bool) -> Iterator[Found]:
+        """The newest first, and the live ones before the others."""
+        for job in sorted(self._manager.core.jobs.values(), key=lambda job: -job.id):
+            yield Found(job.record(), self.counted(job))
+        if with_ended:
+            for row in self._manager.store.history.jobs(JobFilter(states=list(ENDED_STATES)), MOST_ENDED_LISTED):
+                yield Found(row.decode_or_stand_in(), self._stored(row.id))
+
+    def counted(self, job: Job) -> Application:
+        """With the use of all runs that have ended."""
+        if not is_application(job):
+            return Application(type=OWN_TYPE)
+        application = self.of(job)
+        runs, application.counted = self._manager.store.history.runs_changed(job.id, after=application.counted)
+        seconds = application.seconds
+        for run in runs:
+            if run.state is RunState.ENDED:
+                held = (run.ended or run.started) - run.started
+                for name, amount in run.size.items():
+                    seconds[name] = seconds.get(name, 0) + amount * held
+        return application
+
+    def ended(self, job: Job) -> None:
+        if is_application(job):
+            self._manager.store.applications.put(job.id, self.counted(job))
+            self._manager.store.applications.forget_told(job.id)
+        self._live.pop(job.id, None)
+
+    def may(self, who: Identity, found: Found, people: People) -> bool:
+        caller, job = who.caller, found.job
+        if who.kind is not Kind.USER:
+            return caller.user == job.user
+        return may_manage(self._manager.core, caller, job.user, job.queue) or is_among(caller, people)
+
+    # Submission
+
+    async def new_id(self) -> int:
+        """The client needs it before it submits, and it is never given to another job."""
+
+        def take() -> int:
+            self._manager.store.next_job += 1
+            return self._manager.store.next_job - 1
+
+        return await self._manager.commits.change(take)
+
+    async def submit(self, client: Client, context: pb.ApplicationSubmissionContext) -> None:
+        manager, caller, job = self._manager, client.who.caller, context.application_id.id
+        store, text = manager.store, ids.application_text(context.application_id.cluster_timestamp, job)
+        lifetime = next((entry.timeout for entry in context.application_timeouts if entry.timeout > 0), None)
+        spec, application = self._spec(context, lifetime), _application(context, client.address)
+        launch = None if context.unmanaged_am else checked_launch(launch_of(context.am_container_spec))
+
+        def admit() -> None:
+            if context.application_id.cluster_timestamp != manager.keyring.stamp or not 0 < job < store.next_job:
+                raise Invalid(f"This cluster did not give out {text}. Get an id with getNewApplication.")
+            manager.commits.level_store()
+            if (earlier := store.history.job(job)) is not None:
+                if earlier.user != caller.user or store.applications.get(job) is None:
+                    raise Refused(f"{text} is taken. Get another id with getNewApplication.")
+                return  # A repeat.
+            manager.core.apply(Submit(manager.commits.now, caller, job, spec))
+            store.add_submission(job, caller.user, launch, None)
+            admitted = manager.core.jobs[job]
+            manager.core.note(admitted, f"It is the YARN application {text}, of type {application.type}.")
+            if lifetime is not None:
+                application.expires = admitted.submitted + min(lifetime, admitted.time_limit or lifetime)
+            store.applications.put(job, application)
+            self._watch_lifetime(job, application.expires)
+
+        await manager.commits.change(admit)
+
+    def _spec(self, context: pb.ApplicationSubmissionContext, lifetime: int | None) -> JobSpec:
+        settings = self._manager.core.settings.hadoop
+        if context.HasField("reservation_id"):
+            raise Invalid("YARN's reservations are not supported. Submit without a reservation id.")
+        ask = next(iter(context.am_container_resource_request), pb.ResourceRequest(capability=context.resource))
+        size = {} if context.unmanaged_am else from_resource(ask.capability)
+        attempts = min(context.max_app_attempts, settings.max_attempts)
+        return JobSpec(
+            name=context.application_name,
+            queue=None if context.queue in ("", "default") else context.queue,  # Clients send it when none is named.
+            priority=context.priority.priority if context.HasField("priority") else None,
+            time_limit=lifetime,
+            retries=0 if context.unmanaged_am else (attempts if attempts > 0 else settings.max_attempts) - 1,
+            partition=ask.node_label_expression.strip() or context.node_label_expression.strip() or None,
+            master=MasterSpec(
+                size=size, lease=settings.master_timeout, unmanaged=context.unmanaged_am, must_finish=True
+            ),
+        )
+
+    # Changes
+
+    async def _change(self, who: Identity, found: Found, action: str, act: Callable[[Job, Caller], None]) -> None:
+        """Nothing happens to a job that has ended. One whom only MODIFY_APP lets in acts as its owner."""
+        job = found.job
+        if not self.may(who, found, found.application.modifiers):
+            raise RpcError(
+                errors.ACCESS_DENIED,
+                f"{who.caller.user} may not {action} job {job.id}. That is for its owner, {job.user}, "
+                f"the administrators of {job.queue}, and those in its MODIFY_APP list.",
+            )
+        by = who.caller if self.may(who, found, ()) else Caller(job.user, job.groups)
+
+        def if_live() -> None:
+            if live := self._manager.core.jobs.get(job.id):
+                act(live, by)
+
+        await self._manager.commits.change(if_live)
+
+    def _apply(self, event: Callable[..., Event], by: Caller, job: Job, *fields: Any) -> None:
+        self._manager.core.apply(event(self._manager.commits.now, by, job.id, *fields))
+
+    async def kill(self, who: Identity, found: Found, diagnostics: str) -> None:
+        reason = f"Killed by {who.caller.user}. {diagnostics[:MOST_TEXT]}".strip()
+        await self._change(who, found, "kill", lambda job, by: self._apply(Kill, by, job, None, reason))
+
+    async def fail_attempt(self, who: Identity, found: Found, attempt: int) -> None:
+        await self._change(who, found, "fail an attempt of", lambda job, by: self._apply(FailAttempt, by, job, attempt))
+
+    async def update(self, who: Identity, found: Found, **changes: Any) -> None:
+        await self._change(
+            who, found, "change", lambda job, by: self._apply(Update, by, job, structs.replace(job.spec, **changes))
+        )
+
+    async def set_lifetime(self, who: Identity, found: Found, expires: float) -> None:
+        require_between("The time until then, in seconds,", round(expires - time.time()), 0, LONGEST_SECONDS)
+
+        def act(job: Job, by: Caller) -> None:
+            if not is_application(job):
+                raise Refused(f"Job {job.id} did not come from YARN. Use `treadle update {job.id} --time-limit`.")
+            self._apply(Update, by, job, structs.replace(job.spec, time_limit=expires - job.submitted))
+            application = self.of(job)
+            application.expires = job.submitted + (job.time_limit or 0)
+            self._manager.store.applications.put(job.id, application)
+            self._watch_lifetime(job.id, application.expires)
+
+        await self._change(who, found, "change", act)
+
+    # A time limit bounds each attempt from its start. A lifetime also counts waiting, and all attempts together.
+
+    def watch_lifetimes(self) -> None:
+        for job in filter(is_application, self._manager.core.jobs.values()):
+            self._watch_lifetime(job.id, self.of(job).expires)
+
+    def _watch_lifetime(self, job: int, expires: float | None) -> None:
+        if earlier := self._lifetimes.pop(job, None):
+            earlier.cancel()
+        if expires is not None:
+            wait = min(max(expires - time.time(), 0) + 0.001, 60)  # The wall clock can jump meanwhile.
+            self._lifetimes[job] = asyncio.get_running_loop().call_later(wait, self._check_lifetime, job)
+
+    def _check_lifetime(self, job_id: int) -> None:
+        def kill() -> None:
+            job = self._manager.core.jobs.get(job_id)
+            if job is not None and (self.of(job).expires or time.time()) < time.time():
+                self._apply(Kill, Caller(job.user), job, None, "It reached the end of its lifetime.")
+
+        job = self._manager.core.jobs.get(job_id)
+        expires = self.of(job).expires if job and job.ending is None else None
+        if expires is not None and expires < time.time():
+            self._manager.commits.post(kill)
+            expires = time.time() + 1  # In case that commit fails.
+        self._watch_lifetime(job_id, expires)
+
+
+def final_state(status: int) -> JobState:
+    """A master that finishes without saying how has not succeeded."""
+    succeeded = status in (pb.APP_SUCCEEDED, pb.APP_ENDED)
+    return JobState.SUCCEEDED if succeeded else JobState.KILLED if status == pb.APP_KILLED else JobState.FAILED
+
+
+def _application(context: pb.ApplicationSubmissionContext, address: str) -> Application:
+    tags = sorted({tag.lower() for tag in context.application_tags})
+    if len(tags) > _MOST_TAGS or any(len(tag) > _MOST_TAG_LENGTH for tag in tags):
+        raise Invalid(f"An application has at most {_MOST_TAGS} tags, each of at most {_MOST_TAG_LENGTH} characters.")
+    lists = {
+        entry.access_type: people_in(entry.acl[: 16 * MOST_TEXT])
+        for entry in context.am_container_spec.application_acls
+    }
+    return Application(
+        type=context.application_type[:_MOST_TYPE_LENGTH],
+        tags=tuple(tags),
+        viewers=lists.get(pb.APPACCESS_VIEW_APP, ()),
+        modifiers=lists.get(pb.APPACCESS_MODIFY_APP, ()),
+        partition=context.node_label_expression.strip() or None,
+        address=address,
+    )

@@ -1,0 +1,104 @@
+"""YARN's resource requests as the core's asks.
+
+One ask is several requests of the same priority, request id and size: `*` holds the count, and one for each host and
+rack says how many are wanted there. A master sends only those that changed, and the core holds the rest.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import takewhile
+
+from treadle.core.cluster import Cluster
+from treadle.core.entities import AskKey, Job, Run
+from treadle.core.jobs import ask_key
+from treadle.core.sizes import partition_of, task_size
+from treadle.hadoop import errors
+from treadle.hadoop import messages as pb
+from treadle.hadoop.errors import RpcError
+from treadle.hadoop.records import from_resource
+from treadle.manager.yarn.nodes import NodeBook
+from treadle.model.jobs import AskSpec, RunState
+from treadle.model.resources import Resources, check_resources
+
+ANYWHERE = "*"
+
+
+def translate(
+    core: Cluster, book: NodeBook, job: Job, partition: str | None, requests: Sequence[pb.ResourceRequest], seen: int
+) -> tuple[AskSpec, ...]:
+    """`seen` is the newest grant that the master knows. Its counts still include those after it."""
+    if not requests:
+        return ()
+    groups: dict[AskKey, tuple[Resources, list[pb.ResourceRequest]]] = {}
+    for request in requests:
+        check_resources(asked := from_resource(request.capability))
+        label = partition_of(job.queue, request.node_label_expression.strip() or partition)
+        size = task_size(core, job.queue, label, asked)
+        # YARN serves the lowest priority first, and the core the highest.
+        key = ask_key(-request.priority.priority, request.allocation_request_id, size)
+        groups.setdefault(key, (size, []))[1].append(request)
+    unseen: dict[AskKey, list[Run]] = {}
+    for run in takewhile(lambda run: run.id > seen, reversed(job.runs.values())):
+        if run.state is RunState.GRANTED:
+            unseen.setdefault(ask_key(run.priority, run.request_id, run.size), []).append(run)
+    return tuple(
+        _merged(book, job, partition, key, size, changed, unseen.get(key, []))
+        for key, (size, changed) in groups.items()
+    )
+
+
+def _merged(
+    book: NodeBook,
+    job: Job,
+    partition: str | None,
+    key: AskKey,
+    size: Resources,
+    changed: list[pb.ResourceRequest],
+    unseen: list[Run],
+) -> AskSpec:
+    old = job.asks[key].spec() if key in job.asks else AskSpec(count=0, partition=partition)
+    count, strict, partition = old.count, old.strict, old.partition
+    nodes, racks = dict(old.nodes), dict(old.racks)
+    for request in changed:
+        if request.resource_name == ANYWHERE:
+            count, strict = request.num_containers - len(unseen), not request.relax_locality
+            partition = request.node_label_expression.strip() or partition
+    on_node, in_rack = Counter(run.node.name for run in unseen), Counter(run.node.rack for run in unseen)
+    for request in changed:
+        name, wanted = request.resource_name, request.num_containers
+        if name.startswith("/"):
+            rack = book.rack(name)
+            # A rack that may not be relaxed to only stands for the hosts that are named in it.
+            racks[rack] = wanted - in_rack[rack] if request.relax_locality else 0
+        elif name != ANYWHERE:
+            # Data often lies on hosts that run no agent, and waiting for those would gain nothing.
+            members = book.named(name) or ([name] if strict else [])
+            nodes |= dict.fromkeys(members, wanted - sum(on_node[member] for member in members))
+    nodes, racks = ({name: left for name, left in places.items() if left > 0} for places in (nodes, racks))
+    return AskSpec(
+        count=max(count, 0) if nodes or racks or not strict else 0,
+        size=size,
+        priority=key[1],
+        request_id=key[2],
+        nodes=nodes,
+        racks=racks,
+        strict=strict,
+        partition=partition_of(job.queue, partition),
+    )
+
+
+def avoided(book: NodeBook, job: Job, change: pb.ResourceBlacklistRequest) -> tuple[str, ...] | None:
+    """The job's new list, if it changes."""
+    if not change.blacklist_additions and not change.blacklist_removals:
+        return None
+    if ANYWHERE in change.blacklist_additions:
+        raise RpcError(errors.INVALID_BLACKLIST, "Cannot add * to the blacklist. Name hosts or racks.")
+    added, removed = (
+        {
+            place
+            for name in names
+            for place in ([book.rack(name)] if name.startswith("/") else book.named(name) or [name])
+        }
+        for names in (change.blacklist_additions, change.blacklist_removals)
+    )
+    return tuple(sorted((set(job.avoid) | added) - removed))

@@ -1,0 +1,93 @@
+"""The ports of YARN's protocols. What serves them is imported when it is first needed, and so slows no start."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Final
+
+from treadle.core.entities import Job, Run
+from treadle.manager.listen import BACKLOG, TcpListener, listen_tcp
+from treadle.model.errors import Refused
+from treadle.model.jobs import MASTER_TASK, Launch
+
+if TYPE_CHECKING:
+    from treadle.manager.manager import Manager
+    from treadle.manager.yarn.front import Front
+
+_PORTS: Final = ("client_port", "master_port", "proxy_port")
+log = logging.getLogger("treadle.manager")
+
+
+def is_application(job: Job) -> bool:
+    return job.spec.master is not None and job.spec.master.must_finish
+
+
+class Door:
+    client: TcpListener
+    master: TcpListener
+    proxy: TcpListener
+
+    def __init__(self, manager: "Manager") -> None:
+        self._manager = manager
+        self.on_rebuild: Callable[[], None] = lambda: None
+
+    @cached_property
+    def front(self) -> "Front":
+        from treadle.manager.yarn.front import Front
+
+        return Front(self._manager)
+
+    def launch_of(self, run: Run) -> Launch:
+        launch = self._manager.launches.of(run)
+        if run.task == MASTER_TASK and launch.container is not None:
+            return self.front.master_launch(run, launch)
+        return launch
+
+    def listen(self, closer: ExitStack) -> None:
+        """Clients' files and running masters hold the ports, so those that are not named stay as they were."""
+        manager = self._manager
+        settings, listeners = manager.core.settings.hadoop, []
+        host = f"[{settings.listen}]" if ":" in settings.listen else settings.listen
+        for name in _PORTS:
+            port, last = getattr(settings, name), int(manager.store.fact(name) or 0)
+            try:
+                listener = listen_tcp(f"{host}:{port}" if port else host, last)
+            except Refused as error:
+                cause = str(error).removesuffix(" Give another address with --listen.")
+                raise Refused(f"{cause} Change `listen` or `{name}` under [hadoop].") from None
+            closer.enter_context(listener.sock)
+            listeners.append(listener)
+        self.client, self.master, self.proxy = listeners
+        if self.client.tls:
+            log.warning("Hadoop's RPC is not encrypted, and listens on %s. Keep it to a trusted network.", host)
+        manager.commits.post(self._store_ports)
+
+    def _store_ports(self) -> None:
+        store = self._manager.store
+        for name, listener in zip(_PORTS, (self.client, self.master, self.proxy), strict=True):
+            if store.fact(name) != (port := b"%d" % listener.port):
+                store.put_fact(name, port)
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+        if any(map(is_application, self._manager.core.jobs.values())):
+            self.front.watch_lifetimes()
+        connections: dict[TcpListener, Callable[[], asyncio.Protocol]] = {
+            self.client: lambda: self.front.client_connection(),
+            self.master: lambda: self.front.master_connection(),
+            self.proxy: lambda: self.front.proxy_connection(),
+        }
+        servers = [
+            await loop.create_server(connection, sock=listener.sock.dup(), backlog=BACKLOG)
+            for listener, connection in connections.items()
+        ]
+        rolling = asyncio.create_task(self._manager.keyring.keep_rolling())
+        try:
+            yield
+        finally:
+            rolling.cancel()
+            for server in servers:
+                server.close()
