@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import core, live, sharing
+from bench import core, live, sharing, spark
 
 ROOT = Path(__file__).parent.parent
 RUNS = 3
@@ -65,6 +65,7 @@ ROWS = {
     "apply": lambda: [result("5,000 queues", 1000 * live.config_apply(), "ms")],
     "crowd": row_crowd,
     "preemption": lambda: [result(case, ms, "ms") for case, ms in sharing.preemption_ms().items()],
+    "spark": lambda: [result("two executors registered", spark.on_treadle(), "s", spark.on_hadoop(), "Hadoop")],
 }
 
 

@@ -1,0 +1,49 @@
+"""Seconds from `spark-submit` until both executors have registered, in client mode on two nodes.
+
+Both clusters are up beforehand, and neither copies Spark's jars. Hadoop's nodes report ten times a second, not once.
+"""
+
+import statistics
+import tempfile
+import time
+from importlib.util import find_spec
+from pathlib import Path
+
+from tests.harness import Site
+from tests.spark.rig import SparkSubmit, real_hadoop, start_two_agents, treadle_env
+
+RUNS = 3
+PROGRAM = """
+import time, pyspark
+with pyspark.SparkContext() as spark:
+    open("ready", "w").write(f"{time.time()} {spark._jsc.sc().getExecutorIds().size()}")
+"""
+
+
+def until_registered(folder, env):
+    (folder / "ready.py").write_text(PROGRAM)
+    conf = {
+        "spark.executor.instances": 2,
+        "spark.scheduler.minRegisteredResourcesRatio": 1,  # So SparkContext returns only when they all have.
+        "spark.scheduler.maxRegisteredResourcesWaitingTime": "200s",
+        "spark.yarn.jars": f"local:{Path(find_spec('pyspark').origin).parent}/jars/*",
+        "spark.yarn.report.interval": "100ms",
+    }
+    began = time.time()
+    with SparkSubmit(folder, env, "ready.py", conf=conf) as spark:
+        spark.finish()
+    ready, executors = (folder / "ready").read_text().split()
+    assert executors == "2"
+    return float(ready) - began
+
+
+def on_treadle():
+    with tempfile.TemporaryDirectory() as name, Site(Path(name)) as site:
+        site.start_manager()
+        start_two_agents(site, cpus=3)
+        return statistics.median(until_registered(site.folder, treadle_env(site)) for _ in range(RUNS))
+
+
+def on_hadoop():
+    with tempfile.TemporaryDirectory() as name, real_hadoop(Path(name), cpus=3, heartbeat_ms=100) as env:
+        return statistics.median(until_registered(Path(name), env) for _ in range(RUNS))
