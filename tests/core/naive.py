@@ -120,7 +120,7 @@ class Partition:
             amount = steps(NAMES[index], part.value)
         elif part.basis is Basis.GUARANTEE:
             amount, least = part.value * leaf.guarantee[index], leaf.settings.user_least_share
-            if user is not None and least is not None:
+            if user is not None and least is not None and leaf.settings.user_guarantee_multiple is not None:
                 sharing = {charge.job.user for charge in self.of_queue(leaf) if charge.master and any(charge.amount)}
                 amount *= min(max(least, 1 / max(len(sharing), 1)) * weight_of(leaf, user), 1)
         else:

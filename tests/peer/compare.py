@@ -31,7 +31,8 @@ def simulate(treadle: str, file: Path, case: Json) -> Json:
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as scenario:
         scenario.write(as_toml(case))
         scenario.flush()
-        output = subprocess.check_output([treadle, "simulate", scenario.name, "--config", file, "--json"])
+        command = [treadle, "simulate", scenario.name, "--config", file, "--json"]
+        output = subprocess.run(command, capture_output=True, check=True).stdout
     return {job["name"]: job for job in json.loads(output)["jobs"]}
 
 

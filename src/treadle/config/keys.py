@@ -11,6 +11,8 @@ from treadle.model.errors import Invalid
 from treadle.model.settings import (
     MOST_QUEUE_DEPTH,
     ROOT,
+    AboveLimit,
+    BelowGuarantee,
     HadoopSettings,
     Listed,
     Measure,
@@ -20,6 +22,7 @@ from treadle.model.settings import (
     PartitionShare,
     PlacementRule,
     PriorityRule,
+    ProxyUser,
     QueueSettings,
     SchedulerSettings,
     Settings,
@@ -189,8 +192,8 @@ SCHEDULER: Final = Table(
         "enforced": NAMES,
         "task_step": AMOUNTS,
         "scale_guarantees": FLAG,
-        "guarantee_lifts_limit": FLAG,
-        "guarantee_by_dominant": FLAG,
+        "guarantee_above_limit": Choice(AboveLimit),
+        "below_guarantee": Choice(BelowGuarantee),
         "slots_by_arrival": FLAG,
         "trim_requests": FLAG,
         "default_is_unnamed": FLAG,
@@ -202,7 +205,22 @@ SCHEDULER: Final = Table(
     },
 )
 TOPOLOGY: Final = Table(TopologySettings, {"racks": ByName(TEXT, '{ n1 = "rack-a" }'), "script": TEXT})
-HADOOP: Final = Table(HadoopSettings, {"gateway_hosts": NAMES, "node_hosts": NAMES})
+PORT: Final = Number(0, 65535, whole=True)
+PROXY_USER: Final = Table(ProxyUser, {"users": NAMES, "hosts": NAMES})
+HADOOP: Final = Table(
+    HadoopSettings,
+    {
+        "listen": TEXT,
+        "client_port": PORT,
+        "master_port": PORT,
+        "proxy_port": PORT,
+        "max_attempts": Number(1, 10**9, whole=True),
+        "master_timeout": Duration(zero=False),
+        "proxy_users": ByName(PROXY_USER, '{ hive = { users = ["@analysts"], hosts = ["gateway1"] } }'),
+        "gateway_hosts": NAMES,
+        "node_hosts": NAMES,
+    },
+)
 SETTINGS: Final = Table(
     Settings,
     {

@@ -12,6 +12,7 @@ from treadle.model.errors import did_you_mean, listed
 from treadle.model.settings import (
     EVERY_RESOURCE,
     ROOT,
+    AboveLimit,
     Basis,
     Part,
     PartitionShare,
@@ -28,7 +29,9 @@ _ALL: Final = 1.001  # Three thirds may be written as 33.34% each.
 def find_slips(settings: Settings, problems: Problems) -> None:
     for key, own, effective in every_queue(settings):
         for share_key, share in _shares(key, own):
-            _check_share(share_key, share, own, problems)
+            _check_share(share_key, share, problems)
+            if settings.scheduler.guarantee_above_limit is AboveLimit.CUT:
+                _check_within_limit(share_key, share, own, problems)
         _check_percentages(f"{key}.user_limit", own.user_limit, problems)
         _check_priority(key, own.default_priority, effective.max_priority, problems)
         for number, rule in enumerate(own.priority_rules or (), 1):
@@ -43,11 +46,16 @@ def _shares(key: str, queue: QueueSettings) -> Iterator[tuple[str, QueueSettings
         yield f"{key}.partitions.{partition}", share
 
 
-def _check_share(key: str, share: QueueSettings | PartitionShare, queue: QueueSettings, problems: Problems) -> None:
+def _check_share(key: str, share: QueueSettings | PartitionShare, problems: Problems) -> None:
     _check_percentages(f"{key}.guarantee", share.guarantee, problems)
     _check_percentages(f"{key}.limit", share.limit, problems)
     _check_percentages(f"{key}.master_limit", share.master_limit, problems)
     _check_percentages(f"{key}.user_master_limit", share.user_master_limit, problems)
+
+
+def _check_within_limit(
+    key: str, share: QueueSettings | PartitionShare, queue: QueueSettings, problems: Problems
+) -> None:
     if not share.guarantee or not share.limit:
         return
     # Lower down, the two are percentages of different things: the parent's guarantee, and the parent's limit.

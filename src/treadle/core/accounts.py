@@ -84,7 +84,7 @@ class QueueShare(Account):
         self.weight = 1.0
         self.guaranteed_scale: Scale = []
         self.weighted_scale: Scale = []
-        self.by_dominant: list[tuple[int, float, int]] = []  # For guarantee_by_dominant: shift, whole and guarantee.
+        self.by_dominant: list[tuple[int, float, int]] = []  # Shift, whole and guarantee; see `BelowGuarantee`.
         self._just_below = 0  # The most that it can use and be below its guarantee, with the guard bits set.
         self._standings = (0.0, _RANK_STEP)  # Below its guarantee, and not.
         self.inner_scale: Scale = []  # Measures its users and jobs.

@@ -17,7 +17,7 @@ from treadle.model.errors import Forbidden, Invalid, NotFound, Refused, did_you_
 from treadle.model.events import Caller
 from treadle.model.jobs import JobSpec, JobState
 from treadle.model.resources import Resources, check_resources
-from treadle.model.settings import WhenFull
+from treadle.model.settings import EVERYONE, WhenFull
 from treadle.model.units import format_duration
 
 MOST_TASKS: Final = 10**9
@@ -156,6 +156,16 @@ def _waiting_full(queue: Queue) -> bool:
     return most is not None and queue.tally.waiting >= most
 
 
+def _jobs_of_user(state: State, user: str, queue: Queue) -> int:
+    """With slots_by_arrival, those beyond a limit on running jobs are not counted."""
+    own, everywhere = queue.user_tallies.get(user), state.scheduler.user_max_running_jobs
+    bounds = [
+        everywhere.get(user, everywhere.get(EVERYONE)),
+        *(each.settings.max_running_jobs for each in queue.lineage),
+    ]
+    return min([own.jobs if own else 0, *(most for most in bounds if most and state.scheduler.slots_by_arrival)])
+
+
 def _check_jobs_by_guarantee(state: State, user: str, queue: Queue) -> None:
     """A queue that is yet to be made, or a cluster with no nodes, has no guarantee to judge by."""
     if (in_cluster := queue.settings.max_jobs_by_guarantee) is None:
@@ -170,8 +180,8 @@ def _check_jobs_by_guarantee(state: State, user: str, queue: Queue) -> None:
             f"Queue {queue.path} may hold {most} jobs, its guarantee's part of max_jobs_by_guarantee. "
             "Submit again when one has ended."
         )
-    own, fraction = queue.user_tallies.get(user), queue.settings.user_share_of_jobs
-    if fraction is not None and (own.jobs if own else 0) >= (most := int(most * fraction + 1e-6)):
+    fraction = queue.settings.user_share_of_jobs
+    if fraction is not None and _jobs_of_user(state, user, queue) >= (most := int(most * fraction + 1e-6)):
         raise Refused(
             f"User {user} may have {most} jobs in {queue.path}, its user_share_of_jobs. "
             "Submit again when one has ended."
@@ -184,8 +194,7 @@ def make_room(state: State, user: str, queue: Queue, priority: int, moving: Job 
     for each in new_to:
         if (most := each.settings.max_jobs) is not None and each.tally.jobs >= most:
             raise Refused(f"Queue {each.path} has {most} jobs, its max_jobs. Submit again when one has ended.")
-    own = queue.user_tallies.get(user)
-    if (most := queue.settings.user_max_jobs) is not None and (own.jobs if own else 0) >= most:
+    if (most := queue.settings.user_max_jobs) is not None and _jobs_of_user(state, user, queue) >= most:
         raise Refused(
             f"User {user} has {most} jobs in {queue.path}, its user_max_jobs. Submit again when one has ended."
         )

@@ -206,6 +206,9 @@ def settle_slot(state: State, job: Job) -> None:
             tally.parked.clear()
     for ask in job.all_asks():
         reshape(state, ask)
+    for pool in state.pool_order:
+        for crowd in list(pool.crowds_at_gates):
+            crowd.review()
 
 
 def count_master(stake: Stake, size: int, sign: int) -> None:
@@ -218,6 +221,8 @@ def count_master(stake: Stake, size: int, sign: int) -> None:
             account.task_size = lanes.most(account.task_size, task_size)
         else:
             account.task_size = reduce(lanes.most, sizes, 0)
+    if stake.leaf.crowd is not None:
+        stake.leaf.crowd.review()
 
 
 def add_claim(state: State, ask: Ask, places: dict[Node, int], promised: bool) -> Claim:

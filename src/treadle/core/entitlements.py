@@ -11,7 +11,18 @@ from treadle.core.queues import Origin, Queue
 from treadle.core.state import State
 from treadle.core.user_shares import Crowd, GuaranteeMultiple, LeastShare
 from treadle.model.nodes import DEFAULT_PARTITION
-from treadle.model.settings import EVERYONE, Basis, Measure, Order, Part, PartitionShare, Portion, part_of
+from treadle.model.settings import (
+    EVERYONE,
+    AboveLimit,
+    Basis,
+    BelowGuarantee,
+    Measure,
+    Order,
+    Part,
+    PartitionShare,
+    Portion,
+    part_of,
+)
 
 
 def stated(queue: Queue, partition: str) -> PartitionShare:
@@ -143,22 +154,30 @@ def _divide(state: State, parent: QueueShare) -> None:
                 fractions[index] = max(fractions[index], nominal[index] / (above or total))
     siblings = sum(child.queue.origin is not Origin.DRAINING for child in children)
     for child, own, guarantee, fraction in zip(children, given, guarantees, fractions, strict=True):
-        lifts = state.scheduler.guarantee_lifts_limit
-        _limit(state, child, own, parent.ceiling, guarantee if lifts else 0)
-        child.guarantee = lanes.least(guarantee, child.ceiling)
+        above_limit = state.scheduler.guarantee_above_limit
+        _limit(state, child, own, parent.ceiling, guarantee if above_limit is AboveLimit.LIFTS else 0)
+        child.guarantee = guarantee if above_limit is AboveLimit.KEPT else lanes.least(guarantee, child.ceiling)
         stated_as_nothing = bool(own.guarantee) and not any(part.value for part in (own.guarantee or {}).values())
         default_weight = round(fraction * siblings, 9) or float(not stated_as_nothing)
         child.weight = default_weight if own.weight is None else own.weight
         child.weighted_scale = [(shift, whole * (child.weight or 1)) for shift, whole in parent.inner_scale]
-        ranked = guarantee if lifts else child.guarantee
-        child.guaranteed_scale = _guaranteed_scale(lanes, ranked, parent.inner_scale, pool.scale)
-        child.by_dominant = []
-        if ranked and state.scheduler.guarantee_by_dominant and len(parent.inner_scale) > 1:
-            memory_first = sorted(parent.inner_scale, key=lambda lane: lane[0] != MEMORY_SHIFT)  # It wins ties.
-            child.by_dominant = [(shift, whole, ranked >> shift & LANE) for shift, whole in memory_first]
+        ranked = child.guarantee if above_limit is AboveLimit.CUT else guarantee
+        _measure_need(child, ranked, parent.inner_scale, state.scheduler.below_guarantee)
         pool.contested = pool.contested or (child.guarantee > 0 and len(children) > 1)
         _divide(state, child)
         child.refile()
+
+
+def _measure_need(share: QueueShare, guarantee: int, measured: Scale, rule: BelowGuarantee) -> None:
+    share.guaranteed_scale = _guaranteed_scale(share.pool.lanes, guarantee, measured, share.pool.scale)
+    share.by_dominant = []
+    if len(measured) == 1 or not (proportion := dominant_share(guarantee, measured)):
+        return
+    if rule is BelowGuarantee.DOMINANT_SHARE:
+        share.guaranteed_scale = [(shift, round(whole * proportion, 6)) for shift, whole in measured]
+    elif rule is BelowGuarantee.DOMINANT_RESOURCE:
+        memory_first = sorted(measured, key=lambda lane: lane[0] != MEMORY_SHIFT)  # It wins ties.
+        share.by_dominant = [(shift, whole, guarantee >> shift & LANE) for shift, whole in memory_first]
 
 
 def _guaranteed_scale(lanes: Lanes, guarantee: int, measured: Scale, everything: Scale) -> Scale:
@@ -197,6 +216,8 @@ def _equip_leaf(state: State, leaf: QueueShare) -> None:
     if leaf.has_no_preempt and state.guarantees_stated:
         leaf.gates += (InsideGuarantee(leaf),)
     least = leaf.queue.settings.user_least_share
+    if leaf.crowd is not None:
+        leaf.pool.crowds_at_gates.pop(leaf.crowd, None)
     leaf.crowd = None if least is None else Crowd(leaf, least, state.scheduler.soft_user_limits)
     for user in leaf.users.values():
         equip_user(state, user)
@@ -234,8 +255,9 @@ def equip_user(state: State, user: UserShare) -> None:
         gates.append(GuaranteeMultiple(user, settings.user_guarantee_multiple, scheduler.soft_user_limits, step))
     if leaf.crowd is not None:
         gates.append(LeastShare(user, leaf.crowd))
-        leaf.crowd.recount(user)
     user.gates = tuple(gates)
+    if leaf.crowd is not None:
+        leaf.crowd.recount(user)
     user.wake()
 
 

@@ -73,8 +73,9 @@ class MasterCap(AmountGate):
         return math.ceil(amount / step - 1e-9) * step if step else int(amount + 1e-7)
 
     def _part_of_user(self) -> float:
-        least = self.leaf.queue.settings.user_least_share
-        if self.user is None or least is None:
+        settings = self.leaf.queue.settings
+        least = settings.user_least_share
+        if self.user is None or least is None or settings.user_guarantee_multiple is None:
             return 1.0
         sharing = sum(user.masters > 0 for user in self.leaf.users.values())
         return min(max(least, 1 / max(sharing, 1)) * self.user.weight, 1.0)

@@ -19,6 +19,7 @@ from treadle.core.timers import Timed
 if TYPE_CHECKING:
     from treadle.core.accounts import QueueShare, Scale
     from treadle.core.master_limits import MasterCap
+    from treadle.core.user_shares import Crowd
 
 
 class Pool(Timed):
@@ -78,6 +79,7 @@ class Pool(Timed):
         self.review_work = 0
         self.review_from = 0  # Where the next trial begins among the nodes.
         self.fair_shares: dict[QueueShare, int] = {}
+        self.crowds_at_gates: dict[Crowd, None] = {}  # Those in which a limit on running jobs decides who counts.
         self.moving_caps: dict[MasterCap, None] = {}  # Those that hold a master back.
 
     @cached_property

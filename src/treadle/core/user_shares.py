@@ -7,8 +7,9 @@ from heapq import heappop, heappush
 from typing import Final
 
 from treadle.core.accounts import QueueShare, UserShare, dominant_share
-from treadle.core.gates import Gate
+from treadle.core.gates import Gate, RunningJobs
 from treadle.core.lanes import UNLIMITED
+from treadle.core.master_limits import MasterCap
 from treadle.core.shapes import Shape
 from treadle.model.views import Refusal
 
@@ -67,13 +68,17 @@ class GuaranteeMultiple(Gate):
 
 
 class Crowd:
-    """The users who wait in one leaf. Each may reach the least share, and beyond it only the average among them."""
+    """The users who wait in one leaf. Each may reach the least share, and beyond it only the average among them.
+
+    A user who waits only for a running-job slot or a cap on masters does not count, or room would idle on their behalf.
+    """
 
     def __init__(self, leaf: QueueShare, least_share: float, soft: bool) -> None:
         self.leaf = leaf
         self.least_share = least_share
         self.soft = soft
         self.counted: dict[UserShare, tuple[int, int]] = {}
+        self.at_gates: dict[UserShare, None] = {}  # Whether these count depends on those limits.
         self.held = 0
         self.weights = 0
         self.parked: list[tuple[float, int, UserShare]] = []
@@ -102,7 +107,8 @@ class Crowd:
         held, weight = self.counted.pop(user, (0, 0))
         self.held -= held
         self.weights -= weight
-        if user.waiting:
+        self.at_gates.pop(user, None)
+        if user.waiting and self._competes(user):
             held, weight = round(dominant_share(user.used, self.leaf.inner_scale) * _STEPS), round(user.weight * _STEPS)
             self.counted[user] = held, weight
             self.held += held
@@ -112,6 +118,34 @@ class Crowd:
             self.parked_at.pop(parked, None)
             parked.wake()
 
+    def review(self) -> None:
+        """After a job took or left a slot, or a master came or went."""
+        self.leaf.pool.crowds_at_gates.pop(self, None)
+        for user in list(self.at_gates):
+            self.recount(user)
+
+    def _competes(self, user: UserShare) -> bool:
+        pool, wanted = user.pool, 0
+        gated = pool.shapes.masters | pool.shapes.openers
+        for stake in user.stakes:
+            for ask in stake.asks:
+                if not ask.shape.bit & gated:
+                    return True
+                if not ask.shape.bit & wanted and self._let_through(user, ask.shape.bit):
+                    return True
+                wanted |= ask.shape.bit
+        return False
+
+    def _let_through(self, user: UserShare, mask: int) -> bool:
+        for account in (user, *self.leaf.path):
+            for gate in account.gates:
+                if isinstance(gate, RunningJobs | MasterCap):
+                    self.at_gates[user] = None
+                    mask = gate.passes(mask)
+                    if isinstance(gate, RunningJobs):
+                        user.pool.crowds_at_gates[self] = None
+        return mask != 0
+
 
 class LeastShare(Gate):
     def __init__(self, user: UserShare, crowd: Crowd) -> None:
@@ -120,7 +154,7 @@ class LeastShare(Gate):
 
     def passes(self, mask: int) -> int:
         level = _level(self.user)
-        if not self.user.waiting or self.crowd.allows(level):
+        if self.user not in self.crowd.counted or self.crowd.allows(level):
             return mask
         self.crowd.park(self.user, level)
         return _beyond_share(self.user, mask)

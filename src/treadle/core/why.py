@@ -21,6 +21,7 @@ from treadle.model.views import Refusal
 _TESTS: Final = {
     "down": ("down or away", None),
     "drained": ("drained", "treadle node resume"),
+    "excluded": ("kept out by the settings", "allowed_nodes or excluded_nodes"),
     "only": ("not among the nodes that it must use", "--only"),
     "avoid": ("on its avoid list", "--avoid"),
     "require": ("without {}", "--require"),
@@ -129,6 +130,7 @@ def _census(state: State, pool: Pool, where: Where) -> Census:
         pinned = [state.nodes[name] for name, _ in where.pinned or ()]
         for node in pinned or pool.nodes.values():
             test = None if pinned else unsuitable(node, where) or ("drained" if node.drained else None)
+            test = "excluded" if test == "drained" and not node.changes.drained else test
             if test := test or (None if node.state is NodeState.UP else "down"):
                 failed[test] += 1
             else:

@@ -33,7 +33,7 @@ class Part(Struct, frozen=True):
 
 
 Portion: TypeAlias = dict[str, Part]
-"""By resource name; EVERY_RESOURCE stands for those not named. A resource left out is not guaranteed, or not limited."""
+"""By resource name; EVERY_RESOURCE stands for those not named. One left out is not guaranteed, or not limited."""
 
 
 def part_of(portion: Portion | None, resource: str) -> Part | None:
@@ -178,6 +178,22 @@ class PartitionSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     exclusive: bool = True  # False: jobs of the default partition may borrow its idle nodes.
 
 
+class AboveLimit(StrEnum):
+    """What becomes of a guarantee that is above the queue's limit."""
+
+    CUT = "cut"
+    KEPT = "kept"  # The limit holds, but all that follows from the guarantee follows from the whole of it.
+    LIFTS = "lifts-limit"
+
+
+class BelowGuarantee(StrEnum):
+    """What must be below its guarantee for a queue to go first."""
+
+    EVERY_RESOURCE = "every-resource"
+    DOMINANT_RESOURCE = "dominant-resource"
+    DOMINANT_SHARE = "dominant-share"  # Against the guarantee's dominant share, which may be of another resource.
+
+
 class SchedulerSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     preemption: bool = True
     preemption_report_only: bool = False
@@ -191,8 +207,8 @@ class SchedulerSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     enforced: tuple[str, ...] | None = None  # The resources that are counted. Default: all.
     task_step: Resources = {}  # Sizes are rounded up to a multiple of this.
     scale_guarantees: bool = True  # Shrink children's guarantees until they fit in their parent's.
-    guarantee_lifts_limit: bool = False  # A guarantee above the queue's limit raises the limit, instead of being cut.
-    guarantee_by_dominant: bool = False  # A queue is below its guarantee if its dominant resource is.
+    guarantee_above_limit: AboveLimit = AboveLimit.CUT
+    below_guarantee: BelowGuarantee = BelowGuarantee.EVERY_RESOURCE
     slots_by_arrival: bool = False  # Waiting jobs take the places under max_running_jobs in order of arrival.
     trim_requests: bool = False  # A priority or time limit above the queue's largest is lowered, not refused.
     default_is_unnamed: bool = False  # A job that names `default` is placed as if it named no queue.
@@ -210,7 +226,21 @@ class TopologySettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     script: str | None = None  # Gets a node's name as its argument, and prints the rack.
 
 
+class ProxyUser(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Whom a service's account may act as over Hadoop's RPC, and from where."""
+
+    users: People = ()
+    hosts: tuple[str, ...] = ()
+
+
 class HadoopSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    listen: str = "127.0.0.1"  # This and the ports hold from the manager's next start.
+    client_port: int = 0  # 0: the last one used, or a free one. Likewise the next two.
+    master_port: int = 0
+    proxy_port: int = 0
+    max_attempts: int = 2
+    master_timeout: float = 600.0
+    proxy_users: dict[str, ProxyUser] = {}
     gateway_hosts: tuple[str, ...] = ()
     node_hosts: tuple[str, ...] = ()
 

@@ -8,12 +8,13 @@ from msgspec import structs
 from treadle.config.yarn import values
 from treadle.config.yarn.capacity_keys import FLEXIBLE, PREFIX, Index, mention_unread
 from treadle.config.yarn.capacity_mappings import read_placement
+from treadle.config.yarn.capacity_shares import LEGACY_MODE
 from treadle.config.yarn.capacity_tree import CapacityTree
 from treadle.config.yarn.findings import Topic
 from treadle.config.yarn.site import Site
 from treadle.config.yarn.tidy import tidied
 from treadle.model.resources import MEMORY
-from treadle.model.settings import EVERYONE, Measure, SchedulerSettings, Settings
+from treadle.model.settings import EVERYONE, AboveLimit, BelowGuarantee, Measure, SchedulerSettings, Settings
 
 _CALCULATOR: Final = PREFIX + "resource-calculator"
 _MONITOR: Final = "yarn.resourcemanager.scheduler.monitor"
@@ -65,6 +66,8 @@ def _scheduler(site: Site, index: Index) -> SchedulerSettings:
         enforced=None if dominant else (MEMORY,),
         task_step={name: size for name, size in site.task_min.items() if dominant or name == MEMORY},
         soft_user_limits=True,
+        guarantee_above_limit=AboveLimit.KEPT if keys.flag(LEGACY_MODE, True) else AboveLimit.CUT,
+        below_guarantee=BelowGuarantee.DOMINANT_SHARE if dominant else BelowGuarantee.EVERY_RESOURCE,
         locality_wait=site.heartbeat if waits else 0.0,
         preemption=preemption,
         preemption_report_only=keys.flag(f"{_PREEMPTION}.observe_only"),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Final, TypeVar
 
@@ -130,7 +131,9 @@ def _why_unread(name: str, queues: Collection[str], cluster_wide: list[str]) -> 
     marked = re.search(rf"(?:^|\.)(?:{marks})(?:\.|$)", rest)
     if marked and marked.start() and "*" not in name and not name.startswith(("user.", "ordering-policy.")):
         missing = name[: len(name) - len(rest) + marked.start()]
-        nearest = did_you_mean(missing, queues) if len(queues) < 5000 else ""
+        short = {path.removeprefix("root."): path for path in queues} if len(queues) < 5000 else {}
+        close = get_close_matches(missing.removeprefix("root."), short, n=1, cutoff=0.7)
+        nearest = f" Did you mean '{short[close[0]]}'?" if close else ""
         return f"There is no queue {missing}; a queue must be named in its parent's `queues`.{nearest}"
     for pattern, text in _NOT_CARRIED_OUT.items():
         if re.search(pattern, rest):

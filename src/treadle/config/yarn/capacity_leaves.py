@@ -36,14 +36,14 @@ def _factor(text: str) -> float:
 
 
 class Leaf:
-    """A queue made on demand has no cap on a user or on masters, unless its template says so."""
+    """A queue made by flexible auto-creation has no cap on a user or on masters, unless its template says so."""
 
-    def __init__(self, site: Site, queue: QueueKeys, path: str, *, on_demand: bool) -> None:
+    def __init__(self, site: Site, queue: QueueKeys, path: str, *, flexible: bool) -> None:
         self.site, self.queue, self.path = site, queue, path
         keys, percentage, share = site.keys, values.between(0, 1e6), values.between(0, 1e6)
         self.least_percent = queue.get(_LEAST_SHARE, percentage, keys.get(PREFIX + _LEAST_SHARE, percentage, 100.0))
-        self.factor = queue.get(_FACTOR, _factor, -1.0 if on_demand else keys.get(PREFIX + _FACTOR, _factor, 1.0))
-        self.masters = queue.get(MASTERS, share, 1.0 if on_demand else keys.get(PREFIX + MASTERS, share, 0.1))
+        self.factor = queue.get(_FACTOR, _factor, -1.0 if flexible else keys.get(PREFIX + _FACTOR, _factor, 1.0))
+        self.masters = queue.get(MASTERS, share, 1.0 if flexible else keys.get(PREFIX + MASTERS, share, 0.1))
         if self.factor == 1:
             text = f"One user gets no more than the queue's guarantee, even on an idle cluster. Raise {_FACTOR}."
             site.findings.note(Topic.DEFAULT, path, text)
@@ -126,7 +126,7 @@ class Leaf:
 def _priority_groups(text: str) -> list[tuple[tuple[str, ...], int, int]]:
     """The highest first, since a user has the best that any group gives."""
     groups = []
-    for group in re.findall(r"\[([^\]]*\S[^\]]*)", text):
+    for group in filter(str.strip, re.findall(r"\[([^\]]+)", text)):
         fields = {name.lower(): value for name, value in re.findall(r"([^\s=]+)\s*=(\S*)", group)}
         if not {"max_priority"} < fields.keys() <= {"user", "group", "max_priority", "default_priority"}:
             raise Invalid("Write each part like [user=ann,bob group=data max_priority=5 default_priority=2].")

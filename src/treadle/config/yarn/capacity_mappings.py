@@ -1,8 +1,10 @@
 """The Capacity scheduler's queue mappings, old and JSON -> placement rules."""
 
+import codecs
 import glob
 from collections.abc import Iterator
-from typing import Any, Final, Literal
+from functools import partial
+from typing import Any, Final
 
 import msgspec
 from msgspec import Struct, structs
@@ -34,24 +36,26 @@ _TARGETS: Final = {
     "secondaryGroupUser": "%secondary_group.%user",
     "applicationName": "%application",
 }
+_type: Final = values.one_of("user", "group", "application")
+_fallback: Final = values.one_of("skip", "reject", "placeDefault")
 _policy: Final = values.one_of(*_TARGETS, "specified", "defaultQueue", "setDefaultQueue", "reject", "custom")
 
 
-class Mapping(Struct, rename="camel", forbid_unknown_fields=True):
+class Mapping(Struct, rename="camel"):
     """One rule of the JSON format, which can say all that the old one can."""
 
-    type: Literal["user", "group", "application"]
+    type: str
     matches: str
     policy: str
     parent_queue: str | None = None
-    fallback_result: Literal["skip", "reject", "placeDefault"] = "skip"
+    fallback_result: str = "skip"
     create: bool = True
     value: str | None = None
     custom_placement: str | None = None
 
 
 class _Document(Struct):
-    rules: list[Mapping]
+    rules: list[dict[str, Any]]
 
 
 def read_placement(keys: Properties, queues: list[QueueSettings], managed: list[str]) -> tuple[PlacementRule, ...]:
@@ -82,16 +86,16 @@ def _mappings(keys: Properties) -> list[tuple[str, Mapping]]:
     def from_file(name: str) -> list[Mapping]:
         if (path := keys.find_file(name)) is None:
             raise Invalid(f"{name.strip()} is missing. Copy it to {keys.folder}.")
-        return _json_mappings(read_bytes(path).removeprefix(b"\xef\xbb\xbf"))
+        return _json_mappings(keys, read_bytes(path).removeprefix(codecs.BOM_UTF8))
 
     key = PREFIX + "mapping-rule-json"
     if keys.text(key):
-        return [(key, each) for each in keys.get(key, _json_mappings, [])]
+        return [(key, each) for each in keys.get(key, partial(_json_mappings, keys), [])]
     return [(key + "-file", each) for each in keys.get(key + "-file", from_file, [])]
 
 
 def _old_mappings(text: str, implied: str = "") -> list[Mapping]:
-    kinds: dict[str, Any] = {"a": "application"} if implied else {"u": "user", "g": "group"}
+    kinds = {"a": "application"} if implied else {"u": "user", "g": "group"}
     mappings = []
     for entry in values.names(text):
         parts = [part.strip() for part in (implied + entry).split(":")]
@@ -103,9 +107,14 @@ def _old_mappings(text: str, implied: str = "") -> list[Mapping]:
     return mappings
 
 
-def _json_mappings(text: str | bytes) -> list[Mapping]:
+def _json_mappings(keys: Properties, text: str | bytes) -> list[Mapping]:
     try:
-        return msgspec.json.decode(text, type=_Document).rules
+        rules = msgspec.json.decode(text, type=_Document).rules
+        known = Mapping.__struct_encode_fields__
+        for name in {name: None for rule in rules for name in rule if name not in known}:
+            problem = "A mapping rule has no such field." + did_you_mean(name, known)
+            keys.findings.note(Topic.NO_EFFECT, shown(name), problem)
+        return msgspec.convert(rules, list[Mapping])
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         example = '{"rules": [{"type": "user", "matches": "*", "policy": "user"}]}'
         raise Invalid(f"These are not mapping rules ({error}). Write UTF-8 JSON like {example}.") from None
@@ -126,7 +135,8 @@ class _Chain:
         self._defaults: list[tuple[PlacementRule, str]] = [(PlacementRule(), DEFAULT_QUEUE)]  # The latest first.
 
     def add(self, key: str, mapping: Mapping) -> None:
-        rule, policy = self._matching(mapping), _policy(mapping.policy)
+        mapping = structs.replace(mapping, type=_type(mapping.type), fallback_result=_fallback(mapping.fallback_result))
+        rule, policy = self._matching(key, mapping), _policy(mapping.policy)
         if policy == "setDefaultQueue":
             self._defaults.insert(0, (rule, _required(mapping.value, "value")))
         elif policy == "reject":
@@ -138,12 +148,15 @@ class _Chain:
             if target is None:
                 target = _required(mapping.custom_placement, "customPlacement")
             elif mapping.parent_queue and policy != "specified":
-                target = f"{mapping.parent_queue}.{target}"
+                target = f"{mapping.parent_queue.strip()}.{target}"
             self._to_queue(key, rule, target, mapping)
 
-    def _matching(self, mapping: Mapping) -> PlacementRule:
+    def _matching(self, key: str, mapping: Mapping) -> PlacementRule:
         matches = _required(mapping.matches, "matches")
         rule = PlacementRule(override=self._override)
+        if (mapping.type, matches) == ("application", "*"):
+            self.keys.note(Topic.DIFFERS, key, "Hadoop takes * for an application's very name. Here it matches all.")
+            return rule
         if (mapping.type, matches) in (("user", "*"), ("user", "%user"), ("application", "%application")):
             return rule
         if matches.startswith("%") or (mapping.type, matches) == ("group", "*"):

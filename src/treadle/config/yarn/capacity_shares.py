@@ -111,8 +111,11 @@ def check_family(parent: QueueKeys, label: str, above: Share | None, children: d
                 parent.note(Topic.DIFFERS, "queues", f"Its children have more {name} than it, so theirs shrinks.")
 
 
-def settle_family(parent: QueueKeys, children: dict[str, Share], *, top: bool) -> dict[str, Share]:
-    """Amounts are served first, then percentages of the rest while they last, then weights."""
+def settle_family(parent: QueueKeys, children: dict[str, Share], *, cut: bool) -> dict[str, Share]:
+    """Amounts are served first, then percentages of the rest while they last, then weights.
+
+    With `cut`, a percentage is lowered to the maximum beside it, which leaves more for the weights.
+    """
     has_amounts = any(Basis.ABSOLUTE in share.kinds for share in children.values())
     named = {name for share in children.values() for name in share.guarantee}
     left = dict.fromkeys(named, 1.0 + _SLACK)
@@ -128,9 +131,9 @@ def settle_family(parent: QueueKeys, children: dict[str, Share], *, top: bool) -
             if value > room:
                 value = max(round(room - _SLACK, 9), 0.0)
                 parent.note(Topic.NO_EFFECT, "queues", f"The percentages pass 100, so {path} gets what is left.")
-            if top and not has_amounts and bound and bound.basis is Basis.PARENT and value > bound.value:
+            if cut and not has_amounts and bound and bound.basis is Basis.PARENT and value > bound.value:
                 value = bound.value
-                parent.note(Topic.DIFFERS, "queues", f"The capacity of {path} is lowered to its maximum-capacity.")
+                parent.note(Topic.NO_EFFECT, "queues", f"The capacity of {path} is lowered to its maximum-capacity.")
             left |= {each: left[each] - value for each in touched}
             guarantee[name] = Part(Basis.REST if has_amounts else Basis.PARENT, value)
         settled[path] = Share(guarantee, share.limit)

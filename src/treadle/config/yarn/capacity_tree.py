@@ -127,6 +127,8 @@ class CapacityTree:
                 dict.fromkeys(queue.shares, Share(EVERYTHING)),
                 queue.of_cluster,
             )
+            text = "Hadoop lets only one master run in its default child. Here maximum-am-resource-percent holds."
+            queue.keys.note(Topic.DIFFERS, "reservable", text)
             self.queues.append(QueueSettings(**fields, default_child=name))
             own: dict[str, Any] = {"name": child.path, "guarantee": EVERYTHING, "partitions": self._partitions(child)}
             self.queues.append(QueueSettings(**own | self._leaf(child)))
@@ -148,7 +150,7 @@ class CapacityTree:
             family = {path: own[label] for path, own in shares.items() if label in own}
             if self.legacy and family:
                 check_family(parent.keys, label, None if parent.path == ROOT else above, family)
-            family = settle_family(parent.keys, family, top=parent.path == ROOT)
+            family = settle_family(parent.keys, family, cut=parent.path == ROOT and not self.legacy)
             for path, fraction in _fractions(family, None if grows else parent.of_cluster[label]).items():
                 shares[path][label], fractions[path][label] = family[path], fraction
         return [self._descend(parent, path, keys[path], shares[path], fractions[path]) for path in keys]
@@ -246,8 +248,8 @@ class CapacityTree:
             if label
         }
 
-    def _leaf(self, queue: Lineage, *, on_demand: bool = False, counts_jobs: bool = True) -> dict[str, Any]:
-        leaf = Leaf(self.site, queue.keys, queue.path, on_demand=on_demand)
+    def _leaf(self, queue: Lineage, *, flexible: bool = False, counts_jobs: bool = True) -> dict[str, Any]:
+        leaf = Leaf(self.site, queue.keys, queue.path, flexible=flexible)
         known = [fraction for fraction in queue.of_cluster.values() if fraction is not None]
         order, longest = leaf.order(), queue.longest if queue.longest > 0 else math.inf
         if queue.default_label and queue.default_label not in queue.shares:
@@ -279,7 +281,9 @@ class CapacityTree:
         each = child.shares[""].plain
         if parent.keys.flag(f"{MANAGED}.fail-on-exceeding-parent-capacity") and each and each.value:
             most = min(most, int(1 / each.value + 1e-9))
-        fields = self._common(child, parent) | self._leaf(child, on_demand=True, counts_jobs=False)
+        if counts_jobs := "maximum-applications" in child.keys:
+            child.keys.note(Topic.DIFFERS, "maximum-applications", "Hadoop drops it from this template. Here it holds.")
+        fields = self._common(child, parent) | self._leaf(child, counts_jobs=counts_jobs)
         return {"template": QueueSettings(name="", **fields), "max_children": max(most, 0)}
 
     def _flexible_templates(self, parent: Lineage, children: list[Lineage]) -> dict[str, Any]:
@@ -302,7 +306,7 @@ class CapacityTree:
             return self._made_under(parent, self.index.of(*stems), _ONE_SHARE)
 
         leaf = made("leaf")
-        fields = self._common(leaf, parent) | self._leaf(leaf, on_demand=True)
+        fields = self._common(leaf, parent) | self._leaf(leaf, flexible=True)
         if depth == 1:
             return {"template": QueueSettings(name="", **fields)}
         middle = self._as_parent(made("parent"))

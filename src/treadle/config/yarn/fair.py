@@ -15,7 +15,7 @@ from treadle.config.yarn.site import Site
 from treadle.config.yarn.tidy import tidied
 from treadle.model.errors import Invalid
 from treadle.model.resources import CPUS, MEMORY
-from treadle.model.settings import EVERYONE, SchedulerSettings, Settings
+from treadle.model.settings import EVERYONE, AboveLimit, BelowGuarantee, SchedulerSettings, Settings
 from treadle.model.units import MIB
 
 _PREFIX: Final = "yarn.scheduler.fair."
@@ -51,8 +51,8 @@ def _scheduler(site: Site, top: Fields) -> SchedulerSettings:
         locality_wait=wait,
         task_step=site.sizes("increment", {MEMORY: 1024 * MIB, CPUS: 1}),
         scale_guarantees=False,
-        guarantee_lifts_limit=True,
-        guarantee_by_dominant=True,
+        guarantee_above_limit=AboveLimit.LIFTS,
+        below_guarantee=BelowGuarantee.DOMINANT_RESOURCE,
         user_max_running_jobs=_user_limits(site, top),
     )
 

@@ -52,7 +52,10 @@ class Fields:
 
     def note(self, topic: Topic, element: Element | str, text: str) -> None:
         element = self._last[element] if isinstance(element, str) else element
-        self.site.findings.note(topic, f"<{tag_of(element)}>{self._of()} ({place_of(self.path, element)})", text)
+        self.site.findings.note(topic, f"<{tag_of(element)}>{self._of()} ({self._line(element)})", text)
+
+    def _line(self, element: Element) -> str:
+        return f"line {element.sourceline}" if self.site.alone else place_of(self.path, element)
 
     def _of(self) -> str:
         return f" of {self.owner}" if self.owner else ""

@@ -144,17 +144,14 @@ class FairTree:
 
     def _share(self, fields: Fields, above: QueueSettings) -> dict[str, Any]:
         least = {name: part for name, part in fields.get("minResources", self._resources, {}).items() if part.value}
-        most = fields.get("maxResources", self._resources, None) or dict(self._limit or {})
+        most = fields.get("maxResources", self._resources, None) or self._limit or {}
         if any(part.basis is Basis.CLUSTER for part in least.values()):
             fields.note(Topic.DIFFERS, "minResources", "Hadoop drops a minimum in percent. Here it holds.")
         for name, part in least.items():
             bound = most.get(name) or most.get(EVERY_RESOURCE)
             if bound and bound.basis is part.basis and bound.value < part.value:
-                fields.note(
-                    Topic.NO_EFFECT, "minResources", "It is above the maximum, which rises to it, as in Hadoop."
-                )
-                most[name] = part
-        if any(name in most and not most[name].value for name in (CPUS, MEMORY)):
+                fields.note(Topic.DEFAULT, "minResources", "It is above the maximum, so the maximum rises to it.")
+        if any(name in most and not most[name].value and name not in least for name in (CPUS, MEMORY)):
             text = "Its maximum has no CPUs or no memory, so it can run nothing, as in Hadoop 3.5. Raise that."
             self.site.findings.note(Topic.DEFAULT, fields.owner, text)
         if above.measure is Measure.MEMORY and not {MEMORY, EVERY_RESOURCE} & least.keys():

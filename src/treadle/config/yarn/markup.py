@@ -25,6 +25,8 @@ def parse_xml(data: bytes, path: Path) -> Element:
 
 
 def _fix(cause: str) -> str:
+    if "empty" in cause or "Start tag expected" in cause:
+        return "Is it the right file, and was it copied whole?"
     if "ntity" in cause:
         return "Write & as &amp;. Entities from other files are never read: use xi:include."
     if "ncoding" in cause:

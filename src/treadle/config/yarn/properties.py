@@ -33,9 +33,11 @@ class Properties:
         self.empty: set[str] = set()  # Written with no value, which Hadoop takes as not written.
         self.asked: set[str] = set()
         self._final: set[str] = set()
+        self._paths: set[Path] = set()
         self._includes = 0
 
     def load(self, path: Path, root: Element) -> None:
+        self._paths.add(path)
         for element in root:
             tag = tag_of(element)
             if tag == "property":
@@ -130,7 +132,11 @@ class Properties:
         return self.entries[name].value if name in self.entries else None
 
     def subject(self, key: str) -> str:
-        return f"{key} ({self.entries[key].place})" if key in self.entries else key
+        """A key that stands in the only file needs no more than its line."""
+        if key not in self.entries:
+            return key
+        place = self.entries[key].place
+        return f"{key} ({place if len(self._paths) > 1 else place.rpartition(', ')[2]})"
 
     def error(self, key: str, problem: object) -> None:
         self.findings.add(f"{self.entries[key].place}: {key}" if key in self.entries else key, problem)

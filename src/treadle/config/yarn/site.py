@@ -114,6 +114,9 @@ class Site:
                 Topic.DEFAULT, ACL_SWITCH, f"{off}Anyone may submit anywhere, and see or end any job. Set it to true."
             )
             return [structs.replace(_without_acls(root), admins=(EVERYONE,)), *map(_without_acls, others)]
+        for queue in queues:
+            if any(name.startswith("~") for name in (queue.submitters or ()) + (queue.admins or ())):
+                self.findings.note(Topic.NO_EFFECT, queue.name, "In an ACL, ~NAME admits nobody. Name the users.")
         submitters, admins = ((EVERYONE,) if each is None else each for each in (root.submitters, root.admins))
         if root.admins is None:
             self.findings.note(
