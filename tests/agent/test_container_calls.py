@@ -13,13 +13,15 @@ from msgspec import msgpack
 
 from tests.agent.containers import context
 from tests.harness import Site, eventually, kill_9, until_logged
+from treadle.client.transport import route
 from treadle.hadoop import errors, tokens
 from treadle.hadoop import messages as pb
 from treadle.hadoop.client import Client
 from treadle.hadoop.errors import RpcError
 from treadle.hadoop.keys import KeyRing
 from treadle.hadoop.records import attempt_id, container_id
-from treadle.hadoop.rpc import CONTAINER_PROTOCOL
+from treadle.hadoop.rpc import CLIENT_PROTOCOL, CONTAINER_PROTOCOL
+from treadle.model.applications import HadoopAccess
 
 STAMP = 1
 
@@ -194,3 +196,24 @@ def test_a_port_that_is_named_must_be_free(site):
         for address, complaint in [(f"127.0.0.1:{taken.getsockname()[1]}", "in use"), ("127.0.0.1:http", "HOST:PORT")]:
             options = ["--socket", "none", "--work-dir", site.folder / "work", "--hadoop-listen", address]
             assert complaint in site.treadle("agent", *options, status=1).stderr
+
+
+def test_yarn_applications_keep_off_a_node_that_masters_cannot_call(site):
+    site.start_manager()
+    site.start_agents("closed", options=["--host", "127.0.0.2"])
+    access = site.cluster.transport.call("POST", route("hadoop-access", token=True), HadoopAccess)
+    with Client((access.host, access.client_port), CLIENT_PROTOCOL, token=pb.Token.FromString(access.token)) as client:
+        new = client.call("getNewApplication", pb.GetNewApplicationRequest(), pb.GetNewApplicationResponse)
+        submission = pb.ApplicationSubmissionContext(
+            application_id=new.application_id,
+            am_container_spec=context("true"),
+            resource=pb.Resource(memory=100, virtual_cores=1),
+            max_app_attempts=1,
+        )
+        request = pb.SubmitApplicationRequest(application_submission_context=submission)
+        client.call("submitApplication", request, pb.SubmitApplicationResponse)
+    job = site.cluster.job(new.application_id.id)
+    assert "--hadoop-listen" in site.treadle("why", job.id).stdout
+    site.start_agents("open", options=["--host", "127.0.0.2", "--hadoop-listen", "127.0.0.2"])
+    job.wait()
+    assert [run.node for run in job.runs()] == ["open"]

@@ -103,6 +103,19 @@ def test_the_log_folder_shows_as_output_while_it_runs_and_after_a_kill(node):
     eventually(lambda: os.listdir(node.place.job_folder) == ["local"], "the removal of the run's folder")
 
 
+def test_a_stop_reaches_other_process_groups_only_when_the_main_one_is_gone(node):
+    gate = Gate(node.path / "gate")
+    worker = written(node.path / "worker", b"trap 'echo worker; exit' TERM; echo ready; sleep 100 & wait")
+    main = f"trap 'echo told; {gate}; kill -0 $worker && echo main; exit' TERM; setsid sh {worker} & worker=$!; wait"
+    node.start_container(1, f"sh {written(node.path / 'main', main.encode())}; true")
+    eventually(lambda: node.output(1))
+    node.tell(Stop(1, 100))
+    eventually(lambda: "told" in node.output(1))
+    gate.open()
+    assert node.hear(Exited).exit_code == 143
+    assert node.output(1).split() == ["ready", "told", "main", "worker"]
+
+
 def test_a_large_log_arrives_whole(node):
     assert node.printed_by(1, "seq 700000 > <LOG_DIR>/app.out").split()[3:] == [str(n) for n in range(1, 700001)]
 

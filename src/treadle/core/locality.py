@@ -20,6 +20,7 @@ def where_of(state: State, spec: JobSpec, user: str, avoid: tuple[str, ...] = ()
             for key, values in sorted(spec.require.items())
         ),
         account=user if user in state.accounts_named else "",
+        by_rpc=spec.master is not None and spec.master.must_finish,
     )
 
 

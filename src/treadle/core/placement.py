@@ -29,6 +29,8 @@ def unsuitable(node: Node, where: Where) -> str | None:
     spec = node.spec
     if spec.only_user is not None and spec.only_user != where.account:
         return "account"
+    if where.by_rpc and not spec.rpc_port:
+        return "rpc"
     return "root" if where.account == "root" and not spec.allow_root else None
 
 

@@ -22,6 +22,7 @@ class Where(NamedTuple):
     require: tuple[tuple[str, frozenset[str]], ...] = ()
     account: str = ""  # The user, where some node cares who that is.
     pinned: tuple[tuple[str, int], ...] | None = None  # Runs that grow: how many on each node.
+    by_rpc: bool = False  # A YARN application, whose master calls the node to start a task there.
 
 
 class Form(NamedTuple):

@@ -26,6 +26,7 @@ _TESTS: Final = {
     "avoid": ("on its avoid list", "--avoid"),
     "require": ("without {}", "--require"),
     "account": ("able to run only another user's tasks", "the agent's --shared-account, or running it as root"),
+    "rpc": ("closed to YARN applications", "the agent's --hadoop-listen"),
     "root": ("closed to root's jobs", "the agent's --allow-root"),
 }
 

@@ -36,6 +36,8 @@ class Sidecar(Protocol):
 class Program:
     """All that a job's tasks share, worked out once."""
 
+    stops_group_first = False
+
     def __init__(self, define: Define, node: str, account_env: dict[str, str]) -> None:
         launch = define.launch
         self.has_input = launch.stdin

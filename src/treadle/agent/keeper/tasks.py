@@ -157,7 +157,7 @@ class Tasks:
                 self._finish(start.run)
             else:
                 self._run_of_pid[pid] = start.run
-                self.trees.add(start.run, pid)
+                self.trees.add(start.run, pid, program.stops_group_first)
         os.chdir("/")
 
     def _spawn(self, task: Task, start: Start, program: Program) -> int:

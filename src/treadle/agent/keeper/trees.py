@@ -22,10 +22,12 @@ _REST_PER_LOOK: Final = 3  # Looks at all processes take at most a quarter of th
 class Tree:
     """What is still to be done to one run's processes."""
 
-    __slots__ = ("frozen", "kill_at", "leader", "main_gone_at", "suspended", "term_at")
+    __slots__ = ("frozen", "group_first", "kill_at", "leader", "main_gone_at", "owes_term", "suspended", "term_at")
 
-    def __init__(self, leader: int | None) -> None:
+    def __init__(self, leader: int | None, group_first: bool) -> None:
         self.leader = leader  # The main process, whose id is also that of its session and its group.
+        self.group_first = group_first  # Other groups get their SIGTERM only once the main one is gone.
+        self.owes_term = False
         self.main_gone_at = inf
         self.term_at = inf
         self.kill_at = inf
@@ -45,9 +47,13 @@ class Tree:
         if now >= self.kill_at:
             self._signal(members, SIGKILL)
         elif now >= self.term_at:
-            self._signal(members, SIGTERM)
+            first = (self.group_first and self._main_group(members)) or members
+            self._signal(first, SIGTERM)
             self._signal(members, SIGCONT)
-            self.term_at, self.frozen = inf, frozenset()
+            self.term_at, self.frozen, self.owes_term = inf, frozenset(), len(first) < len(members)
+        elif self.owes_term and not self._main_group(members):
+            self._signal(members, SIGTERM)
+            self.owes_term = False
         elif self.suspended:
             if fresh := [member for member in members if member.pid not in self.frozen]:
                 self._signal(fresh, SIGSTOP)
@@ -59,6 +65,9 @@ class Tree:
         waited = now - min(self.main_gone_at, self.kill_at)
         poll_at = now + min(max(waited / 4, _POLL_LEAST), _POLL_MOST) if waited >= 0 else inf
         return poll_at if now >= self.kill_at else min(self.term_at, self.kill_at, poll_at)
+
+    def _main_group(self, members: list[Process]) -> list[Process]:
+        return [member for member in members if member.group == self.leader]
 
     def _signal(self, members: list[Process], number: int) -> None:
         # A signal to the group also reaches a child that is being forked. Each process gets it once.
@@ -78,8 +87,8 @@ class Trees:
         self._due: dict[int, float] = {}
         self._rested_at = 0.0
 
-    def add(self, run: int, leader: int | None) -> None:
-        self._trees[run] = Tree(leader)
+    def add(self, run: int, leader: int | None, group_first: bool = False) -> None:
+        self._trees[run] = Tree(leader, group_first)
 
     def remove(self, run: int) -> None:
         self._trees.pop(run, None)

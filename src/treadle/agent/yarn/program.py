@@ -60,6 +60,9 @@ class RunFolder:
 
 
 class ContainerProgram(Program):
+    # If PySpark's workers died before their executor, Spark would count a preemption as a failure of their tasks.
+    stops_group_first = True
+
     def __init__(self, define: Define, node: str, account_env: dict[str, str]) -> None:
         assert define.launch.container and define.place
         super().__init__(define, node, account_env)
