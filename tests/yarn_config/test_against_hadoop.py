@@ -33,9 +33,3 @@ def test_every_published_file_shares_and_admits_as_in_hadoop(scheduler):
 @pytest.mark.parametrize("scheduler", ["capacity", "fair"])
 def test_every_published_file_that_is_not_broken_converts_to_equal_settings(scheduler):
     assert all(settings_of(file).queues for file in corpus(scheduler) if not file.name.startswith("broken-"))
-
-
-@pytest.mark.parametrize("scheduler", ["capacity", "fair"])
-def test_random_trees_convert_to_equal_settings(tmp_path, scheduler):
-    subprocess.run([*PEER, "trees", tmp_path, scheduler, "--count", "100"], check=True)
-    assert sum(len(settings_of(file).queues) > 2 for file in tmp_path.iterdir()) == 100

@@ -2,14 +2,14 @@
 
 import math
 import re
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import replace
 from typing import Any, Final
 
 from treadle.config.validate import require_few_queues
 from treadle.config.yarn import values
 from treadle.config.yarn.capacity_keys import FLEXIBLE, LABELS, MANAGED, PREFIX, Index, QueueKeys
 from treadle.config.yarn.capacity_leaves import PARENT_ORDERS, Leaf, any_order, single
+from treadle.config.yarn.capacity_lineage import Lineage, descend
 from treadle.config.yarn.capacity_shares import (
     EVERYTHING,
     LEGACY_MODE,
@@ -23,7 +23,6 @@ from treadle.config.yarn.capacity_shares import (
 from treadle.config.yarn.findings import Topic
 from treadle.config.yarn.site import Site
 from treadle.model.nodes import DEFAULT_PARTITION
-from treadle.model.resources import CPUS, MEMORY, Resources
 from treadle.model.settings import (
     EVERY_RESOURCE,
     EVERYONE,
@@ -41,26 +40,6 @@ from treadle.model.settings import (
 _ONE_SHARE: Final[Portion] = {EVERY_RESOURCE: Part(Basis.SHARES, 1.0)}
 _INTRA_QUEUE: Final = "yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption.enabled"
 _NO_LIMIT: Final = 2**31 - 1
-
-
-@dataclass(frozen=True, kw_only=True)
-class Lineage:
-    """A queue, with what it hands down by Hadoop's rules."""
-
-    path: str
-    keys: QueueKeys
-    shares: dict[str, Share]  # By label, with "" for none. A label that is not here is of no use to the queue.
-    of_cluster: dict[str, float | None]  # Its guarantee as a fraction, where that is fixed.
-    accessible: tuple[str, ...] = (EVERYONE,)
-    default_label: str = ""
-    stopped: bool = False
-    by_priority: bool = False  # How it orders its children.
-    task_max: Resources
-    longest: int = -1
-    usual_life: int = -1
-    preemptible: bool = True
-    preempts_inside: bool = True
-    user_weights: dict[str, float] = field(default_factory=dict)
 
 
 class CapacityTree:
@@ -81,7 +60,7 @@ class CapacityTree:
         self._read_fixed_keys_of_root(root, shares)
         whole: dict[str, float | None] = dict.fromkeys(shares, 1.0)
         above = Lineage(path="", keys=root, shares=shares, of_cluster=whole, task_max=site.task_max)
-        self._add(self._descend(above, ROOT, root, shares, whole), above)
+        self._add(descend(self.site, above, ROOT, root, shares, whole), above)
 
     def _read_fixed_keys_of_root(self, root: QueueKeys, shares: dict[str, Share]) -> None:
         root.get(LABELS, str, "")
@@ -120,7 +99,8 @@ class CapacityTree:
             queue.keys.error("queues", f"This key is missing, so there are no queues. {fix}")
         elif queue.keys.flag("reservable"):
             name = f"{queue.path.rpartition('.')[2]}-default"
-            child = self._descend(
+            child = descend(
+                self.site,
                 queue,
                 f"{queue.path}.{name}",
                 queue.keys,
@@ -153,65 +133,12 @@ class CapacityTree:
             family = settle_family(parent.keys, family, cut=parent.path == ROOT and not self.legacy)
             for path, fraction in _fractions(family, None if grows else parent.of_cluster[label]).items():
                 shares[path][label], fractions[path][label] = family[path], fraction
-        return [self._descend(parent, path, keys[path], shares[path], fractions[path]) for path in keys]
+        return [descend(self.site, parent, path, keys[path], shares[path], fractions[path]) for path in keys]
 
     def _shares(self, parent: Lineage, keys: QueueKeys, default: Portion) -> dict[str, Share]:
         accessible = keys.get(LABELS, values.names, parent.accessible)
         usable = [each for each in keys.labels() if each in parent.shares and {each, EVERYONE} & {*accessible}]
         return {label: read_share(self.site, keys, label, default) for label in ("", *usable)}
-
-    def _descend(
-        self, above: Lineage, path: str, keys: QueueKeys, shares: dict[str, Share], of_cluster: dict[str, float | None]
-    ) -> Lineage:
-        accessible = above.accessible if path == ROOT else keys.get(LABELS, values.names, above.accessible)
-        if EVERYONE not in above.accessible and not {*accessible} <= {*above.accessible}:
-            keys.note(Topic.DIFFERS, LABELS, "It names labels that its parent may not use, which are left out.")
-            accessible = tuple(each for each in above.accessible if {each, EVERYONE} & {*accessible})
-        keeps_label = EVERYONE in accessible or {*above.accessible} <= {*accessible}
-        state = keys.get("state", values.one_of("RUNNING", "STOPPED"), None)
-        if state == "RUNNING" and above.stopped:
-            keys.error("state", f"Its parent, {above.path}, is STOPPED. Stop this queue too, or start that one.")
-        longest = keys.get("maximum-application-lifetime", values.whole, -1)
-        usual_life = keys.get("default-application-lifetime", values.whole, -1)
-        longest = above.longest if longest < 0 else longest
-        if 0 < longest < usual_life:
-            keys.error("default-application-lifetime", f"It is above the maximum, {longest}. Lower it.")
-        weights = {
-            user: max(keys.get(f"user-settings.{user}.weight", values.between(0, 1e6), 1.0), 1e-6)
-            for user in keys.weighted_users()
-        }
-        return Lineage(
-            path=path,
-            keys=keys,
-            shares=shares,
-            of_cluster=of_cluster,
-            accessible=accessible,
-            default_label=keys.get("default-node-label-expression", str.strip, above.default_label * keeps_label),
-            stopped=above.stopped or state == "STOPPED",
-            by_priority=above.by_priority,
-            task_max=above.task_max | self._task_max(keys),
-            longest=longest,
-            usual_life=above.usual_life if usual_life < 0 else usual_life,
-            preemptible=not keys.flag("disable_preemption", not above.preemptible),
-            preempts_inside=not keys.flag("intra-queue-preemption.disable_preemption", not above.preempts_inside),
-            user_weights=above.user_weights | weights,
-        )
-
-    def _task_max(self, keys: QueueKeys) -> Resources:
-        site = self.site
-
-        def amounts(text: str) -> Resources:
-            binary = re.sub(r"(?<=\d)\s*([mg])\b", lambda match: match[1].upper() + "i", text, flags=re.IGNORECASE)
-            return {name: site.amount(name, value) for name, value in values.pairs(binary).items()}
-
-        most: Resources = keys.get("maximum-allocation", lambda text: amounts(text) if text.strip() else {}, {})
-        for name, key in () if most else ((MEMORY, "maximum-allocation-mb"), (CPUS, "maximum-allocation-vcores")):
-            if keys.get(key, values.whole, -1) != -1:
-                most[name] = keys.get(key, partial(site.amount, name), 0)
-        if site.within_sizes(most) != most:
-            text = "Its maximum allocation lies outside the cluster's bounds, so the nearest of those holds."
-            site.findings.note(Topic.DIFFERS, keys.stems[0], text)
-        return site.within_sizes(most)
 
     def _common(self, queue: Lineage, above: Lineage) -> dict[str, Any]:
         """What both parents and leaves have."""
@@ -272,7 +199,7 @@ class CapacityTree:
         }
 
     def _made_under(self, parent: Lineage, keys: QueueKeys, default: Portion) -> Lineage:
-        return self._descend(parent, f"{parent.path}.*", keys, self._shares(parent, keys, default), {})
+        return descend(self.site, parent, f"{parent.path}.*", keys, self._shares(parent, keys, default), {})
 
     def _managed_template(self, parent: Lineage) -> dict[str, Any]:
         self.managed.append(parent.path)
