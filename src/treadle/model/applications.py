@@ -22,7 +22,6 @@ class Application(Struct, kw_only=True):
     modifiers: People = ()
     partition: str | None = None  # Of its tasks. The job's is the master's.
     address: str = ""  # Where the submission came from.
-    expires: float | None = None  # The end of its lifetime.
     registrations: dict[int, Registration] = {}  # By attempt.
     progress: float = 0.0  # This and the next two are up to date in the store only once the job has ended.
     seconds: dict[str, float] = {}  # Of each resource, held by runs that have ended,

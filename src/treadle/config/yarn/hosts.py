@@ -9,9 +9,10 @@ from treadle.config.files import read_bytes
 from treadle.config.yarn import values
 from treadle.config.yarn.findings import Topic
 from treadle.config.yarn.markup import read_xml
+from treadle.config.yarn.masters import hadoop_settings
 from treadle.config.yarn.properties import Properties
 from treadle.model.errors import Invalid
-from treadle.model.settings import HadoopSettings, Settings, TopologySettings
+from treadle.model.settings import Settings, TopologySettings
 
 _INCLUDE: Final = "yarn.resourcemanager.nodes.include-path"
 _EXCLUDE: Final = "yarn.resourcemanager.nodes.exclude-path"
@@ -31,7 +32,7 @@ def with_hosts(settings: Settings, keys: Properties) -> Settings:
         settings,
         allowed_nodes=included or None,
         excluded_nodes=_hosts(_named_file(keys, _EXCLUDE)),
-        hadoop=HadoopSettings(node_hosts=included),
+        hadoop=hadoop_settings(keys, included),
         topology=_topology(keys),
     )
 

@@ -17,6 +17,7 @@ from treadle.manager.manager import Manager
 from treadle.model.api import AGENT_PATH, PREFIX
 from treadle.model.errors import Forbidden, TreadleError
 
+_YARN_PATH: Final = re.compile(r"/ws/v1/cluster(/.*)?|/cluster/?")  # Clients try the second, to find the manager.
 _HOST: Final = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
 
 
@@ -49,6 +50,11 @@ class Gate:
             return
         if is_socket:
             await serve_agent_socket(self._manager, who, peer, headers.get(b"host", ""), receive, send)
+            return
+        if _YARN_PATH.fullmatch(scope["path"]):
+            from treadle.manager.yarn.rest import serve
+
+            await serve(self._manager.door.front, who, scope, receive, send)
             return
         scope["auth"], scope["state"]["manager"] = who, self._manager
         scope["path"] = scope["raw_path"].decode()  # A name may hold a slash, so routes decode their own parts.

@@ -1,6 +1,5 @@
 """Submitting, finding and changing jobs as YARN's applications. Every job is one; those that came as one have more."""
 
-import asyncio
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, Final, NamedTuple
@@ -8,7 +7,6 @@ from typing import Any, Final, NamedTuple
 from msgspec import structs
 
 from treadle.core.access import is_among, may_manage
-from treadle.core.admission import LONGEST_SECONDS, require_between
 from treadle.core.entities import Job
 from treadle.hadoop import errors, ids
 from treadle.hadoop import messages as pb
@@ -19,6 +17,7 @@ from treadle.manager.identity import Identity, Kind
 from treadle.manager.launches import checked_launch
 from treadle.manager.manager import Manager
 from treadle.manager.yarn.door import is_application
+from treadle.manager.yarn.lifetimes import end_of_life
 from treadle.manager.yarn.logins import Client
 from treadle.model.applications import Application
 from treadle.model.errors import Invalid, Refused
@@ -41,12 +40,15 @@ class Found(NamedTuple):
     def ended(self) -> bool:
         return self.job.state in ENDED_STATES
 
+    @property
+    def expires(self) -> float | None:
+        return end_of_life(self.job)
+
 
 class Applications:
     def __init__(self, manager: Manager) -> None:
         self._manager = manager
         self._live: dict[int, tuple[Job, Application]] = {}
-        self._lifetimes: dict[int, asyncio.TimerHandle] = {}
 
     def of(self, job: Job) -> Application:
         """A failed commit replaces the core's jobs, and so what was changed here in its course is read anew."""
@@ -133,10 +135,7 @@ class Applications:
             store.add_submission(job, caller.user, launch, None)
             admitted = manager.core.jobs[job]
             manager.core.note(admitted, f"It is the YARN application {text}, of type {application.type}.")
-            if lifetime is not None:
-                application.expires = admitted.submitted + min(lifetime, admitted.time_limit or lifetime)
             store.applications.put(job, application)
-            self._watch_lifetime(job, application.expires)
 
         await manager.commits.change(admit)
 
@@ -194,44 +193,12 @@ class Applications:
         )
 
     async def set_lifetime(self, who: Identity, found: Found, expires: float) -> None:
-        require_between("The time until then, in seconds,", round(expires - time.time()), 0, LONGEST_SECONDS)
-
-        def act(job: Job, by: Caller) -> None:
-            if not is_application(job):
-                raise Refused(f"Job {job.id} did not come from YARN. Use `treadle update {job.id} --time-limit`.")
-            self._apply(Update, by, job, structs.replace(job.spec, time_limit=expires - job.submitted))
-            application = self.of(job)
-            application.expires = job.submitted + (job.time_limit or 0)
-            self._manager.store.applications.put(job.id, application)
-            self._watch_lifetime(job.id, application.expires)
-
-        await self._change(who, found, "change", act)
-
-    # A time limit bounds each attempt from its start. A lifetime also counts waiting, and all attempts together.
-
-    def watch_lifetimes(self) -> None:
-        for job in filter(is_application, self._manager.core.jobs.values()):
-            self._watch_lifetime(job.id, self.of(job).expires)
-
-    def _watch_lifetime(self, job: int, expires: float | None) -> None:
-        if earlier := self._lifetimes.pop(job, None):
-            earlier.cancel()
-        if expires is not None:
-            wait = min(max(expires - time.time(), 0) + 0.001, 60)  # The wall clock can jump meanwhile.
-            self._lifetimes[job] = asyncio.get_running_loop().call_later(wait, self._check_lifetime, job)
-
-    def _check_lifetime(self, job_id: int) -> None:
-        def kill() -> None:
-            job = self._manager.core.jobs.get(job_id)
-            if job is not None and (self.of(job).expires or time.time()) < time.time():
-                self._apply(Kill, Caller(job.user), job, None, "It reached the end of its lifetime.")
-
-        job = self._manager.core.jobs.get(job_id)
-        expires = self.of(job).expires if job and job.ending is None else None
-        if expires is not None and expires < time.time():
-            self._manager.commits.post(kill)
-            expires = time.time() + 1  # In case that commit fails.
-        self._watch_lifetime(job_id, expires)
+        job = found.job
+        if not is_application(job) or job.round:
+            raise Refused(f"Job {job.id} has no lifetime. Use `treadle update {job.id} --time-limit`.")
+        if expires < time.time():
+            raise Invalid("The end of the lifetime is in the past. Give a later time, or kill the application.")
+        await self.update(who, found, time_limit=expires - job.submitted)
 
 
 def final_state(status: int) -> JobState:

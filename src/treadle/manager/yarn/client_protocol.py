@@ -2,9 +2,9 @@
 
 import socket
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import Any, Final, get_type_hints
+from typing import Any, get_type_hints
 
 from google.protobuf.message import Message
 
@@ -13,17 +13,14 @@ from treadle.hadoop import errors, records, rpc, tokens
 from treadle.hadoop import messages as pb
 from treadle.hadoop.errors import RpcError
 from treadle.hadoop.server import Method
-from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
 from treadle.manager.yarn import nodes, queues
 from treadle.manager.yarn.applications import Applications, Found
 from treadle.manager.yarn.logins import RENEWAL_SECONDS, Client, Logins
 from treadle.manager.yarn.nodes import NodeBook
-from treadle.manager.yarn.reports import Reports, milliseconds, time_text
+from treadle.manager.yarn.reports import LIVE_STATES, Reports, milliseconds, time_text
 from treadle.model.errors import Invalid, Refused
 from treadle.model.settings import MOST_QUEUE_DEPTH
-
-_LIVE_STATES: Final = {pb.NEW, pb.NEW_SAVING, pb.SUBMITTED, pb.ACCEPTED, pb.RUNNING}
 
 
 class ClientService:
@@ -86,41 +83,6 @@ class ClientService:
     def _find(self, named: pb.ApplicationId) -> Found:
         return self._applications.find(named.cluster_timestamp, named.id)
 
-    def _may_view(self, who: Identity, found: Found) -> bool:
-        return self._applications.may(who, found, found.application.viewers)
-
-    def report(self, who: Identity, found: Found) -> pb.ApplicationReport:
-        return self._reports.application(who, found, self._may_view(who, found))
-
-    def matching(self, who: Identity, wanted: pb.GetApplicationsRequest) -> Iterator[Found]:
-        core, states = self._manager.core, set(wanted.application_states)
-        types, tags = (
-            {word.lower() for word in words} for words in (wanted.application_types, wanted.application_tags)
-        )
-        paths = tuple(f"{queue.path if (queue := queue_tree.lookup(core, name)) else name}." for name in wanted.queues)
-
-        def within(name: str, seconds: float | None) -> bool:
-            at, end = milliseconds(seconds), f"{name}_end"
-            return bool(
-                getattr(wanted, f"{name}_begin") <= at <= (getattr(wanted, end) if wanted.HasField(end) else at)
-            )
-
-        for found in self._applications.listed(with_ended=not states or not states <= _LIVE_STATES):
-            job, application = found
-            if (
-                (not states or self._reports.states(found)[0] in states)
-                and (not types or application.type.lower() in types)
-                and (not tags or not tags.isdisjoint(application.tags))
-                and (not wanted.users or job.user in wanted.users)
-                and (not paths or f"{job.queue}.".startswith(paths))
-                and (not wanted.HasField("name") or job.spec.name == wanted.name)
-                and (wanted.scope != pb.SCOPE_OWN or job.user == who.caller.user)
-                and (wanted.scope != pb.SCOPE_VIEWABLE or self._may_view(who, found))
-                and within("start", job.submitted)
-                and within("finish", job.finished)
-            ):
-                yield found
-
     async def _new_application(self, _: Client, request: pb.GetNewApplicationRequest) -> Message:
         job = await self._applications.new_id()
         return pb.GetNewApplicationResponse(
@@ -133,15 +95,15 @@ class ClientService:
         return pb.SubmitApplicationResponse()
 
     async def _application_report(self, client: Client, request: pb.GetApplicationReportRequest) -> Message:
-        report = self.report(client.who, self._find(request.application_id))
+        report = self._reports.application(client.who, self._find(request.application_id))
         return pb.GetApplicationReportResponse(application_report=report)
 
     async def _list_applications(self, client: Client, request: pb.GetApplicationsRequest) -> Message:
         response = pb.GetApplicationsResponse()
-        for found in self.matching(client.who, request):
+        for found in self._reports.matching(client.who, request):
             if request.HasField("limit") and len(response.applications) >= request.limit:
                 break
-            response.applications.append(self.report(client.who, found))
+            response.applications.append(self._reports.application(client.who, found))
         return response
 
     async def _kill(self, client: Client, request: pb.KillApplicationRequest) -> Message:
@@ -151,7 +113,7 @@ class ClientService:
     async def _fail_attempt(self, client: Client, request: pb.FailApplicationAttemptRequest) -> Message:
         named = request.application_attempt_id
         found = self._find(named.application_id)
-        self._reports.attempt(found, named.attempt_id, may_view=False)
+        self._reports.require_attempt(found, named.attempt_id)
         await self._applications.fail_attempt(client.who, found, named.attempt_id)
         return pb.FailApplicationAttemptResponse()
 
@@ -163,7 +125,7 @@ class ClientService:
         named = request.application_id
         await self._applications.update(client.who, self._find(named), priority=request.application_priority.priority)
         return pb.UpdateApplicationPriorityResponse(
-            application_priority=self.report(client.who, self._find(named)).priority
+            application_priority=self._reports.application(client.who, self._find(named)).priority
         )
 
     async def _set_timeouts(self, client: Client, request: pb.UpdateApplicationTimeoutsRequest) -> Message:
@@ -173,7 +135,7 @@ class ClientService:
         except ValueError:
             raise Invalid("Give one timeout, the lifetime's end, written like 2030-01-31T18:00:00.000+0000.") from None
         await self._applications.set_lifetime(client.who, self._live(request.application_id), expires)
-        entry.expire_time = time_text(self._find(request.application_id).application.expires or expires)
+        entry.expire_time = time_text(self._find(request.application_id).expires or expires)
         return pb.UpdateApplicationTimeoutsResponse(application_timeouts=[entry])
 
     def _live(self, named: pb.ApplicationId) -> Found:
@@ -182,14 +144,12 @@ class ClientService:
         return found
 
     async def _attempts(self, client: Client, request: pb.GetApplicationAttemptsRequest) -> Message:
-        found = self._find(request.application_id)
-        attempts = self._reports.attempts(found, self._may_view(client.who, found))
+        attempts = self._reports.attempts(client.who, self._find(request.application_id))
         return pb.GetApplicationAttemptsResponse(application_attempts=attempts)
 
     async def _attempt_report(self, client: Client, request: pb.GetApplicationAttemptReportRequest) -> Message:
         named = request.application_attempt_id
-        found = self._find(named.application_id)
-        report = self._reports.attempt(found, named.attempt_id, self._may_view(client.who, found))
+        report = self._reports.attempt(client.who, self._find(named.application_id), named.attempt_id)
         return pb.GetApplicationAttemptReportResponse(application_attempt_report=report)
 
     async def _containers(self, _: Client, request: pb.GetContainersRequest) -> Message:
@@ -229,8 +189,10 @@ class ClientService:
         levels = (MOST_QUEUE_DEPTH if request.recursive else 1) if request.include_child_queues else 0
         info = queues.info(core, queue, levels)
         if request.include_applications:
-            wanted = pb.GetApplicationsRequest(queues=[queue.path], application_states=_LIVE_STATES)
-            info.applications.extend(self.report(client.who, found) for found in self.matching(client.who, wanted))
+            wanted = pb.GetApplicationsRequest(queues=[queue.path], application_states=LIVE_STATES)
+            info.applications.extend(
+                self._reports.application(client.who, found) for found in self._reports.matching(client.who, wanted)
+            )
         return pb.GetQueueInfoResponse(queue_info=info)
 
     async def _queue_rights(self, client: Client, request: pb.GetQueueUserAclsInfoRequest) -> Message:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Final
 from treadle.core.entities import Job, Run
 from treadle.manager.listen import BACKLOG, TcpListener, listen_tcp
 from treadle.model.errors import Refused
-from treadle.model.jobs import MASTER_TASK, Launch
+from treadle.model.jobs import MASTER_TASK, JobRecord, Launch
 
 if TYPE_CHECKING:
     from treadle.manager.manager import Manager
@@ -20,7 +20,7 @@ _PORTS: Final = ("client_port", "master_port", "proxy_port")
 log = logging.getLogger("treadle.manager")
 
 
-def is_application(job: Job) -> bool:
+def is_application(job: Job | JobRecord) -> bool:
     return job.spec.master is not None and job.spec.master.must_finish
 
 
@@ -74,7 +74,7 @@ class Door:
     async def serving(self) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
         if any(map(is_application, self._manager.core.jobs.values())):
-            self.front.watch_lifetimes()
+            self.front.lifetimes.watch_all()
         connections: dict[TcpListener, Callable[[], asyncio.Protocol]] = {
             self.client: lambda: self.front.client_connection(),
             self.master: lambda: self.front.master_connection(),

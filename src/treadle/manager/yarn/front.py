@@ -11,6 +11,7 @@ from treadle.manager.manager import Manager
 from treadle.manager.yarn import proxy
 from treadle.manager.yarn.applications import Applications
 from treadle.manager.yarn.client_protocol import ClientService
+from treadle.manager.yarn.lifetimes import Lifetimes
 from treadle.manager.yarn.logins import Logins
 from treadle.manager.yarn.master_protocol import MasterService
 from treadle.manager.yarn.nodes import NodeBook
@@ -24,8 +25,8 @@ class Front:
         self.nodes = NodeBook(manager)
         self.applications = Applications(manager)
         self.logins = Logins(manager)
-        self.reports = Reports(manager, self.nodes, self.logins)
-        self.watch_lifetimes = self.applications.watch_lifetimes
+        self.reports = Reports(manager, self.applications, self.nodes, self.logins)
+        self.lifetimes = Lifetimes(manager.commits)
         self._masters = MasterService(manager, self.applications, self.nodes, self.logins)
         clients = ClientService(manager, self.applications, self.nodes, self.logins, self.reports)
         self.client_connection = partial(server.Connection, clients)
@@ -45,12 +46,13 @@ class Front:
 
     def _rebuilt(self) -> None:
         self.nodes.follow_all()
-        self.watch_lifetimes()
+        self.lifetimes.watch_all()
 
     def _follow(self, effects: Effects) -> None:
         if effects.nodes:
             self.nodes.follow(effects.nodes)
         for job in effects.jobs.values():
+            self.lifetimes.watch(job)
             if job.finished is not None:
                 self.applications.ended(job)
                 self._masters.sessions.pop(job.id, None)

@@ -2,16 +2,18 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Final, cast
 
-from treadle.core import views
+from treadle.core import queue_tree, views
 from treadle.hadoop import errors, ids, records
 from treadle.hadoop import messages as pb
 from treadle.hadoop.errors import RpcError
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
-from treadle.manager.yarn.applications import OWN_TYPE, Found
+from treadle.manager.yarn.applications import Applications, Found
+from treadle.manager.yarn.door import is_application
 from treadle.manager.yarn.logins import Logins
 from treadle.manager.yarn.nodes import NodeBook, http_address, label_of
 from treadle.manager.yarn.proxy import tracking_url
@@ -21,6 +23,7 @@ from treadle.model.resources import CPUS, MEMORY, Resources
 from treadle.model.units import MIB
 
 UNKNOWN: Final = "N/A"
+LIVE_STATES: Final = {pb.NEW, pb.NEW_SAVING, pb.SUBMITTED, pb.ACCEPTED, pb.RUNNING}
 _MOST_ATTEMPTS_LISTED: Final = 1000
 _FINAL_STATUS: Final = {pb.FINISHED: pb.APP_SUCCEEDED, pb.FAILED: pb.APP_FAILED, pb.KILLED: pb.APP_KILLED}
 _NOT_REGISTERED: Final = Registration(host=UNKNOWN, port=-1, tracking_url="", address="")
@@ -42,7 +45,8 @@ def time_text(seconds: float) -> str:
 
 
 class Reports:
-    def __init__(self, manager: Manager, nodes: NodeBook, logins: Logins) -> None:
+    def __init__(self, manager: Manager, applications: Applications, nodes: NodeBook, logins: Logins) -> None:
+        self._applications = applications
         self._manager = manager
         self._nodes = nodes
         self._logins = logins
@@ -68,7 +72,40 @@ class Reports:
         state = pb.FINISHED if job.state is JobState.SUCCEEDED else pb.KILLED if killed else pb.FAILED
         return state, _FINAL_STATUS[state]
 
-    def application(self, who: Identity, found: Found, may_view: bool) -> pb.ApplicationReport:
+    def _may_view(self, who: Identity, found: Found) -> bool:
+        return self._applications.may(who, found, found.application.viewers)
+
+    def matching(self, who: Identity, wanted: pb.GetApplicationsRequest) -> Iterator[Found]:
+        core, states = self._manager.core, set(wanted.application_states)
+        types, tags = (
+            {word.lower() for word in words} for words in (wanted.application_types, wanted.application_tags)
+        )
+        paths = tuple(f"{queue.path if (queue := queue_tree.lookup(core, name)) else name}." for name in wanted.queues)
+
+        def within(name: str, seconds: float | None) -> bool:
+            at, end = milliseconds(seconds), f"{name}_end"
+            return bool(
+                getattr(wanted, f"{name}_begin") <= at <= (getattr(wanted, end) if wanted.HasField(end) else at)
+            )
+
+        for found in self._applications.listed(with_ended=not states or not states <= LIVE_STATES):
+            job, application = found
+            if (
+                (not states or self.states(found)[0] in states)
+                and (not types or application.type.lower() in types)
+                and (not tags or not tags.isdisjoint(application.tags))
+                and (not wanted.users or job.user in wanted.users)
+                and (not paths or f"{job.queue}.".startswith(paths))
+                and (not wanted.HasField("name") or job.spec.name == wanted.name)
+                and (wanted.scope != pb.SCOPE_OWN or job.user == who.caller.user)
+                and (wanted.scope != pb.SCOPE_VIEWABLE or self._may_view(who, found))
+                and within("start", job.submitted)
+                and within("finish", job.finished)
+            ):
+                yield found
+
+    def application(self, who: Identity, found: Found) -> pb.ApplicationReport:
+        may_view = self._may_view(who, found)
         (job, application), attempt = found, self.attempt_number(found)
         registration = application.registrations.get(attempt, _NOT_REGISTERED)
         state, final_status = self.states(found)
@@ -77,9 +114,9 @@ class Reports:
         timeout = pb.ApplicationTimeout(
             application_timeout_type=pb.APP_TIMEOUT_LIFETIME, expire_time="UNLIMITED", remaining_time=-1
         )
-        if application.expires is not None:
-            timeout.expire_time = time_text(application.expires)
-            timeout.remaining_time = 0 if over else max(int(application.expires - time.time()), 0)
+        if found.expires is not None:
+            timeout.expire_time = time_text(found.expires)
+            timeout.remaining_time = 0 if over else max(int(found.expires - time.time()), 0)
         done = application.progress if job.spec.master else (job.succeeded + job.failed) / job.spec.tasks
         report = pb.ApplicationReport(
             application_id=records.application_id(self._stamp, job.id),
@@ -111,7 +148,7 @@ class Reports:
                 pb.AppTimeoutsMap(application_timeout_type=pb.APP_TIMEOUT_LIFETIME, application_timeout=timeout)
             ],
         )
-        if unmanaged and state == pb.ACCEPTED and application.type != OWN_TYPE and who.caller.user == job.user:
+        if unmanaged and state == pb.ACCEPTED and is_application(job) and who.caller.user == job.user:
             report.am_rm_token.CopyFrom(self._logins.master_token(job.id, attempt))
         return report
 
@@ -145,12 +182,14 @@ class Reports:
             application_resource_usage_map=[pb.StringLongMap(key=name, value=value) for name, value in whole.items()],
         )
 
-    def attempts(self, found: Found, may_view: bool) -> list[pb.ApplicationAttemptReport]:
-        job, current = found.job, self.attempt_number(found)
-        masters = self._manager.store.history.runs(job.id, task=MASTER_TASK, limit=1 << 62)
-        by_attempt = {run.attempt: run for run in masters}
+    def attempts(self, who: Identity, found: Found) -> list[pb.ApplicationAttemptReport]:
+        current, may_view, masters = self.attempt_number(found), self._may_view(who, found), self._masters(found)
         numbers = range(max(current - _MOST_ATTEMPTS_LISTED, 0) + 1, current + 1)
-        return [self._attempt(found, number, by_attempt.get(number), may_view) for number in numbers]
+        return [self._attempt(found, number, masters.get(number), may_view) for number in numbers]
+
+    def _masters(self, found: Found) -> dict[int, RunRecord]:
+        runs = self._manager.store.history.runs(found.job.id, task=MASTER_TASK, limit=1 << 62)
+        return {run.attempt: run for run in runs}
 
     def _attempt(self, found: Found, number: int, run: RunRecord | None, may_view: bool) -> pb.ApplicationAttemptReport:
         job, current = found.job, number == self.attempt_number(found)
@@ -174,16 +213,18 @@ class Reports:
             report.am_container_id.CopyFrom(records.container_id(self._stamp, job.id, number, run.id))
         return report
 
-    def attempt(self, found: Found, number: int, may_view: bool) -> pb.ApplicationAttemptReport:
-        for report in self.attempts(found, may_view):
-            if report.application_attempt_id.attempt_id == number:
-                return report
-        text = ids.attempt_text(self._stamp, found.job.id, number)
-        raise RpcError(errors.ATTEMPT_NOT_FOUND, f"ApplicationAttempt with id '{text}' doesn't exist in this cluster.")
+    def attempt(self, who: Identity, found: Found, number: int) -> pb.ApplicationAttemptReport:
+        self.require_attempt(found, number)
+        return self._attempt(found, number, self._masters(found).get(number), self._may_view(who, found))
+
+    def require_attempt(self, found: Found, number: int) -> None:
+        if not 0 < number <= self.attempt_number(found):
+            text = ids.attempt_text(self._stamp, found.job.id, number)
+            raise RpcError(errors.ATTEMPT_NOT_FOUND, f"The attempt {text} doesn't exist in this cluster.")
 
     def containers(self, found: Found, attempt: int) -> list[pb.ContainerReport]:
         """Those that are live, as in YARN."""
-        self.attempt(found, attempt, may_view=False)
+        self.require_attempt(found, attempt)
         live = self._manager.core.jobs.get(found.job.id)
         runs = [run.record() for run in live.runs.values()] if live else []
         return [self._container(found, run) for run in runs if _attempt_of(found, run) == attempt]

@@ -1,0 +1,217 @@
+"""`/ws/v1/cluster`: YARN's REST API, on the HTTP API's port and behind its gate. `rest_json` has the shapes."""
+
+import re
+from collections import Counter
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Final
+from urllib.parse import parse_qs
+
+import msgspec
+from litestar.response.base import ASGIResponse
+from litestar.types import Receive, Scope, Send
+
+from treadle.hadoop import errors, ids
+from treadle.hadoop import messages as pb
+from treadle.hadoop.errors import RpcError
+from treadle.manager.identity import Identity
+from treadle.manager.yarn import nodes, rest_json
+from treadle.manager.yarn.applications import Found
+from treadle.model.api import Unavailable
+from treadle.model.errors import Forbidden, Invalid, NotFound, TreadleError
+
+if TYPE_CHECKING:
+    from treadle.manager.yarn.front import Front
+
+_MOST_BODY_BYTES: Final = 64 << 10
+_MISSING: Final = (errors.APPLICATION_NOT_FOUND, errors.ATTEMPT_NOT_FOUND, errors.CONTAINER_NOT_FOUND)
+_EXCEPTIONS: Final = {400: "BadRequest", 403: "Forbidden", 404: "NotFound", 503: "WebApp"}
+
+
+class _Change(msgspec.Struct):
+    state: str | None = None
+    diagnostics: str = ""
+    queue: str | None = None
+    priority: int | None = None
+
+
+async def serve(front: "Front", who: Identity, scope: Scope, receive: Receive, send: Send) -> None:
+    try:
+        request = _Request(front, who, parse_qs(scope["query_string"].decode("latin-1")))
+        path = scope["path"].removeprefix("/ws/v1").split("/")[2:]
+        status, body = await request.answer(str(scope.get("method")), [part for part in path if part], receive)
+    except TreadleError as error:
+        status = _status_of(error)
+        name = f"{_EXCEPTIONS[status]}Exception"
+        java_class = f"org.apache.hadoop.yarn.webapp.{name}"
+        body = {"RemoteException": {"exception": name, "message": str(error), "javaClassName": java_class}}
+    response = ASGIResponse(body=msgspec.json.encode(body), status_code=status, media_type="application/json")
+    await response(scope, receive, send)
+
+
+def _status_of(error: TreadleError) -> int:
+    java_class = error.java_class if isinstance(error, RpcError) else None
+    if isinstance(error, NotFound) or java_class in _MISSING:
+        return 404
+    if isinstance(error, Forbidden) or java_class == errors.ACCESS_DENIED:
+        return 403
+    return 503 if isinstance(error, Unavailable) else 400
+
+
+class _Request:
+    def __init__(self, front: "Front", who: Identity, query: dict[str, list[str]]) -> None:
+        self._front = front
+        self._reports = front.reports
+        self._who = who
+        self._query = query
+
+    async def answer(self, method: str, path: list[str], receive: Receive) -> tuple[int, Any]:
+        match method, path:
+            case "GET", _:
+                return 200, self._get(path)
+            case "PUT", ["apps", text, "state" | "queue" | "priority" as what]:
+                return await self._put(text, what, await _change_in(receive))
+        raise NotFound("Of YARN's REST API, Treadle changes only an application's state, queue and priority.")
+
+    def _get(self, path: list[str]) -> Any:
+        manager, book = self._front.manager, self._front.nodes
+        match path:
+            case [] | ["info"]:
+                return {"clusterInfo": rest_json.info(manager)}
+            case ["metrics"]:
+                return {"clusterMetrics": rest_json.metrics(manager, self._live_states())}
+            case ["scheduler"]:
+                return {"scheduler": {"schedulerInfo": rest_json.scheduler(manager.core, book)}}
+            case ["nodes"]:
+                wanted = self._choices("states", pb.NodeState.items(), "NS_")
+                listed = [node for node in manager.core.nodes.values() if not wanted or nodes.state_of(node) in wanted]
+                return _listing("nodes", "node", [rest_json.node(book.report(node)) for node in listed])
+            case ["nodes", name] if named := book.named(name):
+                return {"node": rest_json.node(book.report(manager.core.nodes[named[0]]))}
+            case ["apps"]:
+                return _listing("apps", "app", [self._application(found) for found in self._applications()])
+            case ["appstatistics"]:
+                return {"appStatInfo": {"statItem": self._statistics()}}
+            case ["apps", text, *rest]:
+                return self._of_application(self._find(text), rest)
+        raise NotFound(f"There is no such node or route: {'/'.join(path)[:200]}.")
+
+    def _of_application(self, found: Found, path: list[str]) -> Any:
+        reports = self._reports
+        match path:
+            case []:
+                return {"app": self._application(found)}
+            case ["state" | "queue" | "priority" as what]:
+                return {what: self._application(found)[what]}
+            case ["appattempts"]:
+                attempts = reports.attempts(self._who, found)
+                return {
+                    "appAttempts": {
+                        "appAttempt": [rest_json.attempt(each, self._master(found, each)) for each in attempts]
+                    }
+                }
+            case ["appattempts", text, "containers"]:
+                return {"container": list(map(rest_json.container, reports.containers(found, _last_number(text))))}
+            case ["appattempts", text, "containers", container]:
+                return rest_json.container(reports.container(found, _last_number(text), _last_number(container)))
+        raise NotFound(f"An application has no {'/'.join(path)[:200]}.")
+
+    async def _put(self, text: str, what: str, change: _Change) -> tuple[int, Any]:
+        found, applications = self._find(text), self._front.applications
+        if (value := getattr(change, what)) is None or (what == "state" and value != "KILLED"):
+            raise Invalid(f"The body must give `{what}`." + " Only KILLED can be set." * (what == "state"))
+        if what == "state":
+            await applications.kill(self._who, found, change.diagnostics)
+        else:
+            await applications.update(self._who, found, **{what: value})
+        found = self._find(text)
+        return 202 if what == "state" and not found.ended else 200, {what: self._application(found)[what]}
+
+    def _find(self, text: str) -> Found:
+        if (named := ids.parse_application(text)) is None:
+            raise Invalid(f"{text[:100]!r} is not an application's id, such as application_1700000000000_0001.")
+        return self._front.applications.find(*named)
+
+    def _application(self, found: Found) -> dict[str, Any]:
+        master = self._master(found, self._reports.attempts(self._who, found)[-1])
+        return rest_json.application(self._reports.application(self._who, found), master)
+
+    def _master(self, found: Found, attempt: pb.ApplicationAttemptReport) -> pb.ContainerReport | None:
+        number, run = attempt.application_attempt_id.attempt_id, attempt.am_container_id.id
+        return self._reports.container(found, number, run) if run else None
+
+    def _live_states(self) -> "Counter[int]":
+        return Counter(self._reports.states(found)[0] for found in self._front.applications.listed(with_ended=False))
+
+    def _applications(self) -> list[Found]:
+        states = pb.YarnApplicationState.items()
+        wanted = pb.GetApplicationsRequest(
+            application_states=[*self._choices("states", states), *self._choices("state", states)],
+            application_types=self._words("applicationTypes"),
+            application_tags=self._words("applicationTags"),
+            users=self._words("user"),
+            queues=self._words("queue"),
+            name=self._query.get("name", [None])[0],
+            start_begin=self._number("startedTimeBegin"),
+            start_end=self._number("startedTimeEnd"),
+            finish_begin=self._number("finishedTimeBegin"),
+            finish_end=self._number("finishedTimeEnd"),
+        )
+        final = self._choices("finalStatus", pb.FinalApplicationStatus.items(), "APP_")
+        matching = self._reports.matching(self._who, wanted)
+        return list(
+            islice(
+                (each for each in matching if not final or self._reports.states(each)[1] in final),
+                self._number("limit"),
+            )
+        )
+
+    def _statistics(self) -> list[dict[str, Any]]:
+        states = self._choices("states", pb.YarnApplicationState.items()) or pb.YarnApplicationState.values()
+        types = [word.lower() for word in self._words("applicationTypes")]
+        counts: Counter[tuple[int, str]] = Counter(
+            (self._reports.states(found)[0], found.application.type.lower() if types else "*")
+            for found in self._applications()
+        )
+        return [
+            {"state": pb.YarnApplicationState.Name(state), "type": kind, "count": counts[state, kind]}
+            for state in states
+            for kind in types or ["*"]
+        ]
+
+    def _words(self, name: str) -> list[str]:
+        return [word for text in self._query.get(name, ()) for part in text.split(",") if (word := part.strip())]
+
+    def _choices(self, name: str, options: list[tuple[str, int]], prefix: str = "") -> list[Any]:
+        numbers = {option.removeprefix(prefix): number for option, number in options}
+        if unknown := [word for word in self._words(name) if word.upper() not in numbers]:
+            raise Invalid(f"{name} cannot be {unknown[0][:100]!r}. Give one of {', '.join(numbers)}.")
+        return [numbers[word.upper()] for word in self._words(name)]
+
+    def _number(self, name: str) -> int | None:
+        words = self._words(name)
+        if words and not re.fullmatch(r"\d{1,19}", words[0], re.ASCII):
+            raise Invalid(f"{name} must be a whole number that is not negative, not {words[0][:100]!r}.")
+        return min(int(words[0]), 2**63 - 1) if words else None
+
+
+def _listing(plural: str, singular: str, entries: list[Any]) -> dict[str, Any]:
+    return {plural: {singular: entries} if entries else {}}
+
+
+def _last_number(text: str) -> int:
+    if not (match := re.fullmatch(r"(?:\w*_)?(\d{1,12})", text, re.ASCII)):
+        raise Invalid(f"{text[:100]!r} is not the id of an attempt or a container.")
+    return int(match[1])
+
+
+async def _change_in(receive: Receive) -> _Change:
+    body, more = b"", True
+    while more:
+        piece: dict[str, Any] = dict(await receive())
+        body, more = body + piece.get("body", b""), piece.get("more_body", False)
+        if len(body) > _MOST_BODY_BYTES:
+            raise Invalid("The body is over 64 KiB.")
+    try:
+        return msgspec.json.decode(body, type=_Change, strict=False)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise Invalid(f'The body must be JSON such as {{"state": "KILLED"}}: {error}.') from None
