@@ -1,12 +1,14 @@
 """Stock PySpark, through `treadle hadoop-env`."""
 
 import json
+import re
 import zipfile
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from tests.harness import eventually, kill_9, until_running
-from tests.spark.rig import HERE, HOSTS, LIGHT_JVM, SparkSubmit, start_two_agents, treadle_env
+from tests.spark.rig import HERE, HOSTS, JVM_PATIENCE, LIGHT_JVM, SparkSubmit, start_two_agents, treadle_env
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -103,7 +105,7 @@ def test_client_mode_grows_and_shrinks_through_preemption_and_restarts(site):
 
 
 def test_cluster_mode_outlives_its_first_master_and_its_manager(site):
-    with Sums(site, "cluster", {"spark.executor.instances": 2}) as spark:
+    with Sums(site, "cluster", {"spark.executor.instances": 2, "spark.ui.enabled": "true"}) as spark:
         spark.notes("executor", 1)
         (driver,) = spark.notes("driver", 1)
         kill_9(driver["parent"])
@@ -116,6 +118,9 @@ def test_cluster_mode_outlives_its_first_master_and_its_manager(site):
         assert [note["tokens"] for note in (driver, *second_attempts())] == [["YARN_AM_RM_TOKEN"], [], []]
 
         crash_manager(site)
+        tracking_url = re.search(r"tracking URL: (\S+)", spark.log.read_text())[1]
+        with build_opener(ProxyHandler({})).open(tracking_url, timeout=JVM_PATIENCE) as page:
+            assert b"sums - Spark Jobs" in page.read()
         spark.task_gate.open()
         spark.driver_gate.open()
         assert "final status: SUCCEEDED" in spark.finish()
