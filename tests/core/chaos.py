@@ -112,6 +112,8 @@ class Chaos(Watch):
                 self.apply(events.StartGrant, *head, run.id)
         elif runs and dice.chance(0.3):
             self.apply(events.ResizeRun, *head, dice.choice(runs).id, dice.size())
+        elif dice.chance(0.04):
+            self.apply(events.FailAttempt, *head)
         elif dice.chance(0.06):
             self.apply(events.FinishJob, *head, dice.one(JobState.SUCCEEDED, JobState.FAILED, JobState.RUNNING))
         else:
@@ -205,6 +207,7 @@ class Crowd(Chaos):
     def __init__(self, seed):
         super().__init__(seed)
         self.careful = False
+        self.apply(events.Configure, OPERATOR, self.dice.settings(densities=(0,)))  # These let everyone in.
         for number in range(self.dice.one(12, 80)):
             self.apply(events.NodeJoined, structs.replace(self.dice.node(f"m{number}"), rack="r0"))
         for _ in range(90):

@@ -77,6 +77,7 @@ class Dice(Random):
     def queue(self, name, density, **fixed):
         sharing = self.some(0.7, guarantee=[self.guarantee()]) | self.some(0.3, order=list(Order))
         sharing |= self.some(2 * density, limit=[self.limit()], weight=[0, 1, 2, 3], preempt_by_priority=[True])
+        sharing |= self.some(3 * density, master_limit=[self.portion((0.05, 0.05, 0.25))])
         controls = self.some(
             density,
             sibling_priority=[-1, 1],
@@ -89,7 +90,6 @@ class Dice(Random):
             user_guarantee_multiple=[0.5, 1, 2],
             user_weights=[{"ann": 2.0}, {"bob": 0.5, "cat": 4.0}],
             user_max_running_jobs=[1, 2],
-            master_limit=[self.portion((0.05, 0.25))],
             user_master_limit=[self.portion((0.05, 0.25)), {"*": Part(Basis.GUARANTEE, 0.25)}],
             preemptible=[False, True],
             reclaim_after=[0.0, 8.0, math.inf],

@@ -177,11 +177,12 @@ class Facts:
         self.seated = {job.id for job in core.jobs.values() if job.seated}
         self.task_sizes = {job.id: amount(job.task_size) for job in core.jobs.values() if job.spec.master}
         self.queues = {path: q.settings if q.origin is Origin.DRAINING else None for path, q in core.queues.items()}
-        self.turns = {}
+        self.turns, self.pasts = {}, {}
         for path, queue in core.queues.items():
             for partition, share in queue.shares.items():
                 self.turns[partition, path] = share.turn
-                self.turns |= {(partition, path, name): user.turn for name, user in share.users.items()}
+                for name, user in share.users.items():
+                    self.turns[partition, path, name], self.pasts[partition, path, name] = user.turn, user.past
 
     def _machine(self, node, joined):
         spec, changes = node.spec, node.changes

@@ -225,7 +225,10 @@ class Partition:
     def _past(self, job):
         """The logarithm of the user's past use, as it would stand at time 0."""
         past, half_life = self.facts.past_use.get((job.queue, job.user, self.name)), self.facts.scheduler.half_life
-        return round(math.log2(past.amount) + past.at / half_life, 10) if past and past.amount else -math.inf
+        recorded = math.log2(past.amount) + past.at / half_life if past and past.amount else -math.inf
+        exact = self.facts.pasts[self.name, job.queue, job.user]  # Its last bit may break a tie.
+        assert math.isclose(exact, recorded, abs_tol=1e-9)
+        return exact
 
     def in_order(self):
         """The asks that pass their limits, the neediest first."""

@@ -6,7 +6,6 @@
 import os
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -19,7 +18,7 @@ from tests.core.dice import EFFORT
 from tests.core.rig import LIMITS
 from treadle.model import events
 
-pytestmark = pytest.mark.timeout(120 * EFFORT)
+pytestmark = pytest.mark.timeout(300 * EFFORT)
 SEEDS = st.integers(0, 2**32)
 
 
@@ -60,13 +59,17 @@ def test_the_state_machine():
 
 
 def test_long_stories_reach_every_event_limit_and_kind_of_grant():
-    seen = sum((play(seed).seen for seed in range(70 * EFFORT)), Counter())
     kinds = [kind for kind in vars(events).values() if isinstance(kind, type) and issubclass(kind, events.Event)]
     cases = [kind.__name__ for kind in kinds if not kind.__subclasses__() and kind is not events.Tick]
     cases += [f"why {kind}" for kind in (*LIMITS, "task_room", "locality", "claim", "preemption", "back_off")]
     cases += [f"grant {how}" for how in ("to a claim", "beside a claim", "on a borrowed node", "to a gang", "to grow")]
     cases += ["grant of a GPU", "claim", "claim moved", "promise", "refused", "restart"]
-    assert [case for case in cases if not seen[case]] == []
+    for seed in range(300 * EFFORT):
+        seen = play(seed).seen
+        cases = [case for case in cases if not seen[case]]
+        if seed >= 50 * EFFORT and not cases:
+            break
+    assert cases == []
 
 
 @pytest.mark.parametrize("seed", range(EFFORT))

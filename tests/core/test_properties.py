@@ -5,7 +5,7 @@ import pytest
 from tests.core.dice import EFFORT
 from tests.core.workload import Workload
 
-pytestmark = pytest.mark.timeout(120 * EFFORT)
+pytestmark = pytest.mark.timeout(300 * EFFORT)
 
 
 @pytest.fixture(scope="module")

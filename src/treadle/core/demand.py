@@ -206,6 +206,8 @@ def settle_slot(state: State, job: Job) -> None:
             tally.parked.clear()
     for ask in job.all_asks():
         reshape(state, ask)
+        if (crowd := ask.stake.leaf.crowd) is not None:
+            crowd.recount(ask.stake.user)  # Its user may now wait for nothing but a slot.
     for pool in state.pool_order:
         for crowd in list(pool.crowds_at_gates):
             crowd.review()

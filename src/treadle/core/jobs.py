@@ -260,6 +260,7 @@ def stop_run(state: State, run: Run, outcome: Outcome, message: str, grace: floa
         set_end(state, run, state.now + grace, outcome)
         if run.job.resuming and RESUME in run.job.asks:
             ask_to_resume(state, run.job)
+            ask_for_tasks(state, run.job)
         settle_slot(state, run.job)
     elif state.now + grace < run.ends_at:
         set_end(state, run, state.now + grace, run.outcome)
