@@ -11,6 +11,8 @@ from treadle.agent.keeper.journal import write_all
 from treadle.model.link import Stream
 
 _BLOCK_BYTES: Final = 1024 * 1024
+_LAST_BLOCKS_MOST: Final = 1024  # A writer outside the tree must not hold the keeper.
+_DEPTH_MOST: Final = 8
 _PLAIN_NAMES: Final = {Stream.STDOUT: "stdout", Stream.STDERR: "stderr"}
 
 
@@ -25,10 +27,16 @@ class LogFolder:
         self._copied: dict[int, int] = {}  # Bytes, by inode, since a log that rolls over is renamed.
         self._last_names = dict(_PLAIN_NAMES)
 
+    def copy_rest(self) -> None:
+        if all(self.copy_some() for _ in range(_LAST_BLOCKS_MOST)):
+            self.error = "More than a gigabyte was still to be copied at its end"
+
     def copy_some(self) -> bool:
         """At most a block of each file. Says whether more is waiting."""
         more, present = False, {}
-        for folder, _, names in os.walk(self._path):
+        for folder, subfolders, names in os.walk(self._path):
+            if len(Path(folder).parts) >= len(self._path.parts) + _DEPTH_MOST:
+                subfolders.clear()
             for path in (Path(folder, name) for name in sorted(names)):
                 with suppress(OSError):  # The container may remove its files.
                     found = path.lstat()

@@ -45,10 +45,9 @@ class RunFolder:
         return self._logs.copy_some()
 
     def close(self, result: Exited) -> None:
-        while self._logs.copy_some():
-            pass
+        self._logs.copy_rest()
         if self._logs.error and not result.message:
-            result.message = f"Its output is cut short: its node could not write it: {self._logs.error}."
+            result.message = f"Its output is cut short on its node: {self._logs.error}."
         failure = self._path / "failure"
         if result.exit_code == EXIT_CANNOT_RUN and os.path.isfile(failure):
             with suppress(OSError), open(failure, "rb") as file:
