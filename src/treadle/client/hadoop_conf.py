@@ -1,12 +1,13 @@
 """Writes the configuration that points Hadoop's clients, and Spark, at a cluster.
 
-Each folder mirrors the user's own with links, and replaces one file. The link `.base` leads back to the user's, so
+Each folder mirrors the user's own with links, and replaces a file or two. The link `.base` leads back to the user's, so
 that doing it again builds on that, and not on what was written here.
 """
 
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import socket
 import sys
@@ -61,11 +62,8 @@ def write_client_files(cluster: Cluster, folder: Path | None, *, with_token: boo
     variables = {"HADOOP_CONF_DIR": str(folder / "conf")}
     if "YARN_CONF_DIR" in os.environ:
         variables["YARN_CONF_DIR"] = str(folder / "conf")
-    if access.loopback:  # Every container is on this machine, so it can read Spark's jars where they are.
-        _mirror(folder / "spark", spark_base, {"spark-defaults.conf": _spark_defaults(spark_base)})
-        variables["SPARK_CONF_DIR"] = str(folder / "spark")
-    elif (chosen := os.environ.get("SPARK_CONF_DIR")) and Path(chosen, _BASE).is_symlink():
-        variables["SPARK_CONF_DIR"] = str(spark_base or "")
+    _mirror(folder / "spark", spark_base, _spark_files(spark_base, folder / "conf", access))
+    variables["SPARK_CONF_DIR"] = str(folder / "spark")
     if access.token is not None:
         # Not among the configuration, all of which Spark sends to its containers.
         _replace(folder / "tokens", _credentials(access, pb.Token.FromString(access.token)).encode())
@@ -157,10 +155,18 @@ def _as_xml(keys: dict[str, object]) -> bytes:
     return etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
 
 
-def _spark_defaults(base: Path | None) -> bytes:
-    """Of a key that is given twice the later holds, so the user's go last."""
-    own = base / "spark-defaults.conf" if base else None
-    return f"{_OWN_JARS}\n".encode() + (own.read_bytes() if own and own.is_file() else b"")
+def _spark_files(base: Path | None, conf: Path, access: HadoopAccess) -> dict[str, bytes | None]:
+    defaults, script = (base / name if base else None for name in ("spark-defaults.conf", "spark-env.sh"))
+    settings, lines = "", [f". {shlex.quote(str(script))}"] if script and script.is_file() else []
+    # The user's script often names the folder of the cluster that they had.
+    lines += [f"export {name}={shlex.quote(str(conf))}" for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR")]
+    if access.loopback:
+        # Every container is on this machine: it can read Spark's jars where they are, and no port need face others.
+        address = access.host.strip("[]")
+        settings = f"{_OWN_JARS}\nspark.yarn.appMasterEnv.SPARK_LOCAL_IP {address}\n"
+        lines.append(f'export SPARK_LOCAL_IP="${{SPARK_LOCAL_IP:-{address}}}"')
+    theirs = defaults.read_bytes() if defaults and defaults.is_file() else b""  # Last, since the later key holds.
+    return {"spark-defaults.conf": settings.encode() + theirs, "spark-env.sh": os.fsencode("\n".join([*lines, ""]))}
 
 
 def _held_credentials() -> Credentials:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Final
 
 from msgspec import msgpack
@@ -34,14 +35,12 @@ class Keyring:
     async def keep_rolling(self) -> None:
         """One step at a time, however long the manager was down, so that running masters can still log in."""
         while True:
-            await asyncio.sleep(_CHECK_SECONDS)
             if time.time() >= self.ring.rolled + ROLL_SECONDS:
-                try:
-                    await self.roll()
-                except TreadleError:
-                    continue  # The commit loop has logged it.
+                with suppress(TreadleError):  # The commit loop has logged it.
+                    await self._roll()
+            await asyncio.sleep(_CHECK_SECONDS)
 
-    async def roll(self) -> None:
+    async def _roll(self) -> None:
         ring = self.ring.next_ring(time.time())
         await self._commits.change(lambda: self._commits.store.put_fact(_RING, msgpack.encode(ring)))
         self.ring = ring

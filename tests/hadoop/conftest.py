@@ -1,0 +1,56 @@
+from contextlib import closing, suppress
+
+import pytest
+
+import treadle
+from tests.hadoop.rig import ME, Yarn
+from tests.harness import PATIENCE, Site
+
+CONFIG = f"""
+[scheduler]
+grace = "20s"
+locality_wait = "0s"
+
+[hadoop]
+proxy_users = {{ "{ME}" = {{ users = ["ann"], hosts = ["localhost"] }} }}
+
+[[queue]]
+name = "default"
+
+[[queue]]
+name = "small"
+limit = {{ cpus = 3 }}
+user_limit = {{ memory = "1G" }}
+submitters = ["{ME}"]
+
+[[queue]]
+name = "owner"
+guarantee = "100%"
+"""
+
+
+@pytest.fixture(scope="session")
+def _two_nodes(tmp_path_factory):
+    with Site(tmp_path_factory.mktemp("yarn")) as site:
+        site.start_manager("--config", site.write("treadle.toml", CONFIG))
+        site.start_agents("n1", options=["--rack", "r1"])
+        site.start_agents("n2", options=["--rack", "r2"])
+        yield site
+        assert "Traceback" not in (site.folder / "manager.log").read_text()
+
+
+@pytest.fixture
+def yarn(_two_nodes):
+    """An idle cluster of two nodes, each of 2 CPUs and 4G."""
+    with closing(Yarn.of(_two_nodes)) as made:
+        yield made
+    live = _two_nodes.cluster.jobs(state=["waiting", "running"])
+    for job in live:
+        with suppress(treadle.Refused):  # It has ended meanwhile.
+            job.kill(grace=0)
+    _two_nodes.cluster.wait(live, timeout=PATIENCE)
+
+
+@pytest.fixture
+def client(yarn):
+    return yarn.client()

@@ -1,0 +1,184 @@
+"""YARN's client and masters, played through our own RPC client."""
+
+import getpass
+import json
+import socket
+from contextlib import ExitStack, closing
+
+import pytest
+
+from tests.harness import eventually
+from treadle.hadoop import ids, rpc
+from treadle.hadoop import messages as pb
+from treadle.hadoop.client import Client
+from treadle.hadoop.credentials import decode_credentials
+from treadle.hadoop.errors import RpcError
+
+ME = getpass.getuser()
+_MESSAGES = {
+    "forceKillApplication": "KillApplication",
+    "getQueueUserAcls": "GetQueueUserAclsInfo",
+    "getNodeToLabels": "GetNodesToLabels",
+    "getResourceTypeInfo": "GetAllResourceTypeInfo",
+    "updateContainer": "ContainerUpdate",
+}
+
+
+def size(memory=256, cpus=1):
+    return pb.Resource(memory=memory, virtual_cores=cpus)
+
+
+def ask(count, where="*", priority=1, request_id=0, relax=True, label=None, **sizes):
+    return pb.ResourceRequest(
+        priority={"priority": priority},
+        resource_name=where,
+        capability=size(**sizes),
+        num_containers=count,
+        relax_locality=relax,
+        allocation_request_id=request_id,
+        node_label_expression=label,
+    )
+
+
+def text(application):
+    return ids.application_text(application.cluster_timestamp, application.id)
+
+
+def refused(java_class, match=None):
+    return pytest.raises(RpcError, match=match, check=lambda error: error.java_class == java_class)
+
+
+class Caller(Client):
+    """`caller.getClusterNodes(node_states=[...])` builds the request and parses the response."""
+
+    def __getattr__(self, method):
+        stem = _MESSAGES.get(method) or method[0].upper() + method[1:]
+        request, response = getattr(pb, f"{stem}Request"), getattr(pb, f"{stem}Response")
+        return lambda **fields: self.call(method, request(**fields), response)
+
+    def submit(self, command=None, acls=None, **fields):
+        """With no command, the master is unmanaged."""
+        application = self.getNewApplication().application_id
+        lists = [{"access_type": kind, "acl": acl} for kind, acl in (acls or {}).items()]
+        context = {
+            "application_id": application,
+            "unmanaged_am": command is None,
+            "resource": size(),
+            "am_container_spec": {"command": [command or ""], "application_acls": lists},
+        }
+        self.submitApplication(application_submission_context=context | fields)
+        return application
+
+    def report(self, application):
+        return self.getApplicationReport(application_id=application).application_report
+
+    def until(self, application, state):
+        eventually(
+            lambda: self.report(application).yarn_application_state == state, pb.YarnApplicationState.Name(state)
+        )
+        return self.report(application)
+
+
+class Yarn:
+    """A manager's YARN ports, Treadle's or Hadoop's."""
+
+    def __init__(self, client_port, master_port, site=None):
+        self.client_address, self.master_address = ("127.0.0.1", client_port), ("127.0.0.1", master_port)
+        self.site = site
+        self.connections = ExitStack()
+
+    @classmethod
+    def of(cls, site):
+        access = site.cluster.transport.call("POST", "/hadoop-access", dict)
+        made = cls(access["client_port"], access["master_port"], site)
+        made.proxy_port, made.url = access["proxy_port"], access["url"]
+        return made
+
+    def close(self):
+        self.connections.close()
+
+    def connect(self, address, protocol, **login):
+        return self.connections.enter_context(Caller(address, protocol, **login))
+
+    def client(self, **login):
+        return self.connect(self.client_address, rpc.CLIENT_PROTOCOL, **(login or {"user": ME}))
+
+    def client_of(self, user):
+        """Logged in with the token that `treadle hadoop-env` gives that user."""
+        env = {"TREADLE_TOKEN": self.site.cluster.create_token(user).token}
+        return self.client(token=token_in(self.site.json("hadoop-env", env=env)["HADOOP_TOKEN_FILE_LOCATION"]))
+
+    def master(self, register=True, **fields):
+        """Of a new unmanaged application."""
+        client = self.client()
+        application = client.submit(**fields)
+        eventually(lambda: client.report(application).HasField("am_rm_token"))
+        master = Master(self, application, client.report(application).am_rm_token)
+        if register:
+            master.register()
+        return master
+
+    def managed_master(self, application, attempt=1):
+        """Takes the part of a master that was submitted with `self.standing_in()`."""
+        path = self.site.folder / f"tokens-{text(application)}-{attempt:02}"
+        eventually(path.exists, f"attempt {attempt}")
+        return Master(self, application, token_in(path))
+
+    def standing_in(self, then="sleep 600"):
+        name = f"{self.site.folder}/tokens-$(basename $APPLICATION_WEB_PROXY_BASE)-$(echo $CONTAINER_ID | cut -d_ -f4)"
+        return f"cp $HADOOP_TOKEN_FILE_LOCATION {name}.new && mv {name}.new {name} && {then}"
+
+
+def token_in(path):
+    with open(path, "rb") as file:
+        (token,) = decode_credentials(file.read()).tokens.values()
+    return token
+
+
+class Master:
+    def __init__(self, yarn, application, token):
+        self.yarn, self.application, self.token = yarn, application, token
+        self.node_tokens, self.granted, self.completed = {}, [], []
+        self.response_id = 0
+        self.connect()
+
+    def connect(self):
+        self.calls = self.yarn.connect(self.yarn.master_address, rpc.MASTER_PROTOCOL, token=self.token)
+
+    def register(self, tracking_url=""):
+        answer = self.calls.registerApplicationMaster(host="master.example", rpc_port=7, tracking_url=tracking_url)
+        self.response_id = 0
+        return answer
+
+    def allocate(self, *asks, **fields):
+        reply = self.calls.allocate(response_id=self.response_id, ask=asks, **fields)
+        self.response_id = reply.response_id
+        self.node_tokens |= {each.node_id.port: each.token for each in reply.nm_tokens}
+        self.granted += reply.allocated_containers
+        self.completed += reply.completed_container_statuses
+        return reply
+
+    def until(self, test):
+        """The first reply that passes."""
+        return eventually(lambda: test(reply := self.allocate()) and [reply])[0]
+
+    def node_of(self, container):
+        node = container.node_id
+        return self.yarn.connect((node.host, node.port), rpc.CONTAINER_PROTOCOL, token=self.node_tokens[node.port])
+
+    def start(self, container, command):
+        request = {"container_token": container.container_token, "container_launch_context": {"command": [command]}}
+        assert not self.node_of(container).startContainers(start_container_request=[request]).failed_requests
+
+    def finish(self, status=pb.APP_SUCCEEDED, **fields):
+        return self.calls.finishApplicationMaster(final_application_status=status, **fields).is_unregistered
+
+
+def http(address, request):
+    """The status, the headers and the body of the answer to these lines."""
+    with closing(socket.create_connection(address)) as connection:
+        connection.sendall(request.replace("\n", "\r\n").encode())
+        head, _, body = connection.makefile("rb").read().decode().partition("\r\n\r\n")
+    line, *headers = head.split("\r\n")
+    headers = {name.lower(): value for name, _, value in (header.partition(": ") for header in headers)}
+    return int(line.split()[1]), headers, json.loads(body) if "json" in headers.get("content-type", "") else body
