@@ -47,12 +47,19 @@ def row_crowd():
     def grant(rig):
         return min(sharing.churn(rig, 10_000, 1) for _ in range(RUNS))
 
-    baselines = {f"1,200 jobs of {sizes}": grant(sharing.crowded(1200, sizes)) for sizes in (100, 1)}
+    rig = sharing.crowded(1200, 1)
+    alone = grant(rig)
+    sharing.add_large_jobs(rig)
+    yield result("100,000 large jobs ahead", grant(rig), "us/grant", alone, "without them")
+    few = grant(sharing.crowded(1200, 100))
     rig = sharing.crowded(100_000, 10_000)
-    ours = grant(rig)
-    for beside, baseline in baselines.items():
-        yield result("100,000 jobs of 10,000 sizes", ours, "us/grant", baseline, beside)
+    yield result("100,000 jobs of 10,000 sizes", grant(rig), "us/grant", few, "1,200 jobs of 100")
     yield result("why, slowest of ten", sharing.why_ms(rig), "ms")
+
+
+def row_spark():
+    ours, hadoop = spark.ours_and_hadoops()
+    yield result("two executors registered", ours, "s", hadoop, "Hadoop")
 
 
 ROWS = {
@@ -65,7 +72,7 @@ ROWS = {
     "apply": lambda: [result("5,000 queues", 1000 * live.config_apply(), "ms")],
     "crowd": row_crowd,
     "preemption": lambda: [result(case, ms, "ms") for case, ms in sharing.preemption_ms().items()],
-    "spark": lambda: [result("two executors registered", spark.on_treadle(), "s", spark.on_hadoop(), "Hadoop")],
+    "spark": row_spark,
 }
 
 

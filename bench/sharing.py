@@ -40,6 +40,10 @@ def _sizes(count):
     ]
 
 
+def _user(job, leaves):
+    return f"user{(job % len(leaves) * 4 + job // len(leaves) % 4) % USERS}"
+
+
 def crowded(jobs, sizes):
     """A full cluster of 10,000 nodes, and jobs that go on waiting however many of their tasks are granted."""
     settings, leaves = even_tree([10, 10, 3])
@@ -47,12 +51,21 @@ def crowded(jobs, sizes):
     choices = _sizes(sizes)
     random.Random(1).shuffle(choices)
     for job in range(jobs):
-        leaf = job % len(leaves)
-        user = (leaf * 4 + job // len(leaves) % 4) % USERS
-        rig.submit(f"user{user}", queue=leaves[leaf], size=choices[job % sizes], tasks=1000)
+        rig.submit(_user(job, leaves), queue=leaves[job % len(leaves)], size=choices[job % sizes], tasks=1000)
     rig.settle()
     churn(rig, 10_000, 1)
     return rig
+
+
+def add_large_jobs(rig):
+    """100,000 jobs of 10,000 sizes, each ahead of its user's other jobs and too large for the room that frees."""
+    _, leaves = even_tree([10, 10, 3])
+    sizes = [size(5 + 0.27 * i, 17 + 1.11 * j) for i in range(100) for j in range(100)]
+    random.Random(1).shuffle(sizes)
+    for job in range(100_000):
+        rig.submit(_user(job, leaves), queue=leaves[job % len(leaves)], size=sizes[job % len(sizes)], priority=1)
+    rig.settle()
+    churn(rig, 10_000, 1)
 
 
 def why_ms(rig):

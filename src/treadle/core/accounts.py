@@ -50,7 +50,6 @@ class Account(Line):
         self.runs = 0
         self.waiting = 0  # Asks.
         self.turn = turn  # When it was last served. Ties go to whoever has waited longest, so none starves.
-        self.moves = True  # Its place in line depends on its use.
 
     def rank(self) -> Key:
         raise NotImplementedError
@@ -180,7 +179,7 @@ class Stake(Account):
     def follow_queue(self) -> None:
         """Only while it stands in no line."""
         self.parent = self.user if self.leaf.queue.lines_up_users else self.leaf
-        self.moves = self.leaf.queue.order is Order.FAIR_JOBS
+        self.moves = self.leaf.queue.order is Order.FAIR_JOBS  # Its place in line depends on its use.
 
     def rank(self) -> Key:
         job, queue = self.job, self.leaf.queue
@@ -203,27 +202,34 @@ class Stake(Account):
             self.offer |= ask.shape.bit
         return None
 
-    def charge(self, amount: int, runs: int, turn: int) -> None:
-        for account in self.accounts:
-            account.used += amount
-            account.runs += runs
-            account.turn = turn
-            if account.moves and account.home is not None and (parent := account.parent) is not None:
-                parent.move(account, account.rank())
+    def charge(self, amount: int, runs: int, turn: int | None) -> None:
+        """With no turn, it is a refund. One loop over all the accounts is slower: it mixes their types."""
+        user = self.user
+        self.used += amount
+        self.runs += runs
+        if self.moves:
+            self.refile()
+        user.used += amount
+        user.runs += runs
+        user.turn = turn or user.turn
+        if user.home is not None:
+            self.leaf.move(user, user.rank())
+        if user.tight and turn is None:
+            user.loosen()
+        for share in self.leaf.path:
+            share.used += amount
+            share.runs += runs
+            share.turn = turn or share.turn
+            if share.home is not None and share.above is not None:
+                share.above.move(share, share.rank())
+            if share.tight and turn is None:
+                share.loosen()
         if self.leaf.crowd is not None:
-            self.leaf.crowd.recount(self.user)
+            self.leaf.crowd.recount(user)
 
     def refund(self, amount: int, runs: int) -> None:
-        for account in self.accounts:
-            account.used -= amount
-            account.runs -= runs
-            if account.moves and account.home is not None and (parent := account.parent) is not None:
-                parent.move(account, account.rank())
-            if account.tight:
-                account.loosen()
+        self.charge(-amount, -runs, None)
         self.pool.restless = True
-        if self.leaf.crowd is not None:
-            self.leaf.crowd.recount(self.user)
 
 
 def urgency_of(priority: int, submitted: float, aging: float | None) -> float:

@@ -140,14 +140,18 @@ def within_limits(claim: Claim) -> bool:
 
 def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:
     """Called before `next_ask` takes room on `node`. True if anything changed, so that the pass must look again."""
-    if len(pool.nodes) > _SMALL_PARTITION and state.next_run < pool.claims_paid_until:
+    rationed = len(pool.nodes) > _SMALL_PARTITION
+    if rationed and state.next_run < pool.claims_paid_until:
         return False
     oldest = next(iter(pool.ordinary), None)
-    if oldest is not None and _move_closer(state, oldest, node):
+    may_move = not rationed or state.next_run % _GRANTS_PER_CLAIM == 0
+    if oldest is not None and may_move and _move_closer(state, oldest, node):
         return True
+    if len(pool.ordinary) >= MOST_CLAIMS or pool.held_nodes >= len(pool.nodes):
+        return False
     shapes = pool.shapes
     blocked = shapes.wanted ^ shapes.wanted & (pool.maybe | pool.unclaimable | shapes.patient)
-    if not blocked or len(pool.ordinary) >= MOST_CLAIMS or pool.held_nodes >= len(pool.nodes):
+    if not blocked:
         return False
     if oldest is not None and dominant_share(pool.root.claimed, pool.scale) >= state.scheduler.claim_share:
         ask: Ask | None = oldest.ask

@@ -17,10 +17,10 @@ from treadle.core.trial import Trial, Verdict, Victim
 from treadle.model.errors import listed
 from treadle.model.jobs import MASTER_TASK, Outcome
 
-# Work is counted in steps of about a microsecond. Looking in vain may take about a fiftieth of the time.
+# Work is counted in steps of about a microsecond. Looking in vain may take about a hundredth of the time.
 _WORK_AT_ONCE: Final = 8000
 _WORK_WITHOUT_PAUSE: Final = 200
-_PAUSE_PER_STEP: Final = 5e-5
+_PAUSE_PER_STEP: Final = 1e-4
 _MOST_ASKS_OF_A_TIER: Final = 256
 
 NO_NODE: Final = "No node can be cleared for it by preemption."
