@@ -37,13 +37,16 @@ def until_registered(folder, env):
     return float(ready) - began
 
 
-def on_treadle():
-    with tempfile.TemporaryDirectory() as name, Site(Path(name)) as site:
+def ours_and_hadoops():
+    """They take turns, so that a change in the machine's load falls on both."""
+    with (
+        tempfile.TemporaryDirectory() as ours,
+        tempfile.TemporaryDirectory() as theirs,
+        Site(Path(ours)) as site,
+        real_hadoop(Path(theirs), cpus=3, heartbeat_ms=100) as hadoop_env,
+    ):
         site.start_manager()
         start_two_agents(site, cpus=3)
-        return statistics.median(until_registered(site.folder, treadle_env(site)) for _ in range(RUNS))
-
-
-def on_hadoop():
-    with tempfile.TemporaryDirectory() as name, real_hadoop(Path(name), cpus=3, heartbeat_ms=100) as env:
-        return statistics.median(until_registered(Path(name), env) for _ in range(RUNS))
+        clusters = [(site.folder, treadle_env(site)), (Path(theirs), hadoop_env)]
+        rounds = [[until_registered(*cluster) for cluster in clusters] for _ in range(RUNS)]
+    return [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
