@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from msgspec import structs
 
-from treadle.core import commands, deadlines, jobs, masters, nodes, past_use, scheduler
+from treadle.core import commands, deadlines, endings, masters, nodes, past_use, scheduler
 from treadle.core.access import require_admin
 from treadle.core.configure import configure
 from treadle.core.effects import Effects
@@ -24,7 +24,7 @@ def _on_run_exited(state: State, event: events.RunExited) -> None:
     if run is not None and run.state is not RunState.GRANTED:
         code = event.exit_code
         outcome = Outcome.SUCCEEDED if code == 0 else Outcome.LOST if code is None else Outcome.FAILED
-        jobs.end_run(state, run, outcome, code, event.message, event.launched)
+        endings.end_run(state, run, outcome, code, event.message, event.launched)
 
 
 def _on_configure(state: State, event: events.Configure) -> None:
@@ -79,7 +79,7 @@ class Cluster(State):
         for run in snapshot.runs:
             runs[run.job].append(run)
         for job in [seat(self, record, runs[record.id]) for record in snapshot.jobs]:
-            jobs.begin(self, job)
+            endings.begin(self, job)
 
     def apply(self, event: events.Event) -> None:
         """An event that raises TreadleError has changed nothing, though time has passed: effects may be waiting.

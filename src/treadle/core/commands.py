@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from treadle.core import admission, jobs, queue_tree, scheduler
+from treadle.core import admission, endings, jobs, queue_tree, scheduler
 from treadle.core.access import is_admin, require_manager
 from treadle.core.claims import drop_if_stuck
 from treadle.core.demand import set_count, settle_slot
@@ -129,7 +129,7 @@ def _admit(
         if state.nodes and not admission.is_place(state, name):
             state.note(job, admission.no_such_place(state, name))
     _take_ended(state, job, ended)
-    jobs.begin(state, job)
+    endings.begin(state, job)
     _drop(state, dropped, job)
     return job
 
@@ -152,13 +152,13 @@ def _dependencies(state: State, job: int, spec: JobSpec, ended: dict[int, JobSta
 def _take_ended(state: State, job: Job, ended: dict[int, JobState]) -> None:
     for other, outcome in ended.items():
         if other not in state.jobs:
-            jobs.dependency_ended(state, job, other, outcome)
+            endings.dependency_ended(state, job, other, outcome)
 
 
 def _drop(state: State, dropped: Job | None, newcomer: Job) -> None:
     if dropped is not None and dropped.finished is None:
         reason = f"Dropped from the full queue {dropped.queue.path} for job {newcomer.id}, which has a higher priority."
-        jobs.end_job(state, dropped, JobState.KILLED, EXIT_TREADLE_FAILED, reason, 0)
+        endings.end_job(state, dropped, JobState.KILLED, EXIT_TREADLE_FAILED, reason, 0)
 
 
 def on_update(state: State, event: Update) -> None:
@@ -190,13 +190,13 @@ def on_update(state: State, event: Update) -> None:
             if run.outcome is None and (spec.master is None or run is job.master_run):
                 _move_time_limit(state, run, old_limit)
     if waits_anew:
-        jobs.forget_dependencies(state, job)
+        endings.forget_dependencies(state, job)
         job.waiting_for = waiting_for
         for other in waiting_for:
             state.dependents.setdefault(other, {})[job] = None
         _take_ended(state, job, event.ended)
     state.effects.jobs[job.id] = job
-    jobs.begin(state, job)
+    endings.begin(state, job)
     _drop(state, dropped, job)
 
 
@@ -229,7 +229,7 @@ def on_kill(state: State, event: Kill) -> None:
     job = _job_of(state, event)
     admission.require_between("The grace, in seconds,", event.grace, 0, admission.LONGEST_SECONDS)
     grace = state.scheduler.kill_grace if event.grace is None else event.grace
-    jobs.end_job(state, job, JobState.KILLED, EXIT_KILLED, event.reason or f"Killed by {event.by.user}.", grace)
+    endings.end_job(state, job, JobState.KILLED, EXIT_KILLED, event.reason or f"Killed by {event.by.user}.", grace)
 
 
 def on_fail_attempt(state: State, event: FailAttempt) -> None:
@@ -238,14 +238,14 @@ def on_fail_attempt(state: State, event: FailAttempt) -> None:
         raise Refused(f"Job {job.id} has no master, so it has no attempt to fail. `treadle kill` ends it.")
     reason = f"{event.by.user} failed its attempt {event.attempt}."
     if job.spec.master.unmanaged:
-        jobs.end_job(state, job, JobState.FAILED, EXIT_TREADLE_FAILED, reason, grace)
+        endings.end_job(state, job, JobState.FAILED, EXIT_TREADLE_FAILED, reason, grace)
     elif event.attempt > job.attempt:
         raise Refused(
             f"Attempt {event.attempt} of job {job.id} has not started. Fail it once it runs, or kill the job."
         )
     elif event.attempt == job.attempt and job.master_run is not None:
         jobs.close_asks(state, job)
-        jobs.stop_run(state, job.master_run, Outcome.FAILED, reason, grace)
+        endings.stop_run(state, job.master_run, Outcome.FAILED, reason, grace)
 
 
 def on_hold(state: State, event: Hold | Release) -> None:

@@ -1,6 +1,6 @@
 """What happens when a deadline passes."""
 
-from treadle.core import jobs, nodes, queue_tree
+from treadle.core import endings, jobs, nodes, queue_tree
 from treadle.core.demand import reshape
 from treadle.core.entities import Ask, Job, Node, Run
 from treadle.core.pool import Pool
@@ -35,9 +35,9 @@ def _run_is_due(state: State, run: Run) -> None:
         return
     if run.state is RunState.GRANTED:
         message = f"Its master did not start it within {format_duration(scheduler.grant_expiry)}."
-        jobs.end_run(state, run, Outcome.EXPIRED, None, message)
+        endings.end_run(state, run, Outcome.EXPIRED, None, message)
     elif job.ending is not None:
-        jobs.stop_run(state, run, Outcome.KILLED, "It ran on after finishing its job.", scheduler.kill_grace)
+        endings.stop_run(state, run, Outcome.KILLED, "It ran on after finishing its job.", scheduler.kill_grace)
     else:
         _stop(state, run, Outcome.TIMED_OUT, f"It reached its time limit of {format_duration(job.time_limit or 0)}.")
 
@@ -45,14 +45,14 @@ def _run_is_due(state: State, run: Run) -> None:
 def _stop(state: State, run: Run, outcome: Outcome, message: str) -> None:
     if run is run.job.master_run:
         jobs.close_asks(state, run.job)
-    jobs.stop_run(state, run, outcome, message, state.scheduler.grace)
+    endings.stop_run(state, run, outcome, message, state.scheduler.grace)
 
 
 def _job_is_due(state: State, job: Job) -> None:
     master, grace = job.spec.master, state.scheduler.kill_grace
     if master is None or (job.master_run is None and not master.unmanaged):
         if job.cooling:
-            jobs.run_again(job, job.cooling)
+            endings.run_again(job, job.cooling)
         job.cooling = []
         jobs.ask_for_tasks(state, job)
         return
@@ -61,6 +61,6 @@ def _job_is_due(state: State, job: Job) -> None:
         _stop(state, job.master_run, Outcome.FAILED, silent)
     elif job.time_limit is not None and state.now >= job.submitted + job.time_limit:
         reason = f"It reached its time limit of {format_duration(job.time_limit)}."
-        jobs.end_job(state, job, JobState.FAILED, EXIT_TIMED_OUT, reason, grace)
+        endings.end_job(state, job, JobState.FAILED, EXIT_TIMED_OUT, reason, grace)
     else:
-        jobs.end_job(state, job, JobState.FAILED, EXIT_TREADLE_FAILED, f"The master failed. {silent}", grace)
+        endings.end_job(state, job, JobState.FAILED, EXIT_TREADLE_FAILED, f"The master failed. {silent}", grace)

@@ -5,9 +5,10 @@ from typing import Final
 from treadle.core.access import require_manager
 from treadle.core.admission import MOST_GANG_MEMBERS, MOST_PRIORITY, MOST_TASKS, require_between
 from treadle.core.demand import open_ask, reshape, set_count, stake_in
+from treadle.core.endings import finish_by_master, stop_run
 from treadle.core.entities import Ask, Job, Run
 from treadle.core.feasible import check_size
-from treadle.core.jobs import ask_key, ask_to_grow, finish_by_master, growth_key, renew_lease, stop_run, withdraw
+from treadle.core.jobs import ask_key, ask_to_grow, growth_key, renew_lease, withdraw
 from treadle.core.lives import Trigger
 from treadle.core.runs import change_state, hold, occupy, vacate
 from treadle.core.sizes import partition_of, task_size, with_default_memory

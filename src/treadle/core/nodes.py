@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from treadle.core import jobs
+from treadle.core import endings
 from treadle.core.access import require_admin
 from treadle.core.demand import drop_claim, reshape, stake_in
 from treadle.core.entities import Node
@@ -155,7 +155,7 @@ def lose(state: State, node: Node, message: str) -> None:
 def _lose_runs(state: State, node: Node, message: str) -> None:
     for run in list(node.runs.values()):
         if run.state is not RunState.ENDED:
-            jobs.end_run(state, run, Outcome.LOST, None, message)
+            endings.end_run(state, run, Outcome.LOST, None, message)
 
 
 def on_change(state: State, event: ChangeNode) -> None:

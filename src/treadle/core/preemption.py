@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Final
 
-from treadle.core import jobs
+from treadle.core import endings
 from treadle.core.accounts import QueueShare
 from treadle.core.demand import add_claim, drop_claim
 from treadle.core.entities import Ask, Claim
@@ -200,9 +200,9 @@ def _carry_out(state: State, ask: Ask, claim: Claim | None, verdict: Verdict) ->
         run, message = victim.runs[0], _cause(ask, victim.ground)
         state.note(run.job, f"{_names([victim]).capitalize()}: {message}")
         if len(victim.runs) > 1 or run.task == MASTER_TASK:
-            jobs.stop_all(state, run.job, Outcome.PREEMPTED, message, grace)
+            endings.stop_all(state, run.job, Outcome.PREEMPTED, message, grace)
         else:
-            jobs.stop_run(state, run, Outcome.PREEMPTED, message, grace)
+            endings.stop_run(state, run, Outcome.PREEMPTED, message, grace)
     return True
 
 

@@ -5,7 +5,7 @@ from itertools import islice
 from treadle.core import claims, entitlements, preemption
 from treadle.core.demand import drop_claim, lift_claim
 from treadle.core.entities import Claim
-from treadle.core.jobs import grant
+from treadle.core.grants import grant
 from treadle.core.placement import find, suits
 from treadle.core.pool import Pool
 from treadle.core.seating import follow_memory_share

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from treadle.core import jobs, queue_tree
+from treadle.core import endings, jobs, queue_tree
 from treadle.core.demand import close_ask, settle_slot, stake_in
 from treadle.core.entities import Job, Run, Try
 from treadle.core.masters import restore_ask
@@ -29,7 +29,7 @@ def seat(state: State, record: JobRecord, runs: list[RunRecord]) -> Job:
             if run.state is RunState.ENDED and (run.again or run.round < job.round)
         ]
         if again:
-            jobs.run_again(job, again)
+            endings.run_again(job, again)
     settle_slot(state, job)
     for ask in record.asks:
         restore_ask(state, job, ask)
