@@ -72,6 +72,10 @@ def write_client_files(cluster: Cluster, folder: Path | None, *, with_token: boo
         _replace(folder / "tokens", _held_credentials().encode())  # An old token would go before the kernel's word.
     kerberos = _read(base, "core-site.xml").get("hadoop.security.authentication", "").strip().lower() == "kerberos"
     warnings = [f"{base}/core-site.xml asks for Kerberos, which Treadle does not support yet."] if kerberos else []
+    if access.stops_when_idle:
+        warnings.append(
+            "This cluster stops when long idle, and Spark cannot start it. To keep it: `treadle down; treadle up`"
+        )
     return Written(variables, warnings, access.token_expires)
 
 
@@ -141,6 +145,8 @@ def _yarn_site(keys: dict[str, str], access: HadoopAccess) -> dict[str, object]:
         "yarn.resource-types": ",".join(dict.fromkeys(types)),
         # By default, one dropped connection stalls a client for 30 s, and each submission for 200 ms.
         "yarn.resourcemanager.connect.retry-interval.ms": 250,
+        # This only sets the number of tries. With the manager down each takes 10 s, so a client waits for 20 minutes.
+        "yarn.resourcemanager.connect.max-wait.ms": 30_000,
         "yarn.client.nodemanager-connect.retry-interval-ms": 250,
         "yarn.client.application-client-protocol.poll-interval-ms": 20,
     }

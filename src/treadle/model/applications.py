@@ -43,6 +43,7 @@ class HadoopAccess(Struct, frozen=True, kw_only=True):
     cluster_id: str
     host: str
     loopback: bool
+    stops_when_idle: bool
     client_port: int
     master_port: int
     proxy_port: int

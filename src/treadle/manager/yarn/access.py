@@ -19,6 +19,7 @@ async def access(manager: Manager, who: Identity, with_token: bool) -> HadoopAcc
         cluster_id=manager.cluster_id,
         host=door.client.host,
         loopback=not door.client.tls,
+        stops_when_idle=manager.options.idle_stop is not None,
         client_port=door.client.port,
         master_port=door.master.port,
         proxy_port=door.proxy.port,

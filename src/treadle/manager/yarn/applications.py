@@ -1,7 +1,8 @@
 """Submitting, finding and changing jobs as YARN's applications. Every job is one; those that came as one have more."""
 
+import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any, Final, NamedTuple
 
 from msgspec import structs
@@ -28,6 +29,7 @@ from treadle.store.history import JobFilter
 
 OWN_TYPE: Final = "TREADLE"
 MOST_ENDED_LISTED: Final = 1000
+_LISTED_AT_ONCE: Final = 50
 MOST_TEXT: Final = 4096
 _MOST_TAGS, _MOST_TAG_LENGTH, _MOST_TYPE_LENGTH = 10, 100, 20  # As in YARN.
 
@@ -71,13 +73,16 @@ class Applications:
         problem = f"Application with id '{ids.application_text(stamp, job)}' doesn't exist in this cluster."
         raise RpcError(errors.APPLICATION_NOT_FOUND, problem)
 
-    def listed(self, with_ended: bool) -> Iterator[Found]:
-        """The newest first, and the live ones before the others."""
-        for job in sorted(self._manager.core.jobs.values(), key=lambda job: -job.id):
-            yield Found(job.record(), self.counted(job))
+    async def listed(self, with_ended: bool) -> AsyncIterator[Found]:
+        """The newest first, and the live ones before the others. Each is true only until the next is asked for."""
+        manager, wanted = self._manager, sorted(self._manager.core.jobs, reverse=True)
         if with_ended:
-            for row in self._manager.store.history.jobs(JobFilter(states=list(ENDED_STATES)), MOST_ENDED_LISTED):
-                yield Found(row.decode_or_stand_in(), self._stored(row.id))
+            ended = manager.store.history.jobs(JobFilter(states=list(ENDED_STATES)), MOST_ENDED_LISTED)
+            wanted += [row.id for row in ended]
+        for number, job in enumerate(wanted, 1):
+            if number % _LISTED_AT_ONCE == 0:
+                await asyncio.sleep(0)  # A long list must not hold up scheduling.
+            yield self.find(manager.keyring.stamp, job)
 
     def counted(self, job: Job) -> Application:
         """With the use of all runs that have ended."""

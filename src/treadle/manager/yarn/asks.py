@@ -7,10 +7,13 @@ rack says how many are wanted there. A master sends only those that changed, and
 from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
+from typing import Final
 
+from treadle.core.admission import MOST_LIST_LENGTH, require_between
 from treadle.core.cluster import Cluster
 from treadle.core.entities import AskKey, Job, Run
 from treadle.core.jobs import ask_key
+from treadle.core.masters import MOST_ASKS
 from treadle.core.sizes import partition_of, task_size
 from treadle.hadoop import errors
 from treadle.hadoop import messages as pb
@@ -20,7 +23,7 @@ from treadle.manager.yarn.nodes import NodeBook
 from treadle.model.jobs import AskSpec, RunState
 from treadle.model.resources import Resources, check_resources
 
-ANYWHERE = "*"
+ANYWHERE: Final = "*"
 
 
 def translate(
@@ -30,13 +33,17 @@ def translate(
     if not requests:
         return ()
     groups: dict[AskKey, tuple[Resources, list[pb.ResourceRequest]]] = {}
-    for request in requests:
-        check_resources(asked := from_resource(request.capability))
-        label = partition_of(job.queue, request.node_label_expression.strip() or partition)
-        size = task_size(core, job.queue, label, asked)
+    alike: dict[tuple[int, int, bytes], list[pb.ResourceRequest]] = {}
+    for request in requests:  # There may be one for each of thousands of hosts.
+        terms = request.priority.priority, request.allocation_request_id, request.capability.SerializeToString()
+        alike.setdefault(terms, []).append(request)
+    require_between("The number of asks", len(alike), 0, MOST_ASKS)
+    for (priority, request_id, _), members in alike.items():
+        check_resources(asked := from_resource(members[0].capability))
+        label = next((named for request in members if (named := request.node_label_expression.strip())), partition)
+        size = task_size(core, job.queue, partition_of(job.queue, label), asked)
         # YARN serves the lowest priority first, and the core the highest.
-        key = ask_key(-request.priority.priority, request.allocation_request_id, size)
-        groups.setdefault(key, (size, []))[1].append(request)
+        groups.setdefault(ask_key(-priority, request_id, size), (size, []))[1].extend(members)
     unseen: dict[AskKey, list[Run]] = {}
     for run in takewhile(lambda run: run.id > seen, reversed(job.runs.values())):
         if run.state is RunState.GRANTED:
@@ -75,6 +82,7 @@ def _merged(
             members = book.named(name) or ([name] if strict else [])
             nodes |= dict.fromkeys(members, wanted - sum(on_node[member] for member in members))
     nodes, racks = ({name: left for name, left in places.items() if left > 0} for places in (nodes, racks))
+    require_between("The number of hosts and racks in an ask", len(nodes) + len(racks), 0, MOST_LIST_LENGTH)
     return AskSpec(
         count=max(count, 0) if nodes or racks or not strict else 0,
         size=size,
@@ -101,4 +109,7 @@ def avoided(book: NodeBook, job: Job, change: pb.ResourceBlacklistRequest) -> tu
         }
         for names in (change.blacklist_additions, change.blacklist_removals)
     )
-    return tuple(sorted((set(job.avoid) | added) - removed))
+    places = (set(job.avoid) | added) - removed
+    if len(places) > MOST_LIST_LENGTH:
+        raise RpcError(errors.INVALID_BLACKLIST, f"A blacklist holds at most {MOST_LIST_LENGTH} hosts and racks.")
+    return tuple(sorted(places))

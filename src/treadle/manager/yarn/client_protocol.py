@@ -100,7 +100,7 @@ class ClientService:
 
     async def _list_applications(self, client: Client, request: pb.GetApplicationsRequest) -> Message:
         response = pb.GetApplicationsResponse()
-        for found in self._reports.matching(client.who, request):
+        async for found in self._reports.matching(client.who, request):
             if request.HasField("limit") and len(response.applications) >= request.limit:
                 break
             response.applications.append(self._reports.application(client.who, found))
@@ -190,9 +190,8 @@ class ClientService:
         info = queues.info(core, queue, levels)
         if request.include_applications:
             wanted = pb.GetApplicationsRequest(queues=[queue.path], application_states=LIVE_STATES)
-            info.applications.extend(
-                self._reports.application(client.who, found) for found in self._reports.matching(client.who, wanted)
-            )
+            async for found in self._reports.matching(client.who, wanted):
+                info.applications.append(self._reports.application(client.who, found))
         return pb.GetQueueInfoResponse(queue_info=info)
 
     async def _queue_rights(self, client: Client, request: pb.GetQueueUserAclsInfoRequest) -> Message:

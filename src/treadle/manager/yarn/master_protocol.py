@@ -4,8 +4,10 @@ import math
 import socket
 from typing import NamedTuple
 
+from treadle.core.admission import require_between
 from treadle.core.entities import Job
 from treadle.core.headroom import headroom
+from treadle.core.masters import MOST_ASKS
 from treadle.core.sizes import partition_of, task_size
 from treadle.hadoop import errors, ids, records, rpc, tokens
 from treadle.hadoop import messages as pb
@@ -152,9 +154,11 @@ class MasterService:
         if response.response_id == session.last.response_id:
             return session.last
         if request.response_id != session.last.response_id:
-            problem = f"{self._text(master)}, expect responseId to be {session.last.response_id}, but get "
-            problem = f"Invalid responseId in AllocateRequest from application attempt: {problem}{request.response_id}"
-            raise RpcError(errors.INVALID_MASTER_REQUEST, problem)  # Clients read the number out of these words.
+            raise RpcError(  # Clients read the number out of these words.
+                errors.INVALID_MASTER_REQUEST,
+                f"Invalid responseId in AllocateRequest from application attempt: {self._text(master)}, "
+                f"expect responseId to be {session.last.response_id}, but get {request.response_id}",
+            )
 
         application = self._applications.of(job)
         self._set_asks(session, application.partition, request)
@@ -196,6 +200,7 @@ class MasterService:
             raise RpcError(errors.INVALID_RELEASE, "A master can release only the containers of its own application.")
         avoid = asks.avoided(self._book, job, request.blacklist_request)
         try:
+            require_between("The number of container updates in one call", len(request.update_requests), 0, MOST_ASKS)
             if request.scheduling_requests:
                 raise Invalid("Placement constraints are not supported. Send resource requests instead.")
             wanted = asks.translate(core, self._book, job, partition, request.ask, session.newest_grant)

@@ -57,7 +57,8 @@ def _absolute(core: Cluster, queue: Queue | None, partition: str) -> float:
         return 1.0
     if core.guarantees_stated:
         return share(core.lanes.unpack(own.guarantee), core.lanes.unpack(own.pool.total))
-    weights = sum(sibling.weight for sibling in own.above.children())
+    if (weights := core.explained.get(("weights", own.above))) is None:  # Once for all the siblings.
+        weights = core.explained["weights", own.above] = sum(sibling.weight for sibling in own.above.children())
     return _absolute(core, queue.parent, partition) * own.weight / weights if weights else 0.0
 
 
@@ -70,9 +71,10 @@ def short_name(queue: Queue) -> str:
     return queue.path.rpartition(".")[2]
 
 
-def labels_of(queue: Queue) -> list[str]:
+def labels_of(core: Cluster, queue: Queue) -> list[str]:
     allowed = queue.settings.allowed_partitions
-    return [EVERYONE] if allowed is None else list(filter(None, map(label_of, allowed)))
+    unbounded = allowed is None or (not allowed and len(core.pools) == 1)
+    return [EVERYONE] if unbounded else list(filter(None, map(label_of, allowed or ())))
 
 
 def pending(queue: Queue) -> tuple[int, Resources]:
@@ -113,7 +115,7 @@ def info(core: Cluster, queue: Queue, levels: int) -> pb.QueueInfo:
         current_capacity=now.used_of_guarantee,
         weight=-1 if core.guarantees_stated else own.weight,
         max_parallel_apps=NO_LIMIT if most is None else min(most, NO_LIMIT),
-        accessible_node_labels=labels_of(queue),
+        accessible_node_labels=labels_of(core, queue),
         default_node_label_expression=label_of(queue.settings.default_partition) or None,
         preemption_disabled=not core.scheduler.preemption or queue.settings.preemptible is False,
         intra_queue_preemption_disabled=not (core.scheduler.preemption and queue.settings.preempt_by_priority),

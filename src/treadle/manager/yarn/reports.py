@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Final, cast
 
@@ -75,7 +75,7 @@ class Reports:
     def _may_view(self, who: Identity, found: Found) -> bool:
         return self._applications.may(who, found, found.application.viewers)
 
-    def matching(self, who: Identity, wanted: pb.GetApplicationsRequest) -> Iterator[Found]:
+    async def matching(self, who: Identity, wanted: pb.GetApplicationsRequest) -> AsyncIterator[Found]:
         core, states = self._manager.core, set(wanted.application_states)
         types, tags = (
             {word.lower() for word in words} for words in (wanted.application_types, wanted.application_tags)
@@ -88,7 +88,7 @@ class Reports:
                 getattr(wanted, f"{name}_begin") <= at <= (getattr(wanted, end) if wanted.HasField(end) else at)
             )
 
-        for found in self._applications.listed(with_ended=not states or not states <= LIVE_STATES):
+        async for found in self._applications.listed(with_ended=not states or not states <= LIVE_STATES):
             job, application = found
             if (
                 (not states or self.states(found)[0] in states)
@@ -118,6 +118,9 @@ class Reports:
             timeout.expire_time = time_text(found.expires)
             timeout.remaining_time = 0 if over else max(int(found.expires - time.time()), 0)
         done = application.progress if job.spec.master else (job.succeeded + job.failed) / job.spec.tasks
+        url, page = tracking_url(self._manager, job.id, with_key=may_view), registration.tracking_url
+        if over and registration.final_status is None:
+            page = url  # Its own went with its master.
         report = pb.ApplicationReport(
             application_id=records.application_id(self._stamp, job.id),
             user=job.user,
@@ -126,8 +129,8 @@ class Reports:
             host=registration.host if may_view else UNKNOWN,
             rpc_port=registration.port if may_view else -1,
             yarn_application_state=state,
-            tracking_url=tracking_url(self._manager, job.id, with_key=may_view),
-            original_tracking_url=(may_view and registration.tracking_url) or UNKNOWN,
+            tracking_url=url,
+            original_tracking_url=(may_view and page) or UNKNOWN,
             diagnostics=refusal.text if refusal else job.reason or "",
             start_time=milliseconds(job.submitted),
             submit_time=milliseconds(job.submitted),
@@ -136,7 +139,7 @@ class Reports:
             final_application_status=final_status,
             app_resource_usage=self._usage(found),
             current_application_attempt_id=records.attempt_id(self._stamp, job.id, attempt),
-            progress=1.0 if state == pb.FINISHED else done,
+            progress=1.0 if over else done,
             application_type=application.type,
             application_tags=application.tags,
             log_aggregation_status=pb.LOG_DISABLED,

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import islice
+from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any, Final
 from urllib.parse import parse_qs
 
@@ -67,18 +67,18 @@ class _Request:
     async def answer(self, method: str, path: list[str], receive: Receive) -> tuple[int, Any]:
         match method, path:
             case "GET", _:
-                return 200, self._get(path)
+                return 200, await self._get(path)
             case "PUT", ["apps", text, "state" | "queue" | "priority" as what]:
                 return await self._put(text, what, await _change_in(receive))
         raise NotFound("Of YARN's REST API, Treadle changes only an application's state, queue and priority.")
 
-    def _get(self, path: list[str]) -> Any:
+    async def _get(self, path: list[str]) -> Any:
         manager, book = self._front.manager, self._front.nodes
         match path:
             case [] | ["info"]:
                 return {"clusterInfo": rest_json.info(manager)}
             case ["metrics"]:
-                return {"clusterMetrics": rest_json.metrics(manager, self._live_states())}
+                return {"clusterMetrics": rest_json.metrics(manager)}
             case ["scheduler"]:
                 return {"scheduler": {"schedulerInfo": rest_json.scheduler(manager.core, book)}}
             case ["nodes"]:
@@ -88,9 +88,9 @@ class _Request:
             case ["nodes", name] if named := book.named(name):
                 return {"node": rest_json.node(book.report(manager.core.nodes[named[0]]))}
             case ["apps"]:
-                return _listing("apps", "app", [self._application(found) for found in self._applications()])
+                return _listing("apps", "app", [self._application(found) async for found in self._applications()])
             case ["appstatistics"]:
-                return {"appStatInfo": {"statItem": self._statistics()}}
+                return {"appStatInfo": {"statItem": await self._statistics()}}
             case ["apps", text, *rest]:
                 return self._of_application(self._find(text), rest)
         raise NotFound(f"There is no such node or route: {'/'.join(path)[:200]}.")
@@ -139,10 +139,7 @@ class _Request:
         number, run = attempt.application_attempt_id.attempt_id, attempt.am_container_id.id
         return self._reports.container(found, number, run) if run else None
 
-    def _live_states(self) -> "Counter[int]":
-        return Counter(self._reports.states(found)[0] for found in self._front.applications.listed(with_ended=False))
-
-    def _applications(self) -> list[Found]:
+    async def _applications(self) -> AsyncIterator[Found]:
         states = pb.YarnApplicationState.items()
         wanted = pb.GetApplicationsRequest(
             application_states=[*self._choices("states", states), *self._choices("state", states)],
@@ -157,21 +154,20 @@ class _Request:
             finish_end=self._number("finishedTimeEnd"),
         )
         final = self._choices("finalStatus", pb.FinalApplicationStatus.items(), "APP_")
-        matching = self._reports.matching(self._who, wanted)
-        return list(
-            islice(
-                (each for each in matching if not final or self._reports.states(each)[1] in final),
-                self._number("limit"),
-            )
-        )
+        left = self._number("limit")
+        async for found in self._reports.matching(self._who, wanted):
+            if left == 0:
+                return
+            if not final or self._reports.states(found)[1] in final:
+                left = left and left - 1
+                yield found
 
-    def _statistics(self) -> list[dict[str, Any]]:
+    async def _statistics(self) -> list[dict[str, Any]]:
         states = self._choices("states", pb.YarnApplicationState.items()) or pb.YarnApplicationState.values()
         types = [word.lower() for word in self._words("applicationTypes")]
-        counts: Counter[tuple[int, str]] = Counter(
-            (self._reports.states(found)[0], found.application.type.lower() if types else "*")
-            for found in self._applications()
-        )
+        counts: Counter[tuple[int, str]] = Counter()
+        async for found in self._applications():
+            counts[self._reports.states(found)[0], found.application.type.lower() if types else "*"] += 1
         return [
             {"state": pb.YarnApplicationState.Name(state), "type": kind, "count": counts[state, kind]}
             for state in states

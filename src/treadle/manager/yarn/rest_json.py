@@ -33,7 +33,7 @@ def info(manager: Manager) -> Json:
     }
 
 
-def metrics(manager: Manager, live: "Counter[int]") -> Json:
+def metrics(manager: Manager) -> Json:
     core, jobs = manager.core, manager.store.applications.jobs_by_state()
     pools, states = core.pools.values(), Counter(map(nodes.state_of, core.nodes.values()))
     claimed = sum(pool.root.claimed + pool.root.promised for pool in pools)
@@ -51,8 +51,8 @@ def metrics(manager: Manager, live: "Counter[int]") -> Json:
     return {
         "appsSubmitted": sum(jobs.values()),
         "appsCompleted": jobs.get(JobState.SUCCEEDED, 0),
-        "appsPending": live[pb.ACCEPTED],
-        "appsRunning": live[pb.RUNNING] + live[pb.FINISHED],
+        "appsPending": core.root.tally.jobs - core.root.tally.running,
+        "appsRunning": core.root.tally.running,
         "appsFailed": jobs.get(JobState.FAILED, 0),
         "appsKilled": jobs.get(JobState.KILLED, 0),
         **{f"{name}MB": size.memory for name, size in sizes.items()},

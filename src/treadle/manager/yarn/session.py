@@ -42,6 +42,7 @@ class Session:
         self._nodes_with_token: dict[str, str] = {}  # The address that each node had then.
         self._preempted = {run.id for run in job.runs.values() if run.outcome is Outcome.PREEMPTED}
         self._shapes: dict[tuple[object, ...], tuple[bytes, bytes]] = {}
+        self._endings: dict[tuple[object, ...], pb.ContainerStatus] = {}
 
     def add_news(self, response: pb.AllocateResponse) -> None:
         store, job, before = self._manager.store, self.job, (self.newest_grant, self._change)
@@ -56,17 +57,25 @@ class Session:
                     self._fill(response.allocated_containers.add(), run, response)
             elif run.state is RunState.ENDED:
                 if run.id <= before[0]:  # Or else it never knew this grant, and its ask has the count back.
-                    response.completed_container_statuses.append(records.container_status(self._stamp, run))
+                    self._add_ended(run, response)
             elif run.outcome is Outcome.PREEMPTED:
                 self._preempted.add(run.id)
-        self._shapes.clear()
         if response.allocated_containers or response.completed_container_statuses:
             after = (self.newest_grant, self._change)
             store.applications.put_told(job.id, Told(self.attempt, response.response_id, before, after))
         self._add_resized(response)
         self._add_preempted(response)
+        self._shapes.clear()
+        self._endings.clear()
         response.updated_nodes.extend(self._book.updates_since(self._nodes_serial))
         self._nodes_serial = self._book.serial
+
+    def _add_ended(self, run: RunRecord, response: pb.AllocateResponse) -> None:
+        ending = (run.outcome, run.exit_code, run.message, *run.size.items())
+        if (alike := self._endings.get(ending)) is None:
+            alike = self._endings[ending] = records.container_status(self._stamp, run)
+        alike.container_id.id = run.id
+        response.completed_container_statuses.append(alike)  # It takes a copy.
 
     def _add_resized(self, response: pb.AllocateResponse) -> None:
         for run_id, (kind, size) in list(self.resizing.items()):
