@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from tests.core import naive_nodes
-from tests.core.amounts import EACH, NAMES, NOTHING, counted, fits, less, plus, share, steps, total
+from tests.core.amounts import EACH, MEMORY, NAMES, NOTHING, fits, less, plus, share, steps, total
 from tests.core.facts import Claimed, Want
 from tests.core.naive_queues import Queue, Tree, part_for, whole_steps
 from treadle.model.jobs import MASTER_TASK, JobRecord, JobState, RunState
@@ -129,13 +129,11 @@ class Partition:
 
     def _multiple_bound(self, leaf, multiple):
         bound, scheduler = multiple * share(leaf.guarantee, leaf.scale), self.facts.scheduler
-        if not scheduler.soft_user_limits:
+        step = steps("memory", scheduler.task_step.get("memory", 0))
+        if not (scheduler.soft_user_limits and step and MEMORY in leaf.scale):
             return bound
-        rounded = [
-            math.ceil(max(amount, step) * multiple / step - 1e-9) * step if step else 0
-            for amount, step in zip(leaf.guarantee, counted(scheduler.task_step, scheduler.enforced), strict=True)
-        ]
-        return max(bound, share(rounded, leaf.scale))
+        rounded = math.ceil(max(leaf.guarantee[MEMORY], step) * multiple / step - 1e-9) * step
+        return max(bound, rounded / leaf.scale[MEMORY])
 
     def _has_slot(self, job):
         states = {task.record.state for task in self.facts.tasks.values() if task.job is job}

@@ -11,6 +11,7 @@ from treadle.core.queues import Origin, Queue
 from treadle.core.state import State
 from treadle.core.user_shares import Crowd, GuaranteeMultiple, LeastShare
 from treadle.model.nodes import DEFAULT_PARTITION
+from treadle.model.resources import MEMORY
 from treadle.model.settings import (
     EVERYONE,
     AboveLimit,
@@ -23,6 +24,7 @@ from treadle.model.settings import (
     Portion,
     part_of,
 )
+from treadle.model.units import MIB
 
 
 def stated(queue: Queue, partition: str) -> PartitionShare:
@@ -249,9 +251,7 @@ def equip_user(state: State, user: UserShare) -> None:
     if portion := stated(queue, leaf.pool.name).user_master_limit:
         gates.append(MasterCap(user, leaf, portion, scheduler.task_step, who))
     if settings.user_guarantee_multiple is not None and leaf.guarantee:
-        step = state.lanes.pack(
-            {name: size for name, size in scheduler.task_step.items() if name in state.lanes.shifts}
-        )
+        step = int(scheduler.task_step.get(MEMORY, 0) // MIB)
         gates.append(GuaranteeMultiple(user, settings.user_guarantee_multiple, scheduler.soft_user_limits, step))
     if leaf.crowd is not None:
         gates.append(LeastShare(user, leaf.crowd))

@@ -9,7 +9,7 @@ def fair_share(share: QueueShare) -> int:
         return pool.total
     if share not in pool.fair_shares:
         lanes = pool.lanes
-        active = [child for child in parent.children() if child.waiting or child.used or child is share]
+        active = [child for child in parent.children() if _has_work(child) or child is share]
         floors = [lanes.split(child.guarantee) for child in active]
         ceilings = [lanes.split(child.ceiling) for child in active]
         bounds = list(zip([child.weight for child in active], floors, ceilings, strict=True))
@@ -21,6 +21,12 @@ def fair_share(share: QueueShare) -> int:
             amounts = [min(max(round(weight * level), floor[lane]), ceiling[lane]) for lane, level in enumerate(levels)]
             pool.fair_shares[child] = lanes.join(amounts)
     return pool.fair_shares[share]
+
+
+def _has_work(share: QueueShare) -> bool:
+    """With slots_by_arrival, a job that has no slot is not yet in the running."""
+    queue = share.queue
+    return bool(share.used or (share.waiting and (queue.tally.slots or not queue.slots_by_arrival)))
 
 
 def _level(amount: int, children: list[tuple[float, int, int]]) -> float:

@@ -53,11 +53,13 @@ class Queue(Timed):
         self.aging: float | None = None
         self.lines_up_users = True
         self.merges_users = False
+        self.slots_by_arrival = False
 
     def configure(self, own: QueueSettings, origin: Origin, scheduler: SchedulerSettings) -> None:
         self.origin = origin
         settings = self.settings = inherit(own, self.parent.settings) if self.parent else own
         self.sibling_priority = settings.sibling_priority
+        self.slots_by_arrival = scheduler.slots_by_arrival
         self.order = settings.order or Order.FAIR
         self.aging = None if settings.aging == math.inf else settings.aging
         user_limits = (

@@ -5,6 +5,7 @@ from heapq import heapify, heappop, heappush
 from treadle.core.demand import settle_slot
 from treadle.core.entities import Job
 from treadle.core.gates import RunningJobs
+from treadle.core.master_limits import follow_moving_caps
 from treadle.core.queues import Tally
 from treadle.core.state import State
 from treadle.model.jobs import JobState
@@ -31,6 +32,8 @@ def seat_waiting_jobs(state: State) -> None:
     while (first := _take_first(state, due, opened)) is not None:
         if (waiting := state.jobs.get(first)) is not None:
             _seat(state, waiting)
+    for pool in state.pool_order:
+        follow_moving_caps(pool)
 
 
 def _take_first(state: State, due: list[int], opened: list[Tally]) -> int | None:
@@ -48,11 +51,9 @@ def _seat(state: State, job: Job) -> None:
     ask = next((ask for ask in job.all_asks() if ask.in_line), None)
     if ask is None or job.has_slot or job.state is not JobState.WAITING:
         return
-    gates = [gate for account in ask.stake.accounts for gate in account.gates if isinstance(gate, RunningJobs)]
-    for gate in gates:
-        if gate.tally.slots >= gate.most:
+    for gate in (gate for account in ask.stake.accounts for gate in account.gates):
+        if isinstance(gate, RunningJobs) and gate.tally.slots >= gate.most:
             heappush(state.slot_lines.setdefault(gate.tally, (gate.most, []))[1], job.id)
             return
-    if gates:
-        job.seated = True
-        settle_slot(state, job)
+    job.seated = True
+    settle_slot(state, job)

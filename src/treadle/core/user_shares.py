@@ -8,7 +8,7 @@ from typing import Final
 
 from treadle.core.accounts import QueueShare, UserShare, dominant_share
 from treadle.core.gates import Gate, RunningJobs
-from treadle.core.lanes import UNLIMITED
+from treadle.core.lanes import LANE, MEMORY_SHIFT, UNLIMITED
 from treadle.core.master_limits import MasterCap
 from treadle.core.shapes import Shape
 from treadle.model.views import Refusal
@@ -42,19 +42,16 @@ def _refusal(user: UserShare, bound: float, why: str, setting: str, until: str) 
 
 
 class GuaranteeMultiple(Gate):
-    """With soft limits, the bound is rounded up to the step of task sizes."""
+    """With soft limits, the bound is rounded up to `step`, the MiB that tasks' memory is rounded to."""
 
     def __init__(self, user: UserShare, multiple: float, soft: bool, step: int) -> None:
         self.user = user
         self.multiple = multiple
         self.bound = multiple * dominant_share(user.leaf.guarantee, user.leaf.inner_scale)
         if soft and step:
-            lanes = user.pool.lanes
-            amounts = [
-                math.ceil(min(max(amount, each) * multiple, UNLIMITED) / each - _TOLERANCE) * each if each else 0
-                for amount, each in zip(lanes.split(user.leaf.guarantee), lanes.split(step), strict=True)
-            ]
-            self.bound = max(self.bound, dominant_share(lanes.join(amounts), user.leaf.inner_scale))
+            memory = min(max(user.leaf.guarantee >> MEMORY_SHIFT & LANE, step) * multiple, UNLIMITED)
+            rounded = math.ceil(memory / step - _TOLERANCE) * step
+            self.bound = max(self.bound, dominant_share(rounded << MEMORY_SHIFT, user.leaf.inner_scale))
         self.soft = soft
 
     def passes(self, mask: int) -> int:
