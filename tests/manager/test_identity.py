@@ -47,7 +47,7 @@ def test_strangers_and_other_users_change_nothing(cluster, tmp_path):
 
     assert [ann.get(path) for path in ("/jobs", "/nodes", "/config")] == before
     listening = [each for each in psutil.Process(cluster.manager.pid).net_connections() if each.status == "LISTEN"]
-    assert [each.laddr.ip for each in listening] == ["127.0.0.1"]
+    assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
 
 
 def test_every_route_needs_a_token_on_tcp_and_refuses_an_agents(cluster):

@@ -71,7 +71,9 @@ def _job_row(job: JobInfo, now: float) -> tuple[object, ...]:
     """TIME is how long it ran, or else how long it has waited."""
     elapsed = format_elapsed((job.finished or now) - (job.started or job.submitted))
     why = job.waiting_on.text if job.waiting_on else job.reason or ""
-    return job.id, job.name, job.user, job.queue, job.state, f"{job.succeeded}/{job.tasks}", elapsed, why
+    # An application's workers are stopped when it is done, so how many succeeded says nothing.
+    done = None if job.spec.master and job.spec.master.must_finish else f"{job.succeeded}/{job.tasks}"
+    return job.id, job.name, job.user, job.queue, job.state, done, elapsed, why
 
 
 @click.command()

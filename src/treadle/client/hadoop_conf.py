@@ -53,7 +53,8 @@ def write_client_files(cluster: Cluster, folder: Path | None, *, with_token: boo
         raise Refused("This cluster serves Hadoop's RPC on its own machine only. Its operator can set [hadoop] listen.")
     if with_token or not (own_login and access.loopback):
         access = _access(cluster, with_token=True)
-    base = _base_of(os.environ.get("HADOOP_CONF_DIR") or os.environ.get("YARN_CONF_DIR"))
+    named = os.environ.get("HADOOP_CONF_DIR") or os.environ.get("YARN_CONF_DIR")
+    base = _base_of(named)
     spark_base = _base_of(os.environ.get("SPARK_CONF_DIR") or _default_spark_folder())
     folder = (folder or _default_folder(cluster, access, base, spark_base)).absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -72,6 +73,8 @@ def write_client_files(cluster: Cluster, folder: Path | None, *, with_token: boo
         _replace(folder / "tokens", _held_credentials().encode())  # An old token would go before the kernel's word.
     kerberos = _read(base, "core-site.xml").get("hadoop.security.authentication", "").strip().lower() == "kerberos"
     warnings = [f"{base}/core-site.xml asks for Kerberos, which Treadle does not support yet."] if kerberos else []
+    if named and not os.path.isdir(named):
+        warnings.append(f"Hadoop's folder {named} does not exist, so no settings for HDFS or Hive are taken over.")
     if access.stops_when_idle:
         warnings.append(
             "This cluster stops when long idle, and Spark cannot start it. To keep it: `treadle down; treadle up`"
