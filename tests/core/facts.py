@@ -91,6 +91,7 @@ class Machine:
     joined: int
     tasks: list = field(default_factory=list)
     claims: list = field(default_factory=list)
+    barred: bool = False  # It takes no new master.
 
     @property
     def open(self):
@@ -174,6 +175,10 @@ class Facts:
         for claim in self.claims.values():
             for name in claim.places:
                 self.machines[name].claims.append(claim)
+        for pool in core.pools.values():
+            for node in pool.bar.nodes if pool.bar else ():
+                if node.pool is pool and core.nodes.get(node.name) is node:
+                    self.machines[node.name].barred = True
         self.seated = {job.id for job in core.jobs.values() if job.seated}
         self.task_sizes = {job.id: amount(job.task_size) for job in core.jobs.values() if job.spec.master}
         self.queues = {path: q.settings if q.origin is Origin.DRAINING else None for path, q in core.queues.items()}

@@ -45,20 +45,23 @@ def allowed(facts, want, machine):
     )
 
 
-def _masters(machine):
-    return [task for task in machine.tasks if task.record.task == MASTER_TASK]
+def _masters(machine, but):
+    """The job and size of each that runs there, or has been promised room."""
+    running = [(task.job, task.held) for task in machine.tasks if task.record.task == MASTER_TASK]
+    promised = [claim.want for claim in machine.claims if claim.promised and claim.want.master and claim is not but]
+    return running + [(want.job, want.size) for want in promised]
 
 
-def leaves_room_for_tasks(facts, want, machine):
+def leaves_room_for_tasks(facts, want, machine, own):
     def beside_masters(each):
-        return less(each.size, total(task.held for task in _masters(each)))
+        return less(each.size, total(size for _, size in _masters(each, own)))
 
     everywhere = machines_in(facts, machine.partition)
     others = [each for each in everywhere if each.open and each is not machine]
-    masters = [task.job for each in everywhere for task in _masters(each)]
-    own = facts.task_sizes[want.job.id]
-    large_enough = [each for each in everywhere if each.open and fits(own, each.size)]
-    if masters and large_enough and not any(fits(own, beside_masters(each)) for each in large_enough):
+    masters = [job for each in everywhere for job, _ in _masters(each, own)]
+    task = facts.task_sizes[want.job.id]
+    large_enough = [each for each in everywhere if each.open and fits(task, each.size)]
+    if masters and large_enough and not any(fits(task, beside_masters(each)) for each in large_enough):
         return False
     before = beside_masters(machine)
     takes_last_room = any(
@@ -72,10 +75,13 @@ def leaves_room_for_tasks(facts, want, machine):
     return not masters and not any(fits(want.size, each.size) and allowed(facts, want, each) for each in others)
 
 
-def suits(facts, want, machine):
+def suits(facts, want, machine, own=None):
     if want.grows:
         return machine.up and machine.name in pinned(want)
-    return allowed(facts, want, machine) and (not want.master or leaves_room_for_tasks(facts, want, machine))
+    if not allowed(facts, want, machine):
+        return False
+    own = own if own in machine.claims and own.promised else None
+    return not want.master or ((own or not machine.barred) and leaves_room_for_tasks(facts, want, machine, own))
 
 
 def pinned(want):
@@ -134,7 +140,7 @@ def _beside_claims(facts, machine):
 
 def seats(facts, want, machine, own):
     count = min(machine.room().holds(want.size), most_on(want, machine))
-    if not count or not suits(facts, want, machine):
+    if not count or not suits(facts, want, machine, own):
         return 0
     if own in machine.claims:
         return count if len(machine.claims) == 1 else min(count, own.places[machine.name])

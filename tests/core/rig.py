@@ -141,7 +141,8 @@ class Rig:
                 seats = naive_nodes.seats_in_time(naive.facts.machines[name], claim.want.size)
                 assert seats >= count, f"The claim for {claim.want} waits for work that it may keep out."
             if naive[claim.want.partition].within_limits(claim):
-                assert all(naive_nodes.suits(naive.facts, claim.want, naive.facts.machines[n]) for n in claim.places)
+                machines = [naive.facts.machines[name] for name in claim.places]
+                assert all(naive_nodes.suits(naive.facts, claim.want, machine, claim) for machine in machines)
         views.queue_infos(self.core)
         views.node_infos(self.core)
 
@@ -178,6 +179,7 @@ class Rig:
         naive, claims = self.naive(), self._claims()
         for _ in range(MOST_STEPS):
             counts = {ask: ask.count for ask in naive.facts.wants}
+            bars = self._bars()
             more = self.core.schedule(steps=1)
             runs, before, claims = self._write(), claims, self._claims()
             if runs or claims != before or any(ask.count != count for ask, count in counts.items()):
@@ -188,11 +190,17 @@ class Rig:
                 decisions -= 1
                 if not decisions:
                     return
+            elif bars != self._bars():
+                naive = self.naive()
+                self.seen["bar"] += 1
             if not more:
                 assert not naive.choices(), f"The core rests, but could grant {naive.choices()}."
                 self.check_reasons(naive)
                 return
         raise AssertionError("The pass does not end.")
+
+    def _bars(self):
+        return [pool.bar for pool in self.core.pools.values()]
 
     def _judge(self, naive, after, runs, granted):
         new = [claim for key, claim in after.facts.claims.items() if key not in naive.facts.claims]

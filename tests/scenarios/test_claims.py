@@ -122,3 +122,42 @@ def test_when_one_of_a_gang_fails_the_rest_are_stopped(cluster):
     sim.run()
     assert (gang.state, gang.finished) == ("failed", 10)
     assert [run.outcome for run in gang.runs] == ["killed", "failed", "killed"]
+
+
+def test_backfill_in_a_large_partition_is_exact_time_after_time(cluster):
+    sim = cluster(FIFO, count=200, cpus=4, check=False)
+    for _ in range(3):
+        began = sim.now
+        sim.submit(nodes=200, cpus=3, duration=1000, time_limit=1000)
+        large = sim.submit(tasks=200, cpus=4, duration=10)
+        long = sim.submit(tasks=200, duration=2000, time_limit=2000)
+        short = sim.submit(tasks=200, duration=60, time_limit=60)
+        sim.run()
+        assert [{start - began for start in job.starts} for job in (short, large, long)] == [{0}, {1000}, {1010}]
+
+
+@pytest.mark.parametrize("size", [{"cpus": 4}, {"cpus": 4, "nodes": 150}])
+@pytest.mark.parametrize("durations", [[7, 11, 13, 17], [0.07, 0.11, 0.13, 0.17]])
+def test_small_tasks_starve_nothing_in_a_large_partition(cluster, size, durations):
+    sim = cluster(count=200, cpus=4, check=False)
+    sim.submit(user="ann", tasks=6000, duration=durations * 1500)
+    large = sim.submit(user="bob", duration=1, **size)
+    sim.run()
+    assert large.started <= 2 * max(durations)
+
+
+def test_the_first_in_line_names_the_job_that_holds_its_room(cluster):
+    sim = cluster(FIFO, cpus=4)
+    running = sim.submit(cpus=4, time_limit=100)
+    first, second = sim.submit_many(count=2, cpus=4)
+    assert (first.waiting_on.ahead, second.waiting_on.ahead) == (running.id, first.id)
+    assert "1m40s" in first.waiting_on.text
+
+
+def test_a_claim_is_behind_the_job_that_holds_what_it_lacks(cluster):
+    sim = cluster(FIFO, cpus=8, gpus=2)
+    on_gpu = sim.submit(gpus=1)
+    sim.submit(cpus=1)
+    large = sim.submit(gpus=2)
+    sim.submit(gpus=1)
+    assert (large.waiting_on.kind, large.waiting_on.ahead) == ("claim", on_gpu.id)

@@ -108,3 +108,66 @@ def test_small_tasks_do_not_starve_a_task_that_wants_to_grow(cluster):
     sim.advance(31)
     assert sim.node().used["cpus"] == 6
     assert stream.running == 0
+
+
+@pytest.mark.parametrize(("nodes", "start"), [(1, 55), (2, 45)])
+@pytest.mark.parametrize("limit", [None, 60])
+def test_a_stream_of_masters_does_not_starve_a_whole_node_task(cluster, nodes, start, limit):
+    sim = cluster(count=nodes, cpus=8 // nodes)
+    apps = sim.submit_many(count=30, every=10, master={"cpus": 1}, duration=35, time_limit=limit)
+    whole = sim.submit(at=25, cpus=8 // nodes, duration=10)
+    sim.run()
+    assert whole.started == start
+    assert {app.state for app in apps} == {"succeeded"}
+
+
+def test_masters_that_run_for_hours_do_not_starve_a_gang(cluster):
+    sim = cluster(count=2, cpus=8)
+    sim.submit_many(count=100, every=1000, master={"cpus": 1}, duration=3500)
+    gang = sim.submit(at=2500, nodes=2, cpus=8, duration=10)
+    sim.run()
+    assert gang.started < 2500 + 4 * 3500
+
+
+def test_a_master_that_never_ends_keeps_others_out_only_for_a_while(cluster):
+    sim = cluster(cpus=8)
+    sim.submit(master={"cpus": 1})
+    whole = sim.submit(cpus=8)
+    app = sim.submit(master={"cpus": 1}, duration=10)
+    assert (app.waiting_on.kind, app.waiting_on.ahead) == ("barred", whole.id)
+    assert sim.submit(duration=10).started == 0
+    sim.run()
+    assert (app.started, app.state) == (600, "succeeded")
+
+
+@pytest.mark.parametrize("action", ["kill", "hold"])
+def test_masters_start_again_when_the_large_task_stops_waiting(cluster, action):
+    sim = cluster(cpus=8)
+    sim.submit(master={"cpus": 1})
+    whole, app = sim.submit(cpus=8), sim.submit(master={"cpus": 1})
+    assert app.running == 0
+    sim.do(action, whole)
+    assert app.running == 2
+
+
+def test_a_needier_master_goes_before_a_large_task_that_waits_for_masters(cluster):
+    sim = cluster('queue = [{name = "default", order = "fifo"}]', cpus=8)
+    sim.submit(master={"cpus": 1})
+    sim.submit(cpus=8)
+    assert sim.submit(master={"cpus": 1}).running == 0
+    assert sim.submit(master={"cpus": 1}, priority=1).running == 2
+
+
+def test_nothing_is_killed_for_a_master_that_other_new_masters_leave_no_room_for(cluster):
+    sim = cluster('queue = [{name = "a", guarantee = "50%"}, {name = "b", guarantee = "50%"}]', memory="8G")
+    borrower = sim.submit("a", tasks=8, memory="1G")
+    apps = sim.submit_many("b", count=4, master=SMALL, memory="6G")
+    sim.advance(300)
+    assert borrower.preemptions == sum(app.running for app in apps) == 2
+
+
+def test_a_job_that_a_cap_holds_back_is_not_said_to_be_ahead(cluster):
+    sim = cluster('queue = [{name = "default", order = "fair-jobs", master_limit = { memory = "1G" }}]', memory="10G")
+    first = sim.submit(master=SMALL, tasks=29, memory="1G")
+    sim.submit(master=SMALL, memory="1G")
+    assert (first.waiting_on.kind, first.waiting_on.ahead) == ("no_room", None)

@@ -247,3 +247,59 @@ def test_a_job_that_must_not_be_preempted_stays_inside_the_guarantee(cluster):
     sim.submit("b", tasks=2, at=20)
     sim.run()
     assert (safe.running, safe.preemptions, borrower.preemptions) == (2, 0, 2)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "threshold", "won"),
+    [
+        ("weight = 1", "weight = 1", "100%", 6),
+        ("weight = 1", "weight = 2", "100%", 8),
+        ("weight = 1", "weight = 2", "50%", 4),
+        ("weight = 1", "weight = 5, limit = { cpus = 7 }", "100%", 7),
+        ("weight = 1, guarantee = { cpus = 9 }", "weight = 1", "100%", 3),
+        ("weight = 0", "weight = 1", "100%", 12),
+    ],
+)
+def test_a_queue_preempts_for_exactly_its_fair_share(cluster, a, b, threshold, won):
+    terms = f'fair_share_after = "10s", fair_share_threshold = "{threshold}"'
+    sim = cluster(f'queue = [{{name = "a", {a}}}, {{name = "b", {b}, {terms}}}, {{name = "idle"}}]', cpus=12)
+    holder, owner = sim.submit("a", tasks=12), sim.submit("b", tasks=12)
+    sim.advance(1000)
+    assert (owner.starts, holder.preemptions) == ([40] * won, won)
+
+
+@pytest.mark.parametrize(("x", "y", "split"), [("25%", "75%", [2, 6]), ("75%", "25%", [6, 2]), ("0%", "100%", [0, 8])])
+def test_a_parents_guarantee_is_won_back_once_for_all_its_children(cluster, x, y, split):
+    shares = {"a": "50%", "p": "50%", "p.x": x, "p.y": y}
+    queues = ", ".join(f'{{name = "{name}", guarantee = "{share}"}}' for name, share in shares.items())
+    sim = cluster(f"queue = [{queues}]", cpus=16)
+    borrower = sim.submit("a", tasks=16)
+    with sim.together():
+        owners = [sim.submit(queue, tasks=16) for queue in "xy"]
+    sim.advance(1000)
+    assert [job.starts for job in owners] == [[30] * count for count in split]
+    assert borrower.preemptions == 8
+
+
+def test_a_fair_share_is_divided_level_by_level(cluster):
+    terms = 'name = "root", fair_share_after = "10s", fair_share_threshold = "100%"'
+    sim = cluster(f'queue = [{{{terms}}}, {{name = "a"}}, {{name = "p.x"}}, {{name = "p.y", weight = 2}}]', cpus=12)
+    jobs = [sim.submit(queue, tasks=12) for queue in ("a", "x", "y")]
+    sim.advance(1000)
+    assert ([job.running for job in jobs], sum(job.preemptions for job in jobs)) == ([6, 2, 4], 6)
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "terms", "cpus", "setting", "words"),
+    [
+        ("scheduler.preemption = false", "", 1, "scheduler.preemption", "preemption is off"),
+        ("", ', reclaim_after = "100s"', 1, "reclaim_after of queue root.b", "may preempt in 1m40s"),
+        ("", "", 3, "guarantee of queue root.b", "holds 0 CPUs against a guarantee of 2 CPUs"),
+    ],
+)
+def test_why_says_what_keeps_a_queue_from_taking_room_back(cluster, scheduler, terms, cpus, setting, words):
+    queues = f'queue = [{{name = "a", guarantee = "50%"}}, {{name = "b", guarantee = "50%"{terms}}}]'
+    sim = cluster(f"{scheduler}\n{queues}", cpus=4)
+    sim.submit("a", tasks=4)
+    waiting_on = sim.submit("b", cpus=cpus).waiting_on
+    assert waiting_on.setting == setting and words in waiting_on.text

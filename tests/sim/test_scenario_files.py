@@ -99,6 +99,11 @@ def test_until_leaves_runs_open_and_says_what_waits():
     assert [bool(job.waiting_on) for job in result.jobs] == [False, False, True, True]
 
 
+def test_waiting_on_names_the_setting():
+    result = play('until = 1\nqueue = [{name = "default", max_running_jobs = 1}]\n' + ONE_CPU + "job = [{}, {}]")
+    assert "max_running_jobs of queue root.default" in result.jobs[1].waiting_on
+
+
 def test_all_of_one_instant_is_applied_before_the_pass():
     result = play(
         'node = [{name = "n", cpus = 1}, {name = "m", cpus = 1, at = 10}]\n'

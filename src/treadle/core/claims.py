@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Final
 
+from treadle.core import bars
 from treadle.core.accounts import dominant_share, is_ahead
 from treadle.core.demand import add_claim, add_hold, drop_claim, remove_hold
 from treadle.core.entities import Ask, Claim, Node, Run
@@ -19,6 +20,7 @@ from treadle.core.state import State
 MOST_CLAIMS: Final = 256
 _SMALL_PARTITION: Final = 128
 _GRANTS_PER_CLAIM: Final = 32
+_QUIET_SECONDS: Final = 1.0
 
 
 def nodes_to_compare(pool: Pool) -> int:
@@ -141,8 +143,12 @@ def within_limits(claim: Claim) -> bool:
 def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:
     """Called before `next_ask` takes room on `node`. True if anything changed, so that the pass must look again."""
     rationed = len(pool.nodes) > _SMALL_PARTITION
-    if rationed and state.next_run < pool.claims_paid_until:
-        return False
+    if rationed:
+        if state.now - pool.overtaken_at >= _QUIET_SECONDS:
+            pool.claims_paid_until = state.next_run - MOST_CLAIMS * _GRANTS_PER_CLAIM  # A new burst.
+        pool.overtaken_at = state.now
+        if state.next_run < pool.claims_paid_until:
+            return False
     oldest = next(iter(pool.ordinary), None)
     may_move = not rationed or state.next_run % _GRANTS_PER_CLAIM == 0
     if oldest is not None and may_move and _move_closer(state, oldest, node):
@@ -155,7 +161,7 @@ def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:
         return False
     if oldest is not None and dominant_share(pool.root.claimed, pool.scale) >= state.scheduler.claim_share:
         ask: Ask | None = oldest.ask
-        if not (oldest.ask.in_line and _through_gates(oldest.ask) & blocked and is_ahead(oldest.ask, next_ask)):
+        if not (oldest.ask.in_line and through_gates(oldest.ask) & blocked and is_ahead(oldest.ask, next_ask)):
             return False
     else:
         ask = pool.root.first(blocked | next_ask.shape.bit)
@@ -169,10 +175,11 @@ def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:
         add_claim(state, ask, places, promised=False)
     else:
         pool.unclaimable |= ask.shape.bit
+        bars.put_up(state, pool, ask)
     return True
 
 
-def _through_gates(ask: Ask) -> int:
+def through_gates(ask: Ask) -> int:
     mask = ask.shape.bit
     for account in ask.stake.accounts:
         mask = account.through_gates(mask)

@@ -3,7 +3,7 @@
 from treadle.core import endings, jobs, nodes, queue_tree
 from treadle.core.demand import reshape
 from treadle.core.entities import Ask, Job, Node, Run
-from treadle.core.pool import Pool
+from treadle.core.pool import Bar, Pool
 from treadle.core.queues import Queue
 from treadle.core.state import State
 from treadle.model.jobs import EXIT_TIMED_OUT, EXIT_TREADLE_FAILED, JobState, Outcome, RunState
@@ -24,6 +24,8 @@ def fire(state: State, including_now: bool) -> None:
                 nodes.lose(state, node, f"Node {node.name} was lost: its agent was away for {silence}.")
             case Queue() as queue:
                 queue_tree.remove(state, queue)
+            case Bar() as bar:
+                bar.pool.restless = True
             case Pool() as pool:
                 pool.unreviewed = True
 

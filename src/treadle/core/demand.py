@@ -284,6 +284,10 @@ def add_hold(claim: Claim, node: Node, count: int) -> None:
     node.pool.held_nodes += not node.holds
     hold = claim.holds[node] = Hold(claim, node, count)
     node.holds.append(hold)
+    if claim.promised and claim.ask.master:
+        # Tasks are killed for it, so no other master may count on the room that it will take.
+        node.pool.count_master(node, claim.shape.size, claim.shape.form.task_size, 1)
+        node.pool.review_masters()
     node.pool.touch(node)
 
 
@@ -291,6 +295,9 @@ def remove_hold(hold: Hold) -> None:
     node = hold.node
     del hold.claim.holds[node]
     node.holds.remove(hold)
+    if hold.claim.promised and hold.claim.ask.master:
+        node.pool.count_master(node, hold.claim.shape.size, hold.claim.shape.form.task_size, -1)
+        node.pool.wake_masters()
     node.pool.held_nodes -= not node.holds
     node.pool.unclaimable = 0
     node.pool.touch(node)

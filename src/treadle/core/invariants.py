@@ -41,7 +41,8 @@ def _check_node(state: State, node: Node) -> None:
     _same(f"{name} use", node.used, sum(run.held for run in runs))
     _same(f"{name} free room", node.free, state.lanes.minus(node.total, node.used))
     _same(f"{name} leaving use", node.leaving, sum(run.held for run in runs if run.state is RunState.STOPPING))
-    _same(f"{name} masters", node.masters, sum(run.held for run in runs if run.task == MASTER_TASK))
+    coming = sum(hold.claim.shape.size for hold in node.holds if hold.claim.promised and hold.claim.ask.master)
+    _same(f"{name} masters", node.masters, coming + sum(run.held for run in runs if run.task == MASTER_TASK))
     _same(f"{name} runs while down", node.state is NodeState.DOWN and bool(runs), False)
     paused = {run for run in runs if run.state in (RunState.RESTING, RunState.SUSPENDED)}
     masters = {run for run in runs if run.task == MASTER_TASK and run.state is RunState.RUNNING}
@@ -76,7 +77,9 @@ def _check_pool(state: State, pool: Pool) -> None:
     _same(f"{name} held nodes", pool.held_nodes, sum(bool(node.holds) for node in nodes))
     runs = [run for node in nodes for run in node.runs.values()]
     _same(f"{name} timed runs", pool.timed_runs, sum(run.ends_at < inf for run in runs))
-    _same(f"{name} masters", pool.task_sizes, Counter(run.job.task_size for run in runs if run.task == MASTER_TASK))
+    mastered = [run.job for run in runs if run.task == MASTER_TASK]
+    mastered += [claim.ask.job for claim in pool.promised if claim.ask.master]
+    _same(f"{name} masters", pool.task_sizes, Counter(job.task_size for job in mastered))
     asks = [ask for job in state.jobs.values() for ask in job.all_asks() if ask.stake.pool is pool]
     claims = [claim for ask in asks for claim in ask.claims]
     _same(f"{name} claims", {*pool.ordinary, *pool.promised}, set(claims))

@@ -8,7 +8,7 @@ from treadle.core.access import require_admin
 from treadle.core.demand import drop_claim, reshape, stake_in
 from treadle.core.entities import Node
 from treadle.core.lives import NODE_LIFE, Trigger
-from treadle.core.runs import occupy, vacate, wake_masters
+from treadle.core.runs import occupy, vacate
 from treadle.core.state import State
 from treadle.model.errors import Invalid, NotFound, Refused, did_you_mean
 from treadle.model.events import ChangeNode, NodeAway, NodeJoined, NodeLost, RemoveNode
@@ -73,7 +73,7 @@ def _after_change(state: State, node: Node, total_before: int) -> None:
             each.stale[each.root] = None
     pool.unclaimable = 0
     pool.gain(node)
-    wake_masters(pool)
+    pool.wake_masters()
     user = node.spec.only_user
     if user is not None and user not in state.accounts_named:
         state.accounts_named.add(user)

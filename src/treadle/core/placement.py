@@ -69,10 +69,24 @@ def _lacks_room(pool: Pool, task: int) -> bool:
     return pool.lacks_room[task]
 
 
-def suits(node: Node, form: Form) -> bool:
+def is_barred(node: Node) -> bool:
+    return node.pool.bar is not None and node in node.pool.bar.nodes
+
+
+def _takes_master(node: Node, form: Form, claim: Claim | None) -> bool:
+    if claim is None or not claim.promised or node not in claim.holds:
+        return not is_barred(node) and not crowds_out_tasks(node, form)
+    # It already counts among this node's masters.
+    node.pool.count_master(node, form.size, form.task_size, -1)
+    crowds = crowds_out_tasks(node, form)
+    node.pool.count_master(node, form.size, form.task_size, 1)
+    return not crowds
+
+
+def suits(node: Node, form: Form, claim: Claim | None = None) -> bool:
     if form.where.pinned is not None:
         return node.state is NodeState.UP
-    return node.open and unsuitable(node, form.where) is None and not (form.master and crowds_out_tasks(node, form))
+    return node.open and unsuitable(node, form.where) is None and (not form.master or _takes_master(node, form, claim))
 
 
 def capacity(state: State, node: Node, form: Form, most: int, claim: Claim | None) -> int:
@@ -99,7 +113,7 @@ def find(state: State, ask: Ask, claim: Claim | None = None) -> list[Node] | Non
         return _find_gang(state, ask, claim)
     for nodes in _choices(state, ask, pool, claim):
         for node in nodes:
-            if capacity(state, node, form, 1, claim) and suits(node, form):
+            if capacity(state, node, form, 1, claim) and suits(node, form, claim):
                 return [node]
     return None
 

@@ -6,10 +6,11 @@ gained room since the last pass ended. So a pass costs what changed, not what wa
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from treadle.core.entities import Claim, Node
+from treadle.core.entities import Ask, Claim, Node
 from treadle.core.lanes import Lanes
 from treadle.core.line import Line
 from treadle.core.node_index import NodeIndex, Rank, RoomIndex, looseness, next_end
@@ -20,6 +21,16 @@ if TYPE_CHECKING:
     from treadle.core.accounts import QueueShare, Scale
     from treadle.core.master_limits import MasterCap
     from treadle.core.user_shares import Crowd
+
+
+class Bar(Timed):
+    """Nodes that take no new master, for the sake of one ask; see bars.py. At its deadline it is looked at again."""
+
+    def __init__(self, pool: Pool, ask: Ask, nodes: dict[Node, None]) -> None:
+        self.pool = pool
+        self.ask = ask
+        self.nodes = nodes
+        self.deadline = None
 
 
 class Pool(Timed):
@@ -50,7 +61,9 @@ class Pool(Timed):
         self.one_of_each = 0  # The least amount of each resource that it has.
         self.measured = -1  # The lanes that are not used up.
         self.stale: dict[QueueShare, None] = {}  # What is beneath these must be worked out again.
-        self.task_sizes: dict[int, int] = {}  # Of the jobs whose masters run here, with their number.
+        self.task_sizes: dict[
+            int, int
+        ] = {}  # Of the jobs whose masters run or are promised room here, with their number.
         self.lacks_room: dict[int, bool] = {}  # By task size: masters have left no node for it.
 
         self.restless = False
@@ -68,7 +81,9 @@ class Pool(Timed):
         self.due: dict[Claim, None] = {}  # One of their own nodes gained room.
         self.over_limit: dict[Claim, None] = {}
         self.claims_paid_until = -(1 << 60)  # A run id; see `make_way`.
+        self.overtaken_at = -math.inf  # When `make_way` was last called.
         self.unclaimable = 0  # Shapes for which no node could be claimed.
+        self.bar: Bar | None = None
 
         self.contested = False  # Some queue could have a right to another's room.
         self.unreviewed = False
@@ -104,6 +119,25 @@ class Pool(Timed):
     def gain(self, node: Node) -> None:
         self.gained[node] = None
         self.restless = True
+
+    def count_master(self, node: Node, size: int, task_size: int, sign: int) -> None:
+        node.masters += sign * size
+        if masters := self.task_sizes.pop(task_size, 0) + sign:
+            self.task_sizes[task_size] = masters
+        self.lacks_room.clear()
+
+    def wake_masters(self) -> None:
+        """Whether a master may go to a node depends on all the other nodes too."""
+        self.review_masters()
+        if self.shapes.masters:
+            self.reconsider(self.shapes.masters)
+            self.unclaimable = 0
+
+    def review_masters(self) -> None:
+        self.lacks_room.clear()
+        if self.shapes.masters:
+            self.restless = True
+            self.due.update({claim: None for claim in (*self.promised, *self.ordinary) if claim.ask.master})
 
     def reconsider(self, shapes: int) -> None:
         """These may now fit on any node."""

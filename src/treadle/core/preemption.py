@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Final
 
 from treadle.core import endings
@@ -22,6 +22,7 @@ _WORK_AT_ONCE: Final = 8000
 _WORK_WITHOUT_PAUSE: Final = 200
 _PAUSE_PER_STEP: Final = 1e-4
 _MOST_ASKS_OF_A_TIER: Final = 256
+_MOST_KIN_ASKED: Final = 8
 
 NO_NODE: Final = "No node can be cleared for it by preemption."
 
@@ -86,7 +87,7 @@ def _waiting_leaves(share: QueueShare) -> Iterator[QueueShare]:
         yield from _waiting_leaves(child)
 
 
-def _review_leaf(state: State, leaf: QueueShare) -> bool:
+def _review_leaf(state: State, leaf: QueueShare, defers: bool = True) -> bool:
     pool, work = leaf.pool, 0
     if leaf.queue.settings.fair_share_after is not None and leaf in pool.urgent:
         pool.fair_shares.clear()
@@ -105,6 +106,8 @@ def _review_leaf(state: State, leaf: QueueShare) -> bool:
             continue
         trial = Trial(state, ask, claim, rights)
         verdict = trial.run()
+        if verdict is not None and defers and _needier_kin_act(state, leaf, rights):
+            return True
         if verdict is not None and _carry_out(state, ask, claim, verdict):
             pool.review_work = 0
             return True
@@ -121,6 +124,18 @@ def _review_leaf(state: State, leaf: QueueShare) -> bool:
             break
     pool.review_work += work + 10
     return False
+
+
+def _needier_kin_act(state: State, leaf: QueueShare, rights: Rights) -> bool:
+    """Room won on an ancestor's ground goes to the neediest beneath it, who would otherwise preempt it again."""
+    grounded = [share for share in leaf.path[:-1] if share.above in rights.by_parent]
+    if not grounded or grounded == leaf.path[: len(grounded)]:
+        return False
+    needier = takewhile(lambda other: other is not leaf, _waiting_leaves(grounded[-1]))
+    return any(
+        other.review_at <= state.now and _review_leaf(state, other, defers=False)
+        for other in islice(needier, _MOST_KIN_ASKED)
+    )
 
 
 def _at_least(state: State, form: Form, other: Form) -> bool:

@@ -6,7 +6,6 @@ from treadle.core.demand import count_master
 from treadle.core.entities import Run
 from treadle.core.lanes import LANE, MEMORY_SHIFT
 from treadle.core.lives import RUN_LIFE, Trigger
-from treadle.core.pool import Pool
 from treadle.core.state import State
 from treadle.model.jobs import MASTER_TASK, Outcome, RunState
 from treadle.model.resources import MEMORY
@@ -60,27 +59,9 @@ def _count_particulars(run: Run, sign: int) -> None:
         for account in run.stake.accounts:
             account.leaving += sign * run.held
     if run.task == MASTER_TASK:
-        node.masters += sign * run.held
         count_master(run.stake, run.held, sign)
-        task_size = run.job.task_size
-        if masters := pool.task_sizes.pop(task_size, 0) + sign:
-            pool.task_sizes[task_size] = masters
-        wake_masters(pool) if sign < 0 else _review_masters(pool)
-
-
-def wake_masters(pool: Pool) -> None:
-    """Whether a master may go to a node depends on all the other nodes too."""
-    _review_masters(pool)
-    if pool.shapes.masters:
-        pool.reconsider(pool.shapes.masters)
-        pool.unclaimable = 0
-
-
-def _review_masters(pool: Pool) -> None:
-    pool.lacks_room.clear()
-    if pool.shapes.masters:
-        pool.restless = True
-        pool.due.update({claim: None for claim in (*pool.promised, *pool.ordinary) if claim.ask.master})
+        pool.count_master(node, run.held, run.job.task_size, sign)
+        pool.wake_masters() if sign < 0 else pool.review_masters()
 
 
 def holding(state: State, run: Run) -> int:

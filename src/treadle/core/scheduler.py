@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from treadle.core import claims, entitlements, preemption
+from treadle.core import bars, claims, entitlements, preemption
 from treadle.core.demand import drop_claim, lift_claim
 from treadle.core.entities import Claim
 from treadle.core.grants import grant
@@ -60,7 +60,8 @@ def _step(state: State, pool: Pool, horizon: float) -> None:
     mask = pool.maybe & wanted
     ask = pool.root.first(mask) if mask else None
     if ask is None:
-        pool.settle(horizon)
+        if pool.bar is None or not bars.lift_if_idle(state, pool, pool.bar):
+            pool.settle(horizon)
         return
     nodes = find(state, ask)
     if nodes is None:
@@ -85,7 +86,7 @@ def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
     elif (nodes := find(state, claim.ask, claim)) is not None:
         lift_claim(claim)
         grant(state, claim.ask, nodes)
-    elif claim.ask.master and not all(suits(node, claim.shape.form) for node in claim.holds):
+    elif claim.ask.master and not all(suits(node, claim.shape.form, claim) for node in claim.holds):
         drop_claim(state, claim)  # The tasks of other masters need that room by now.
     elif pool.maybe & claim.shape.bit:
         if claim.shape.form.members > 1:

@@ -3,12 +3,16 @@
 import math
 from bisect import bisect_left
 from collections import Counter
+from itertools import islice
 from typing import Final, NamedTuple
 
 from treadle.core.accounts import Stake
-from treadle.core.entities import Ask, Claim, Job, Node
-from treadle.core.placement import crowds_out_tasks, unsuitable
-from treadle.core.pool import Pool
+from treadle.core.claims import outlook, through_gates
+from treadle.core.entities import Ask, Claim, Job, Node, Run
+from treadle.core.grounds import Ground, headroom
+from treadle.core.lanes import GPU_SHIFT, LANE
+from treadle.core.placement import crowds_out_tasks, is_barred, unsuitable
+from treadle.core.pool import Bar, Pool
 from treadle.core.shapes import Where
 from treadle.core.state import State
 from treadle.model.errors import did_you_mean, listed
@@ -29,6 +33,7 @@ _TESTS: Final = {
     "rpc": ("closed to YARN applications", "the agent's --hadoop-listen"),
     "root": ("closed to root's jobs", "the agent's --allow-root"),
 }
+_MOST_LOOKED_AT: Final = 32  # Nodes or jobs, to name one that is in the way.
 
 
 class Census(NamedTuple):
@@ -110,13 +115,27 @@ def _claimed(state: State, claim: Claim) -> Refusal:
         within = f", within {_seconds(max(run.ends_at for run in leaving) - state.now)}" if leaving else ""
         text = f"Preemption is under way: it gets {room} when the tasks given notice have left{within}."
         return Refusal(kind="preemption", text=text, until="they leave", setting="scheduler.grace", details=details)
-    last = max((run for run in runs if run.ends_at <= claim.start), key=lambda run: (run.ends_at, run.id), default=None)
+    holders = [run for node, hold in claim.holds.items() for run in _holders(node, claim.ask, hold.count)]
+    last = _last_to_leave(holders, claim.start)
     when = f"in {_seconds(claim.start - state.now)} at the latest" if claim.start < math.inf else "as tasks there end"
     behind = f", behind job {_named(last.job)}" if last else ""
     text = f"It has claimed {room}{behind}; the room comes free {when}. {claim.ask.verdict}"
     return Refusal(
         kind="claim", text=text.strip(), until="the room is free", details=details, ahead=last.job.id if last else None
     )
+
+
+def _holders(node: Node, ask: Ask, count: int) -> list[Run]:
+    """Other jobs' runs that hold what it lacks there."""
+    lanes, size = node.lanes, ask.shape.size
+    if node.copies(size, count) == count:
+        return []
+    short = lanes.present(lanes.minus(size * count, node.room)) or LANE << GPU_SHIFT
+    return [run for run in node.runs.values() if run.job is not ask.job and run.held & short]
+
+
+def _last_to_leave(runs: list[Run], start: float) -> Run | None:
+    return max((run for run in runs if run.ends_at <= start), key=lambda run: (run.ends_at, run.id), default=None)
 
 
 def _named(job: Job) -> str:
@@ -151,7 +170,7 @@ def _no_node(state: State, ask: Ask) -> Refusal:
         )
     if not pool.nodes and form.where.pinned is None:
         nearest = did_you_mean(pool.name, [name for name, each in state.pools.items() if each.nodes])
-        text = f"No node is in partition '{pool.name}'.{nearest}"
+        text = f"No node is in partition '{pool.name}': no node has that label.{nearest}"
         return Refusal(
             kind="no_partition", text=text, until="a node gets that label", setting="--partition, or treadle node label"
         )
@@ -194,36 +213,89 @@ def _no_node(state: State, ask: Ask) -> Refusal:
     if form.master and any(lanes.fits(form.size, node.room) and crowds_out_tasks(node, form) for node in census.usable):
         text = "One more master would leave no node with room for the masters' own tasks."
         return Refusal(kind="task_room", text=text, until="another master ends", setting="the master's size")
-    ahead = claimed[0].holds[0].claim.ask.job if claimed else _ahead(ask.stake)
+    if form.master and pool.bar and any(is_barred(node) and lanes.fits(form.size, node.room) for node in census.usable):
+        return _barred(pool.bar)
+    ahead, in_the_way = _in_the_way(state, ask, census, claimed)
+    setting, standing = _remedy(state, ask, bool(claimed))
     sentences = [
         f"It needs {_needs(state, ask)}, and there is no room.",
         nodes if counts else f"Its {total} nodes hold fewer than that.",
-        f"Job {_named(ahead)} {'has claimed room' if claimed else 'is ahead of it'}." if ahead else "",
+        in_the_way,
+        standing,
         ask.verdict,
     ]
     return Refusal(
         kind="no_room",
         text=" ".join(filter(None, sentences)),
         until="tasks end",
-        setting=_remedy(state, ask, bool(claimed)),
+        setting=setting,
         details=details,
         ahead=ahead.id if ahead else None,
     )
 
 
-def _remedy(state: State, ask: Ask, claimed: bool) -> str:
+def _barred(bar: Bar) -> Refusal:
+    job, nodes = bar.ask.job, [node.name for node in bar.nodes]
+    text = f"Job {_named(job)} is ahead of it, and needs the room of the masters on {listed(nodes)}."
+    return Refusal(
+        kind="barred",
+        text=f"{text} No new master starts there meanwhile.",
+        until="those masters end",
+        setting="--priority, or more nodes",
+        details={"nodes": nodes[:100]},
+        ahead=job.id,
+    )
+
+
+def _in_the_way(state: State, ask: Ask, census: Census, claimed: list[Node]) -> tuple[Job | None, str]:
     if claimed:
-        return "a --time-limit short enough to end before that claim starts"
-    if not state.guarantees_stated:
-        return "a smaller size, or more nodes"
+        job = claimed[0].holds[0].claim.ask.job
+        return job, "" if job is ask.job else f"Job {_named(job)} has claimed room."
+    if ahead := _ahead(ask.stake):
+        return ahead, f"Job {_named(ahead)} is ahead of it."
+    size, options = ask.shape.size, []
+    for node in islice((node for node in census.usable if node.lanes.fits(size, node.total)), _MOST_LOOKED_AT):
+        if holders := _holders(node, ask, 1):
+            options.append((outlook(node, size, 1, state.now), node.serial, holders))
+    if not options:
+        return None, ""
+    (start, _), _, holders = min(options)
+    run = _last_to_leave(holders, start) or holders[0]
+    limit = f", for {_seconds(run.ends_at - state.now)} more at most" if run.ends_at < math.inf else ""
+    return run.job, f"It is behind job {_named(run.job)}, which holds room on {run.node.name}{limit}."
+
+
+def _remedy(state: State, ask: Ask, claimed: bool) -> tuple[str, str]:
+    """The setting that would help, and what keeps its queue from taking room back."""
+    if claimed:
+        return "a --time-limit short enough to end before that claim starts", ""
+    leaf, lanes, demand = ask.stake.leaf, state.lanes, ask.shape.demand
+    path, judged = leaf.queue.path, lanes.present(leaf.guarantee) & lanes.present(demand)
+    if not state.guarantees_stated or not (leaf.pool.root.used - leaf.used) & lanes.present(demand):
+        return "a smaller size, or more nodes", ""
+    if not judged:
+        return f"guarantee of queue {path}", ""
+    held, guarantee = (format_resources(lanes.unpack(each & judged, judged)) for each in (leaf.firm, leaf.guarantee))
+    standing = f"Queue {path} holds {held} against a guarantee of {guarantee}"
+    if not lanes.fits(demand, headroom(leaf, leaf.guarantee)):
+        return f"guarantee of queue {path}", f"{standing}, so this would be borrowed."
     if not state.scheduler.preemption:
-        return "scheduler.preemption"
-    return f"guarantee of queue {ask.job.queue.path}"
+        return "scheduler.preemption", f"{standing}, but preemption is off."
+    wait = leaf.queue.settings.reclaim_after or 0
+    if wait and (left := leaf.short_since.get(Ground.GUARANTEE, state.now) + wait - state.now) > 0:
+        when = f"may preempt in {_seconds(left)}" if left < math.inf else "never preempts"
+        return f"reclaim_after of queue {path}", f"{standing}, and {when}."
+    return "a smaller size, or preemptible of the queues that hold the room", f"{standing}."
 
 
 def _ahead(stake: Stake) -> Job | None:
+    """A job that its limits hold back is not ahead."""
     before = stake.parent.before(stake) if stake.parent else None
-    if isinstance(before, Stake):
-        return before.job
+    for _ in range(_MOST_LOOKED_AT):
+        if not isinstance(before, Stake) or stake.parent is None:
+            break
+        if any(through_gates(ask) for ask in before.asks[:_MOST_LOOKED_AT]):
+            return before.job
+        before = stake.parent.before(before)
     first = stake.pool.root.first(stake.pool.shapes.wanted)
     return first.job if first is not None and first.job is not stake.job else None

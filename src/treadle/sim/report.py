@@ -61,8 +61,10 @@ def report(player: Player) -> Report:
 def _job_result(job: JobStory) -> JobResult:
     if job.submitted is None:
         waiting_on: str | None = "It is submitted after the simulation's end."
+    elif (refusal := job.waiting_on) is None:
+        waiting_on = None
     else:
-        waiting_on = refusal.text if (refusal := job.waiting_on) else None
+        waiting_on = f"{refusal.text} Setting: {refusal.setting}." if refusal.setting else refusal.text
     return JobResult(
         job.name,
         job.plan.by.user,
