@@ -171,3 +171,11 @@ def test_a_job_that_a_cap_holds_back_is_not_said_to_be_ahead(cluster):
     first = sim.submit(master=SMALL, tasks=29, memory="1G")
     sim.submit(master=SMALL, memory="1G")
     assert (first.waiting_on.kind, first.waiting_on.ahead) == ("no_room", None)
+
+
+def test_a_preempted_master_whose_task_ends_in_the_grace_starts_again(cluster):
+    sim = cluster('queue = [{name = "a"}, {name = "b", guarantee = "100%"}]', cpus=2)
+    app = sim.submit("a", master={"cpus": 1}, duration=20)
+    owner = sim.submit("b", cpus=2, duration=10)
+    sim.run()
+    assert (owner.started, app.state, app.finished) == (30, "succeeded", 60)

@@ -86,6 +86,9 @@ class Player(Loop):
         for runs in (effects.launched, effects.changed, effects.stopped):
             for run in runs:
                 self._follow(run)
+        for run in effects.stopped:
+            if run.task == MASTER_TASK:
+                self._stop_master(run.job.id)  # The core no longer listens to it.
         for run in effects.ended:
             self._end(run)
         for job in effects.jobs.values():
