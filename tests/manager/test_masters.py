@@ -53,6 +53,17 @@ def test_a_masters_whole_life(cluster, tmp_path):
         master.poll()
 
 
+def test_a_grant_is_started_once(cluster):
+    job, master = unmanaged(cluster)
+    master.poll(asks=[{"count": 1}])
+    grant = (master.poll(cursor={}, wait=30)["granted"])[0]
+    master.start(grant, "sleep 100")
+    assert master.start(grant, "sleep 100")["state"] == "running"
+    with pytest.raises(ApiError, match="already started"):
+        master.start(grant, "true")
+    cluster.api.post(f"/jobs/{job}/kill", {"grace": 0})
+
+
 def test_a_lost_answer_or_a_restart_loses_nothing_and_grants_nothing_twice(rig):
     rig.start().start_agent(cpus=8).until_up()
     job, master = unmanaged(rig)

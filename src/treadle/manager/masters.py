@@ -59,8 +59,11 @@ async def start(manager: Manager, who: Identity, run_id: int, launch: Launch) ->
     launch = checked_launch(launch)
 
     def start_grant(job: Job) -> None:
-        if manager.store.history.launch(job.id, run_id) == launch:
+        earlier = manager.store.history.launch(job.id, run_id)
+        if earlier == launch:
             return  # A repeat.
+        if earlier is not None:
+            raise Refused(f"Grant {run_id} was already started with another command. Ask for another grant.")
         manager.core.apply(StartGrant(manager.commits.now, who.caller, job.id, job.attempt, run_id))
         manager.store.put_launch(job.id, run_id, launch)
 
