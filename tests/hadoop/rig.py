@@ -44,6 +44,11 @@ def text(application):
     return ids.application_text(application.cluster_timestamp, application.id)
 
 
+def xml(**keys):
+    rows = (f"<property><name>{key}</name><value>{value}</value></property>" for key, value in keys.items())
+    return f"<configuration>{''.join(rows)}</configuration>"
+
+
 def refused(java_class, match=None):
     return pytest.raises(RpcError, match=match, check=lambda error: error.java_class == java_class)
 

@@ -4,16 +4,11 @@ from pathlib import Path
 
 from lxml import etree
 
-from tests.hadoop.rig import ME, token_in
+from tests.hadoop.rig import ME, token_in, xml
 from treadle.hadoop import messages as pb
 from treadle.hadoop.credentials import Credentials, decode_credentials
 
 CLEAN = dict.fromkeys(["HADOOP_CONF_DIR", "SPARK_CONF_DIR", "HADOOP_TOKEN_FILE_LOCATION"], "")
-
-
-def xml(**keys):
-    rows = (f"<property><name>{key}</name><value>{value}</value></property>" for key, value in keys.items())
-    return f"<configuration>{''.join(rows)}</configuration>"
 
 
 def yarn_site(variables):
@@ -75,3 +70,13 @@ def test_a_token_is_private_lies_outside_what_spark_ships_and_joins_those_held(y
     yarn.site.json("hadoop-env", "--token", env=CLEAN | {"HADOOP_TOKEN_FILE_LOCATION": str(tmp_path / "held")})
     kinds = [each.kind for each in decode_credentials(path.read_bytes()).tokens.values()]
     assert kinds == ["HDFS_DELEGATION_TOKEN", "RM_DELEGATION_TOKEN"]
+
+
+def test_spark_stages_in_the_home_folder_where_the_default_file_system_is_another(yarn, tmp_path):
+    def defaults(file_system):
+        (tmp_path / "core-site.xml").write_text(xml(**{"fs.defaultFS": file_system}))
+        variables = yarn.site.json("hadoop-env", env=CLEAN | {"HADOOP_CONF_DIR": str(tmp_path), "HOME": "/home/zoë"})
+        return Path(variables["SPARK_CONF_DIR"], "spark-defaults.conf").read_text()
+
+    assert "spark.yarn.stagingDir file:///home/zo\\u00eb/.sparkStaging\n" in defaults("hdfs://namenode")
+    assert "stagingDir" not in defaults("file:///")

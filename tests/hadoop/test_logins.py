@@ -6,7 +6,7 @@ import pytest
 
 import treadle
 from tests.hadoop.parsers import events, new_client
-from tests.hadoop.rig import ME, Caller, Yarn, ask, refused
+from tests.hadoop.rig import ME, Caller, Yarn, ask, refused, text, xml
 from treadle.hadoop import errors, rpc
 from treadle.hadoop import messages as pb
 
@@ -175,3 +175,45 @@ def test_a_tasks_token_gets_no_delegation_token(yarn):
     job = yarn.site.cluster.submit([*yarn.site.program, "hadoop-env"], env={"TREADLE_HOME": str(yarn.site.home)})
     job.wait()
     assert job.state == treadle.JobState.FAILED and "may not make tokens" in job.logs()
+
+
+def test_a_masters_last_words_are_for_those_who_may_view_it(yarn, client):
+    master, stranger = yarn.master(register=False), yarn.client_of("bob")
+    master.register(tracking_url="http://localhost:1/private")
+    master.finish(pb.APP_FAILED, diagnostics="Bad row: private")
+    assert client.report(master.application).diagnostics == "Bad row: private"
+    as_bob = {"TREADLE_TOKEN": yarn.site.cluster.create_token("bob").token}
+    seen = (
+        stranger.report(master.application),
+        stranger.getApplicationAttempts(application_id=master.application),
+        yarn.site.treadle("show", master.application.id, env=as_bob).stdout,
+    )
+    assert "private" not in str(seen) and f"/proxy/{text(master.application)}/" in seen[2]
+
+
+def test_hadoops_files_set_proxy_users_attempts_and_the_masters_timeout(site):
+    (site.folder / "conf").mkdir()
+    rules = {f"{ME}.users": "ann, cy", f"{ME}.hosts": "localhost", "hive.users": "*"}
+    site.write("conf/core-site.xml", xml(**{f"hadoop.proxyuser.{key}": value for key, value in rules.items()}))
+    keys = {"yarn.resourcemanager.am.max-attempts": 3, "yarn.am.liveness-monitor.expiry-interval-ms": 90_000}
+    site.write("conf/yarn-site.xml", xml(**keys))
+    queues = {"yarn.scheduler.capacity.root.queues": "default", "yarn.scheduler.capacity.root.default.capacity": 100}
+    site.write("conf/capacity-scheduler.xml", xml(**queues))
+    site.start_manager("--config", site.folder / "conf")
+    with closing(Yarn.of(site)) as yarn:
+        assert owner_of_a_job(yarn.client(user="cy", real_user=ME)) == "cy"
+        with refused(errors.NOT_AUTHORIZED):
+            yarn.client(user="bob", real_user=ME).getNewApplication()
+        for asked, retries in ((0, 2), (2, 1), (9, 2)):
+            spec = site.cluster.job(yarn.client().submit("true", max_app_attempts=asked).id).info.spec
+            assert (spec.retries, spec.master.lease) == (retries, 90)
+
+
+def test_a_proxy_user_gains_no_rights_by_way_of_a_token(site):
+    rules = 'proxy_users = { hive = { users = ["*"], hosts = ["*"] } }'
+    site.start_manager("--config", site.write("treadle.toml", f'[hadoop]\ngateway_hosts = ["127.0.0.1"]\n{rules}\n'))
+    with closing(Yarn.of(site)) as yarn:
+        anns, proxy = yarn.client(user="ann").submit(), yarn.client(user=ME, real_user="hive")
+        for caller in (proxy, yarn.client(token=proxy.getDelegationToken(renewer="").token)):
+            with refused(errors.ACCESS_DENIED, "may not kill"):
+                caller.forceKillApplication(application_id=anns)

@@ -1,3 +1,4 @@
+import resource
 import sqlite3
 from contextlib import closing
 
@@ -93,6 +94,14 @@ def test_an_impossible_ask_is_refused_whole_and_the_master_goes_on(yarn):
     for wrong in (ask(1, memory=10**6), ask(1, cpus=-1)):
         with refused(errors.INVALID_ASK):
             master.allocate(ask(1, priority=0), wrong)
+    assert len(master.allocate(ask(1)).allocated_containers) == 1
+
+
+def test_a_call_with_endless_lists_is_refused_and_the_master_goes_on(yarn):
+    master, endless = yarn.master(), ask(1)
+    endless.capability.resource_value_map.extend([pb.ResourceInformation(key="plenty of them")] * 100_001)
+    with refused(errors.YARN_FAILED, "may hold 100000 entries"):
+        master.allocate(endless)
     assert len(master.allocate(ask(1)).allocated_containers) == 1
 
 
@@ -212,3 +221,61 @@ def test_after_a_restart_a_master_registers_again_and_hears_of_everything_once(s
             master.until(lambda reply: reply.completed_container_statuses).completed_container_statuses[0].exit_status
             == 7
         )
+
+
+@pytest.mark.parametrize("failing", ["register", "allocate", "finish"])
+def test_a_failed_commit_loses_no_grant_and_doubles_none(site, failing):
+    site.start_manager()
+    site.start_agents("n1", cpus=4)
+
+    def fails(call):
+        limits = resource.prlimit(site.manager.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(site.manager.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+        with refused(errors.TRY_AGAIN):
+            call()
+        resource.prlimit(site.manager.pid, resource.RLIMIT_FSIZE, limits)
+        with refused(errors.NOT_REGISTERED):
+            master.allocate()
+        master.register()
+
+    with closing(Yarn.of(site)) as yarn:
+        master = yarn.master(register=failing != "register")
+        if failing == "register":
+            fails(master.register)
+        master.allocate(ask(2))
+        master.until(lambda _: master.granted)  # After a failed commit, the agent joins anew.
+        kept, released = master.granted
+        master.start(kept, "sleep 600")
+        if failing != "register":
+            fails(master.finish if failing == "finish" else lambda: master.allocate(ask(1), release=[released.id]))
+        master.allocate(ask(1), release=[released.id])
+        master.until(lambda _: len(master.granted) >= 3)
+        master.start(master.granted[2], "exit 7")
+        master.until(lambda _: len(master.completed) >= 2)
+        assert len({each.id.id for each in master.granted}) == len(master.granted) == 3
+        assert [each.exit_status for each in master.completed] == [-100, 7]
+        report = yarn.client().report(master.application)
+        assert (report.yarn_application_state, report.app_resource_usage.num_used_containers) == (pb.RUNNING, 1)
+
+
+def test_gpus_are_granted_by_device_and_a_container_sees_only_its_own(site):
+    site.start_manager()
+    del site.env["CUDA_VISIBLE_DEVICES"]
+    site.start_agents("n1", cpus=4, options=["--gpus", 2])
+    with closing(Yarn.of(site)) as yarn:
+        master, wanted = yarn.master(register=False), ask(3)
+        wanted.capability.resource_value_map.add(key="yarn.io/gpu", value=3)
+
+        def gpus_in(amounts):
+            return {each.key: each.value for each in amounts.resource_value_map}.get("yarn.io/gpu", 0)
+
+        assert gpus_in(master.register().maximum_capability) == 2
+        with refused(errors.INVALID_ASK):
+            master.allocate(wanted)
+        wanted.capability.resource_value_map[0].value = 1
+        assert gpus_in(master.allocate(wanted, ask(1, priority=0)).limit) == 0
+        assert [gpus_in(each.resource) for each in master.granted] == [0, 1, 1]
+        for container in master.granted:
+            master.start(container, 'echo "sees=$CUDA_VISIBLE_DEVICES"')
+        master.until(lambda _: len(master.completed) == 3 and len(master.granted) == 4)
+        assert sorted(site.cluster.job(master.application.id).logs().split()) == ["sees=", "sees=0", "sees=1"]

@@ -5,6 +5,7 @@ that doing it again builds on that, and not on what was written here.
 """
 
 import hashlib
+import json
 import os
 import re
 import shlex
@@ -63,7 +64,8 @@ def write_client_files(cluster: Cluster, folder: Path | None, *, with_token: boo
     variables = {"HADOOP_CONF_DIR": str(folder / "conf")}
     if "YARN_CONF_DIR" in os.environ:
         variables["YARN_CONF_DIR"] = str(folder / "conf")
-    _mirror(folder / "spark", spark_base, _spark_files(spark_base, folder / "conf", access))
+    core_keys = _read(base, "core-site.xml")
+    _mirror(folder / "spark", spark_base, _spark_files(spark_base, folder / "conf", access, core_keys))
     variables["SPARK_CONF_DIR"] = str(folder / "spark")
     if access.token is not None:
         # Not among the configuration, all of which Spark sends to its containers.
@@ -71,7 +73,7 @@ def write_client_files(cluster: Cluster, folder: Path | None, *, with_token: boo
         variables[_TOKEN_VARIABLE] = str(folder / "tokens")
     elif os.environ.get(_TOKEN_VARIABLE) == str(folder / "tokens"):
         _replace(folder / "tokens", _held_credentials().encode())  # An old token would go before the kernel's word.
-    kerberos = _read(base, "core-site.xml").get("hadoop.security.authentication", "").strip().lower() == "kerberos"
+    kerberos = core_keys.get("hadoop.security.authentication", "").strip().lower() == "kerberos"
     warnings = [f"{base}/core-site.xml asks for Kerberos, which Treadle does not support yet."] if kerberos else []
     if named and not os.path.isdir(named):
         warnings.append(f"Hadoop's folder {named} does not exist, so no settings for HDFS or Hive are taken over.")
@@ -164,7 +166,9 @@ def _as_xml(keys: dict[str, object]) -> bytes:
     return etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
 
 
-def _spark_files(base: Path | None, conf: Path, access: HadoopAccess) -> dict[str, bytes | None]:
+def _spark_files(
+    base: Path | None, conf: Path, access: HadoopAccess, core_keys: dict[str, str]
+) -> dict[str, bytes | None]:
     defaults, script = (base / name if base else None for name in ("spark-defaults.conf", "spark-env.sh"))
     settings, lines = "", [f". {shlex.quote(str(script))}"] if script and script.is_file() else []
     # The user's script often names the folder of the cluster that they had.
@@ -174,8 +178,15 @@ def _spark_files(base: Path | None, conf: Path, access: HadoopAccess) -> dict[st
         address = access.host.strip("[]")
         settings = f"{_OWN_JARS}\nspark.yarn.appMasterEnv.SPARK_LOCAL_IP {address}\n"
         lines.append(f'export SPARK_LOCAL_IP="${{SPARK_LOCAL_IP:-{address}}}"')
+    if not core_keys.get("fs.defaultFS", core_keys.get("fs.default.name", "file:")).strip().startswith("file:"):
+        # Spark would stage its files there, and nodes fetch only from file:.
+        settings += f"spark.yarn.stagingDir file://{_as_property(Path.home() / '.sparkStaging')}\n"
     theirs = defaults.read_bytes() if defaults and defaults.is_file() else b""  # Last, since the later key holds.
     return {"spark-defaults.conf": settings.encode() + theirs, "spark-env.sh": os.fsencode("\n".join([*lines, ""]))}
+
+
+def _as_property(path: Path) -> str:
+    return json.dumps(str(path))[1:-1]  # Java's properties share JSON's escapes.
 
 
 def _held_credentials() -> Credentials:

@@ -13,12 +13,14 @@ from treadle.hadoop import errors, rpc
 from treadle.hadoop.errors import Malformed, RpcError
 from treadle.hadoop.frames import parse
 from treadle.model.api import Unavailable
-from treadle.model.errors import TreadleError
+from treadle.model.errors import Invalid, TreadleError
 
 Method = tuple[type[Message], Callable[[Any, Any], Awaitable[Message]]]
 """The type of its request, and its handler, which gets what `log_in` returned and the request."""
 
 MOST_CALLS_AT_ONCE: Final = 16
+MOST_LIST_ENTRIES: Final = 100_000
+_UNCOUNTED_BYTES: Final = 1024 * 1024  # Counting would slow every usual call.
 _LOGIN_SECONDS: Final = 30.0
 _LINGER_SECONDS: Final = 2.0
 
@@ -119,7 +121,7 @@ class Connection(asyncio.Protocol):
     async def _answer(self, call: rpc.Call) -> None:
         try:
             kind, handler = self._method(call)
-            answer = rpc.reply(call, await handler(self._who, parse(kind, call.request)))
+            answer = rpc.reply(call, await handler(self._who, _bounded(kind, call.request)))
         except Malformed as error:
             self._give_up(error)
             return
@@ -146,6 +148,21 @@ class Connection(asyncio.Protocol):
         self._transport.resume_reading()
         self._deadline.cancel()
         self._deadline = self._loop.call_later(_LINGER_SECONDS, self._transport.abort)
+
+
+def _bounded(kind: type[Message], data: bytes) -> Message:
+    """An entry of a list can be two bytes, and a handler that went through millions would hold up everyone."""
+    request = parse(kind, data)
+    unread, entries = [request] if len(data) > _UNCOUNTED_BYTES else [], 0
+    while unread:
+        for field, value in unread.pop().ListFields():
+            if isinstance(value, Message):
+                unread.append(value)
+            elif not isinstance(value, str | bytes | int | float):
+                if (entries := entries + len(value)) > MOST_LIST_ENTRIES:
+                    raise Invalid(f"The lists in a call over 1 MiB may hold {MOST_LIST_ENTRIES} entries. Split it.")
+                unread += value if field.message_type else ()
+    return request
 
 
 def _for_hadoop(error: Exception) -> RpcError:

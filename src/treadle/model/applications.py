@@ -13,6 +13,7 @@ class Registration(Struct, kw_only=True):
     tracking_url: str
     address: str  # Where its connection came from.
     final_status: int | None = None  # YARN's number, once it has finished the job.
+    diagnostics: str = ""  # Its last words. They may quote the job's data, so they are not the job's reason.
 
 
 class Application(Struct, kw_only=True):

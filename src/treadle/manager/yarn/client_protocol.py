@@ -239,7 +239,7 @@ class ClientService:
 
     async def _new_token(self, client: Client, request: pb.GetDelegationTokenRequest) -> Message:
         _require_no_token(client)
-        token, _ = await self._logins.issue(client.who, request.renewer[:256], RENEWAL_SECONDS)
+        token, _ = await self._logins.issue(client.who, request.renewer[:256], RENEWAL_SECONDS, client.real_user)
         return pb.GetDelegationTokenResponse(token=token)
 
     async def _renew_token(self, client: Client, request: pb.RenewDelegationTokenRequest) -> Message:

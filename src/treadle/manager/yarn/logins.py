@@ -34,6 +34,7 @@ class Client(NamedTuple):
     who: Identity
     address: str
     token_identifier: bytes | None = None
+    real_user: str = ""  # The proxy user, if one acts for it.
 
 
 def address_of(connection: socket.socket) -> str:
@@ -84,7 +85,10 @@ class Logins:
             token = self.stored(login.token_identifier)
             if login.user not in ("", token.user):
                 raise RpcError(errors.ACCESS_DENIED, f"This token is {token.user}'s, and acts for nobody else.")
-            who = Identity(Kind.USER, await account(token.user or ""), token_id=token.id, expires=token.expires)
+            caller = await account(token.user or "")
+            if token.created_by != token.user:  # A proxy user's, which gives no more than its login did.
+                caller = structs.replace(caller, operator=False)
+            who = Identity(Kind.USER, caller, token_id=token.id, expires=token.expires)
             return Client(who, address, login.token_identifier)
         claimed, proven = login.real_user or login.user, await self.local_user(connection, address)
         if not all(0 < len(name) <= 256 and name.isprintable() for name in (claimed, login.user)):
@@ -98,10 +102,10 @@ class Logins:
             )
             raise RpcError(errors.ACCESS_DENIED, problem)
         caller = await account(login.user)
-        if login.user != claimed:
-            await self._check_proxy(claimed, caller, address)
-            caller = structs.replace(caller, operator=False)
-        return Client(Identity(Kind.USER, caller), address)
+        if login.user == claimed:
+            return Client(Identity(Kind.USER, caller), address)
+        await self._check_proxy(claimed, caller, address)
+        return Client(Identity(Kind.USER, structs.replace(caller, operator=False)), address, real_user=claimed)
 
     async def local_user(self, connection: socket.socket, address: str) -> Caller | None:
         uid = peer_uid(connection) if ipaddress.ip_address(address).is_loopback else None
@@ -125,14 +129,16 @@ class Logins:
             raise RpcError(errors.INVALID_TOKEN, f"This token has expired, or was cancelled. {_GET_A_TOKEN}")
         return token
 
-    async def issue(self, who: Identity, renewer: str, seconds: float) -> tuple[pb.Token, TokenInfo]:
+    async def issue(
+        self, who: Identity, renewer: str, seconds: float, real_user: str = ""
+    ) -> tuple[pb.Token, TokenInfo]:
         """A token that is made with one that expires does not outlast it."""
         store, user, now = self._manager.store, who.caller.user, time.time()
         latest = min(now + LONGEST_TOKEN_SECONDS, who.expires or now + LONGEST_TOKEN_SECONDS)
         identifier = pb.YARNDelegationTokenIdentifier(
             owner=user,
             renewer=renewer,
-            real_user="",
+            real_user=real_user,
             issue_date=int(now * 1000),
             max_date=int(latest * 1000),
             sequence_number=secrets.randbits(31),
@@ -141,7 +147,12 @@ class Logins:
         token = self.signer(tokens.DELEGATION).issue(identifier)
         expires = min(now + seconds, latest)
         info = TokenInfo(
-            id=secrets.token_hex(6), kind="hadoop", user=user, created_by=user, created=now, expires=expires
+            id=secrets.token_hex(6),
+            kind="hadoop",
+            user=user,
+            created_by=real_user or user,
+            created=now,
+            expires=expires,
         )
 
         def add() -> None:

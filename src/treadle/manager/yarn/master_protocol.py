@@ -18,10 +18,12 @@ from treadle.manager.yarn import asks
 from treadle.manager.yarn.applications import MOST_TEXT, Applications, final_state
 from treadle.manager.yarn.logins import Logins, address_of
 from treadle.manager.yarn.nodes import NodeBook
+from treadle.manager.yarn.proxy import tracking_url
 from treadle.manager.yarn.session import Session, next_response_id
 from treadle.model.applications import Registration, Told
 from treadle.model.errors import Invalid, TreadleError
 from treadle.model.events import Caller, FinishJob, ResizeRun, SetAsks
+from treadle.model.jobs import JobState
 from treadle.model.resources import CPUS, check_resources
 
 
@@ -107,7 +109,8 @@ class MasterService:
         host, url = request.host[:256], request.tracking_url[:MOST_TEXT].strip()
         if job.attempt not in application.registrations:
             application.progress = 0.0
-            core.note(job, f"The master of attempt {job.attempt} registered." + (f" Its page is {url}" if url else ""))
+            page = f" Its page is {tracking_url(manager, job.id, with_key=False)}" if url else ""
+            core.note(job, f"The master of attempt {job.attempt} registered.{page}")
         registration = Registration(host=host, port=request.rpc_port, tracking_url=url, address=master.address)
         application.registrations[job.attempt] = registration
         stored.put(job.id, application)
@@ -132,8 +135,10 @@ class MasterService:
             application = self._applications.of(job)
             if (registration := application.registrations.get(job.attempt)) is None:
                 raise self._not_registered(master)
-            state, message = final_state(request.final_application_status), request.diagnostics[-16 * MOST_TEXT :]
-            manager.core.apply(FinishJob(manager.commits.now, _owner(job), job.id, job.attempt, state, message or None))
+            state = final_state(request.final_application_status)
+            message = None if state is JobState.SUCCEEDED else f"Its master gave up. See `treadle logs {job.id}`."
+            manager.core.apply(FinishJob(manager.commits.now, _owner(job), job.id, job.attempt, state, message))
+            registration.diagnostics = request.diagnostics[-16 * MOST_TEXT :]
             registration.final_status = request.final_application_status
             registration.tracking_url = request.tracking_url[:MOST_TEXT].strip()
             manager.store.applications.put(job.id, application)

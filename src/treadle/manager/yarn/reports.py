@@ -131,7 +131,7 @@ class Reports:
             yarn_application_state=state,
             tracking_url=url,
             original_tracking_url=(may_view and page) or UNKNOWN,
-            diagnostics=refusal.text if refusal else job.reason or "",
+            diagnostics=refusal.text if refusal else (may_view and registration.diagnostics) or job.reason or "",
             start_time=milliseconds(job.submitted),
             submit_time=milliseconds(job.submitted),
             launch_time=milliseconds(job.started),
@@ -205,7 +205,7 @@ class Reports:
             rpc_port=registration.port,
             tracking_url=tracking_url(self._manager, job.id, with_key=may_view),
             original_tracking_url=registration.tracking_url or UNKNOWN,
-            diagnostics=(job.reason if current else None) or (run and _cause(run)) or "",
+            diagnostics=registration.diagnostics or (job.reason if current else None) or (run and _cause(run)) or "",
             yarn_application_attempt_state=(
                 _ATTEMPT_STATES.get(self.states(found)[0], waiting) if current else pb.APP_ATTEMPT_FAILED
             ),
