@@ -33,15 +33,41 @@ def may_submit(state: State, caller: Caller, queue: Queue) -> bool:
     return listed or administers(caller, queue) or is_admin(state, caller)
 
 
-def may_manage(state: State, caller: Caller, owner: str, queue: str) -> bool:
-    """Whether the caller may read or change a job. For a queue that is gone, its nearest ancestor decides."""
-    if caller.user == owner or is_admin(state, caller):
-        return True
+def _nearest(state: State, queue: str) -> Queue:
+    """For a queue that is gone, its nearest ancestor decides."""
     while queue and queue not in state.queues:
         queue = queue.rpartition(".")[0]
-    return administers(caller, state.queues.get(queue, state.root))
+    return state.queues.get(queue, state.root)
+
+
+def _named_admins(queue: Queue) -> People:
+    return tuple(entry for each in queue.lineage for entry in each.settings.admins or () if entry != EVERYONE)
+
+
+def may_manage(state: State, caller: Caller, owner: str, queue: str) -> bool:
+    """Whether the caller may kill or move a job."""
+    return caller.user == owner or is_admin(state, caller) or administers(caller, _nearest(state, queue))
+
+
+def is_trusted(state: State, caller: Caller, owner: str, queue: str) -> bool:
+    """Whether the caller may read a job or run code in it. `*` is not enough: YARN's stock files hold it."""
+    return caller.user == owner or is_admin(state, caller) or is_among(caller, _named_admins(_nearest(state, queue)))
 
 
 def require_manager(state: State, caller: Caller, job: int, owner: str, queue: str) -> None:
     if not may_manage(state, caller, owner, queue):
         raise Forbidden(f"Job {job} belongs to {owner}. Only its owner or an administrator of {queue} may change it.")
+
+
+def require_trusted(state: State, caller: Caller, job: int, owner: str, queue: str) -> None:
+    if not is_trusted(state, caller, owner, queue):
+        raise Forbidden(f"Job {job} belongs to {owner}. Only its owner or a named administrator of {queue} may run it.")
+
+
+def require_mover(state: State, caller: Caller, job: int, owner: str, old: Queue, new: Queue) -> None:
+    """One who may not read a job must not open it to themselves or to others by moving it."""
+    if {*_named_admins(new)} - {*_named_admins(old)} and not is_trusted(state, caller, owner, old.path):
+        raise Forbidden(
+            f"The administrators of {new.path} could then read job {job}. "
+            f"Only its owner, {owner}, or a named administrator of {old.path} may move it there."
+        )

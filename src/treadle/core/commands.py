@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from treadle.core import admission, endings, jobs, queue_tree, scheduler
-from treadle.core.access import is_admin, require_manager
+from treadle.core.access import is_admin, require_manager, require_mover, require_trusted
 from treadle.core.claims import drop_if_stuck
 from treadle.core.demand import set_count, settle_slot
 from treadle.core.entities import Job, Run
@@ -78,7 +78,7 @@ def on_submit(state: State, event: Submit) -> None:
 
 def on_retry(state: State, event: Retry) -> None:
     old, spec = event.record, event.spec
-    require_manager(state, event.by, old.id, old.user, old.queue)
+    require_trusted(state, event.by, old.id, old.user, old.queue)
     if old.id in state.jobs:
         raise Refused(f"Job {old.id} has not ended. Wait for it or kill it, then retry.")
     if old.state is JobState.SUCCEEDED:
@@ -170,6 +170,7 @@ def on_update(state: State, event: Update) -> None:
         # An administrator's move is taken as it stands. A user's must not be a way around the placement rules.
         queue = named_queue(state, spec.queue) if owner.operator else choose_queue(state, owner, spec)
     if queue is not job.queue:
+        require_mover(state, event.by, job.id, job.user, job.queue, queue)
         admission.check_open(state, owner, queue)
     terms = admission.terms_for(state, owner, queue, spec)
     if job.runs and spec.no_preempt and (not job.spec.no_preempt or queue is not job.queue):

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from treadle.core.access import require_manager
+from treadle.core.access import require_trusted
 from treadle.core.admission import MOST_GANG_MEMBERS, MOST_PRIORITY, MOST_TASKS, require_between
 from treadle.core.demand import open_ask, reshape, set_count, stake_in
 from treadle.core.endings import finish_by_master, stop_run
@@ -25,7 +25,7 @@ def _job_of(state: State, event: MasterEvent) -> Job:
     job = state.jobs.get(event.job)
     if job is None:
         raise Refused(f"Job {event.job} has ended, so its master should exit.")
-    require_manager(state, event.by, job.id, job.user, job.queue.path)
+    require_trusted(state, event.by, job.id, job.user, job.queue.path)
     if job.spec.master is None:
         raise Refused(f"Job {job.id} is a list of tasks. Only a job submitted with a master asks for its own.")
     if job.waiting_for:

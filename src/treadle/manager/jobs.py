@@ -158,7 +158,7 @@ async def update(manager: Manager, who: Identity, reference: str, changes: dict[
         spec = _changed(manager.core.jobs[job].spec, changes)
         return Update(manager.commits.now, who.caller, job, spec, _ended_dependencies(manager, spec))
 
-    return await act_on(manager, who, reference, "update", event)
+    return await act_on(manager, who, reference, "move" if changes.keys() == {"queue"} else "update", event)
 
 
 async def retry(manager: Manager, who: Identity, reference: str, changes: dict[str, Any]) -> JobInfo:

@@ -1,10 +1,14 @@
 """What the core cannot know about a caller: the scope of its token, and who may read a job's private parts."""
 
+from typing import Final
+
 from treadle.core import access
 from treadle.core.cluster import Cluster
 from treadle.manager.identity import Identity, Kind
 from treadle.model.errors import Forbidden
 from treadle.model.views import JobInfo
+
+_OPEN_TO_WILDCARD: Final = ("kill", "move")  # All that `*` among a queue's admins may do to a job.
 
 
 def is_admin(core: Cluster, who: Identity) -> bool:
@@ -33,8 +37,10 @@ def require_operator(who: Identity, action: str) -> None:
 def require_manage(core: Cluster, who: Identity, job: JobInfo, action: str) -> None:
     if who.caller.user == job.user:
         return
-    if who.kind is not Kind.USER or not access.may_manage(core, who.caller, job.user, job.queue):
+    open_to_all = action in _OPEN_TO_WILDCARD
+    allowed = access.may_manage if open_to_all else access.is_trusted
+    if who.kind is not Kind.USER or not allowed(core, who.caller, job.user, job.queue):
         raise Forbidden(
-            f"{who.caller.user} may not {action} job {job.id}. "
-            f"That is for its owner, {job.user}, and the administrators of {job.queue}."
+            f"{who.caller.user} may not {action} job {job.id}. That is for its owner, {job.user}, and the "
+            f"administrators of {job.queue}{'' if open_to_all else ' who are named by user or group'}."
         )
