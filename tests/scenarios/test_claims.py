@@ -161,3 +161,13 @@ def test_a_claim_is_behind_the_job_that_holds_what_it_lacks(cluster):
     large = sim.submit(gpus=2)
     sim.submit(gpus=1)
     assert (large.waiting_on.kind, large.waiting_on.ahead) == ("claim", on_gpu.id)
+
+
+@pytest.mark.parametrize("key", ["limit", "user_limit"])
+def test_a_limit_of_everything_stops_neither_claims_nor_backfill(cluster, key):
+    sim = cluster(f'queue = [{{name = "default", order = "fifo", {key} = "100%"}}]', cpus=4)
+    sim.submit(cpus=2, duration=100, time_limit=100)
+    large = sim.submit(cpus=4, duration=10)
+    long, short = sim.submit(duration=500), sim.submit(duration=60, time_limit=60)
+    sim.run()
+    assert (short.started, large.started, long.started) == (0, 100, 110)

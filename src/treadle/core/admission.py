@@ -204,7 +204,8 @@ def make_room(state: State, user: str, queue: Queue, priority: int, moving: Job 
     full = [each for each in new_to if _waiting_full(each)]
     if not full:
         return None
-    problem = f"Queue {full[0].path} has {full[0].tally.waiting} waiting jobs, its max_waiting_jobs"
+    count = full[0].tally.waiting
+    problem = f"Queue {full[0].path} has {count} waiting job{'s' * (count != 1)}, its max_waiting_jobs"
     if any(each.settings.when_full is not WhenFull.DROP_LOWEST for each in full):
         raise Refused(f"{problem}. Submit again when one has started.")
     aging = full[0].aging

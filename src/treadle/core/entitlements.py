@@ -198,13 +198,18 @@ def _limit(state: State, share: QueueShare, own: PartitionShare, parent_ceiling:
     )
     share.ceiling = parent_ceiling if share.limit is None else state.lanes.least(share.limit, parent_ceiling)
     who = f"Queue {queue.path}"
-    gates = _amount_gates(share, share.limit, who, queue, "limit")
+    gates = _amount_gates(share, share.limit if _narrows(own.limit) else None, who, queue, "limit")
     if (most := queue.settings.max_running_jobs) is not None:
         gates.append(RunningJobs(share, queue.tally, most, who, f"max_running_jobs of queue {queue.path}"))
     if own.master_limit and queue.is_leaf:
         gates.append(MasterCap(share, share, own.master_limit, state.scheduler.task_step, who))
     share.gates = tuple(gates)
     share.wake()
+
+
+def _narrows(limit: Portion | None) -> bool:
+    """All of the parent's is the default. As a gate it would stop claims and backfill."""
+    return any(part.basis is not Basis.PARENT or part.value < 1 for part in (limit or {}).values())
 
 
 def _amount_gates(account: Account, limit: int | None, who: str, queue: Queue, setting: str) -> list[Gate]:
@@ -239,7 +244,8 @@ def equip_user(state: State, user: UserShare) -> None:
     queue, settings = leaf.queue, leaf.queue.settings
     user.weight = settings.user_weights.get(user.name, 1.0) if settings.user_weights else 1.0
     who, total = f"User {user.name} in {queue.path}", leaf.pool.total
-    limit = limit_of(state.lanes, settings.user_limit, leaf.ceiling, total) if settings.user_limit else None
+    own = settings.user_limit
+    limit = limit_of(state.lanes, own, leaf.ceiling, total) if own and _narrows(own) else None
     gates = _amount_gates(user, limit, who, queue, "user_limit")
     if (most := settings.user_max_running_jobs) is not None:
         setting = f"user_max_running_jobs of queue {queue.path}"
