@@ -48,12 +48,12 @@ class Rig:
         """Returns the last effects."""
         core, more = self.core, True
         while more:
-            began = time.process_time()
+            began = time.perf_counter()
             for event in events:
                 core.apply(event)
             more = core.schedule()
             effects = core.take_effects()
-            self.seconds += time.process_time() - began
+            self.seconds += time.perf_counter() - began
             events = ()
             self.grants += len(effects.launched)
             for run in effects.launched:

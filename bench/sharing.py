@@ -72,9 +72,9 @@ def why_ms(rig):
     slowest = 0.0
     for job in range(rig.jobs, 0, -rig.jobs // 10):
         rig.finish_oldest("n0", 1)  # Nothing that an earlier answer counted can be used again.
-        began = time.process_time()
+        began = time.perf_counter()
         assert job_info(rig.core, job).waiting_on is not None
-        slowest = max(slowest, time.process_time() - began)
+        slowest = max(slowest, time.perf_counter() - began)
     return 1000 * slowest
 
 
