@@ -44,6 +44,9 @@ class Leaf:
         self.least_percent = queue.get(_LEAST_SHARE, percentage, keys.get(PREFIX + _LEAST_SHARE, percentage, 100.0))
         self.factor = queue.get(_FACTOR, _factor, -1.0 if flexible else keys.get(PREFIX + _FACTOR, _factor, 1.0))
         self.masters = queue.get(MASTERS, share, 1.0 if flexible else keys.get(PREFIX + MASTERS, share, 0.1))
+        if self.masters > 1:
+            text = f"{MASTERS} is a fraction, so above 1 it lets masters fill the queue. Write 0.5 for 50%."
+            site.findings.note(Topic.DEFAULT, path, text)
         if self.factor == 1:
             text = f"One user gets no more than the queue's guarantee, even on an idle cluster. Raise {_FACTOR}."
             site.findings.note(Topic.DEFAULT, path, text)

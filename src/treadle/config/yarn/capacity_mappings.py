@@ -212,7 +212,7 @@ class _Chain:
             nearest = nearest.rpartition(".")[0]
         if nearest and self._may_take_jobs(path, self._queues[nearest]):
             return path
-        hint = did_you_mean(target, self._by_name) if path not in self._queues else ""
+        hint = did_you_mean(target.removeprefix(f"{ROOT}."), self._by_name) if path not in self._queues else ""
         self.keys.note(Topic.NO_EFFECT, key, f"No queue {target} can take jobs, so that rule's fallback holds.{hint}")
         return None
 

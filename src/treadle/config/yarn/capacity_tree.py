@@ -149,7 +149,7 @@ class CapacityTree:
         running = keys.get("max-parallel-apps", values.whole, self._running)
         acls = {}
         for name, key in (("submitters", "acl_submit_applications"), ("admins", "acl_administer_queue")):
-            acls[name] = keys.get(key, values.people, None)
+            acls[name] = keys.get(key, self.site.acl_of(queue.path), None)
             if is_root and acls[name] is None and keys.key(key) in self.site.keys.empty:
                 keys.note(
                     Topic.NO_EFFECT, key, "An empty value leaves it open to everyone. Write one space for nobody."

@@ -61,6 +61,9 @@ def _user_limits(site: Site, top: Fields) -> dict[str, int]:
     limits = {}
     for element in top.all("user"):
         name = element.get("name", "").strip()
+        if not name:
+            top.note(Topic.NO_EFFECT, element, 'It names nobody. Write <user name="ann">.')
+            continue
         user = Fields(site, top.path, element, f"user {name}")
         limits[name] = user.get("maxRunningApps", values.whole, None)
         user.mention_unread()

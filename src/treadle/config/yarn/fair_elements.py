@@ -18,6 +18,8 @@ T = TypeVar("T")
 D = TypeVar("D")
 QUEUE_TAGS: Final = ("queue", "pool")
 _AT_THE_TOP: Final = re.compile(r"default[A-Z]|queue[A-Z]|user(Max|$)")
+_OLD_NAMES: Final = {"mb": MEMORY, "memory": MEMORY, "vcores": CPUS, "cpu": CPUS}
+_TERM: Final = rf"({values.DECIMAL}\s*%?)\s*(mb|memory|vcores|cpu|[a-z]+)[a-z]*"
 _SPELLINGS: Final = "Write it like '4096 mb, 2 vcores', 'memory-mb=4096, vcores=2', '50%' or '50% memory, 25% cpu'."
 
 
@@ -29,6 +31,8 @@ class Fields:
         self.children = [] if element is None else list(element)
         self._last = {tag_of(child): child for child in self.children}
         self._asked: set[str] = set()
+        if element is not None:
+            self.mention_attributes(element, "name", "type")
 
     def all(self, *tags: str) -> list[Element]:
         self._asked.update(tags)
@@ -60,6 +64,30 @@ class Fields:
     def _of(self) -> str:
         return f" of {self.owner}" if self.owner else ""
 
+    def mention_attributes(self, element: Element, *known: str) -> None:
+        for name in map(str, element.attrib):
+            if name not in known and not name.startswith("{"):
+                hint = did_you_mean(name, known) or " A queue's settings are elements, like <weight>2</weight>."
+                self.note(Topic.NO_EFFECT, element, f"Hadoop 3.5 has no attribute {shown(name)} here.{hint}")
+
+    def resources(self, text: str) -> Portion:
+        """The older spellings name only memory and CPUs, and leave nothing of any other resource."""
+        if "=" in text:
+            return {name: _part(self.site, name, value) for name, value in values.pairs(text).items()}
+        if re.fullmatch(rf"\s*{values.DECIMAL}\s*%\s*", text):
+            return {EVERY_RESOURCE: _part(self.site, "", text)}
+        plain = text[:200].lower()
+        found = re.findall(_TERM, plain)
+        terms = {_OLD_NAMES[word]: value for value, word in found if word in _OLD_NAMES}
+        if len(terms) != 2 or re.sub(rf"{_TERM}|[\s,]", "", plain):
+            raise Invalid(f"{shown(text.strip())} does not say how much memory and how many CPUs. {_SPELLINGS}")
+        for _, word in found:
+            if word not in _OLD_NAMES:
+                text = "This spelling counts only memory and CPUs. For other resources, write NAME=AMOUNT for each."
+                self.site.findings.note(Topic.NO_EFFECT, f"{shown(word)} in {self.path.name}", text)
+        portion = {name: _part(self.site, name, value) for name, value in terms.items()}
+        return portion | dict.fromkeys(self.site.other_types, Part(Basis.ABSOLUTE, 0))
+
     def mention_unread(self) -> None:
         for child in self.children:
             if (tag := tag_of(child)) not in self._asked:
@@ -68,26 +96,15 @@ class Fields:
     def _why_unread(self, tag: str) -> str:
         if tag == "property":
             return "It belongs in yarn-site.xml."
+        if tag == "include":
+            return "Like Hadoop, Treadle includes no files in this one. Paste the content here."
+        if re.fullmatch("(min|max)(Maps|Reduces)", tag):
+            return "It counts the slots of Hadoop 1. Write minResources or maxResources."
         if "reservation" in tag.lower():
             return "Treadle cannot book capacity ahead."
         if self.owner and _AT_THE_TOP.match(tag):
             return "Hadoop reads the defaults, users and placement policy only directly inside <allocations>."
         return "Hadoop 3.5 has no such element here." + did_you_mean(tag, self._asked)
-
-
-def resources(site: Site, text: str) -> Portion:
-    """The older spellings name only memory and CPUs, and leave nothing of any other resource."""
-    if "=" in text:
-        return {name: _part(site, name, value) for name, value in values.pairs(text).items()}
-    if re.fullmatch(rf"\s*{values.DECIMAL}\s*%\s*", text):
-        return {EVERY_RESOURCE: _part(site, "", text)}
-    term = rf"({values.DECIMAL}\s*%?)\s*(mb|memory|vcores|cpu)"
-    names = {"mb": MEMORY, "memory": MEMORY, "vcores": CPUS, "cpu": CPUS}
-    terms = {names[word]: value for value, word in re.findall(term, text[:200].lower())}
-    if len(terms) != 2 or re.sub(rf"{term}\w*|[\s,]", "", text[:200].lower()):
-        raise Invalid(f"{shown(text.strip())} does not say how much memory and how many CPUs. {_SPELLINGS}")
-    portion = {name: _part(site, name, value) for name, value in terms.items()}
-    return portion | dict.fromkeys(site.other_types, Part(Basis.ABSOLUTE, 0))
 
 
 def _part(site: Site, name: str, text: str) -> Part:

@@ -19,6 +19,8 @@ _PARTS: Final = {
     "primaryGroup": ("{group}",),
     "secondaryGroupExistingQueue": ("{group}", "{secondary_group}"),  # Hadoop 3.5 tries the primary group too.
 }
+_CREATE: Final = "yarn.scheduler.fair.allow-undeclared-pools"
+_BY_USER: Final = "yarn.scheduler.fair.user-as-default-queue"
 _rule_name: Final = values.one_of(*_PARTS, "default", "reject")
 
 
@@ -44,7 +46,12 @@ def read_placement(
 ) -> tuple[tuple[PlacementRule, ...], dict[str, int]]:
     """Also gives the number of levels that may be made beneath each parent."""
     policies = top.all("queuePlacementPolicy")
-    written = [each for each in policies[-1] if tag_of(each).lower() == "rule"] if policies else []
+    for earlier in policies[:-1]:
+        top.note(Topic.NO_EFFECT, earlier, "A later one replaces it.")
+    written = _rules_in(top, policies[-1]) if policies else []
+    for key in (_CREATE, _BY_USER):
+        if written and key in site.keys:
+            site.keys.note(Topic.NO_EFFECT, key, "The <queuePlacementPolicy> decides instead.")
     chain = _Chain(queues)
     closed = False
     for rule in _read_rules(top, written) if written else _rules_of_site(site):
@@ -63,32 +70,46 @@ def read_placement(
 
 
 def _rules_of_site(site: Site) -> list[_Rule]:
-    create = site.keys.flag("yarn.scheduler.fair.allow-undeclared-pools", True)
-    by_user = site.keys.flag("yarn.scheduler.fair.user-as-default-queue", True)
+    create = site.keys.flag(_CREATE, True)
+    by_user = site.keys.flag(_BY_USER, True)
     if create:
         text = "There is none, so a job makes the queue that it names, or one for its user. Write one to prevent that."
         site.findings.note(Topic.DEFAULT, "<queuePlacementPolicy>", text)
     return [_Rule("specified", create), *([_Rule("user", create)] if by_user else []), _Rule("default")]
 
 
+def _rules_in(top: Fields, element: Element) -> list[Element]:
+    for child in element:
+        if tag_of(child).lower() != "rule":
+            top.note(Topic.NO_EFFECT, child, 'Only rules stand here, like <rule name="user" create="false"/>.')
+    return [child for child in element if tag_of(child).lower() == "rule"]
+
+
 def _read_rules(top: Fields, elements: list[Element]) -> list[_Rule]:
     rules = []
     for element in elements:
         try:
-            rules.append(_read_rule(element))
+            rules.append(_read_rule(top, element))
         except Invalid as error:
             top.error(element, error)
     return rules
 
 
-def _read_rule(element: Element) -> _Rule:
+def _read_rule(top: Fields, element: Element) -> _Rule:
     name = _rule_name(element.get("name", ""))
-    create = element.get("create", "").strip().lower() in ("", "true") and name != "secondaryGroupExistingQueue"
+    top.mention_attributes(element, "name", "create", "queue")
+    if "queue" in element.attrib and name != "default":
+        top.note(Topic.NO_EFFECT, element, "Only the rule named default takes a queue.")
+    if (flag := element.get("create", "").strip().lower()) not in ("", "true", "false"):
+        top.note(Topic.NO_EFFECT, element, "Its `create` is neither true nor false, so false holds.")
+    create = flag in ("", "true") and name != "secondaryGroupExistingQueue"
     queue = element.get("queue", "").strip() or "default"
     if problem := path_problem(queue):
         raise Invalid(problem)
-    nested = [each for each in element if tag_of(each).lower() == "rule"]
-    parent = _read_rule(nested[-1])._replace(parent=None) if nested else None
+    nested = _rules_in(top, element)
+    for earlier in nested[:-1]:
+        top.note(Topic.NO_EFFECT, earlier, "A later one replaces it.")
+    parent = _read_rule(top, nested[-1])._replace(parent=None) if nested else None
     if parent is None and name == "nestedUserQueue":
         raise Invalid(
             'nestedUserQueue needs a rule inside it that gives the parent, such as <rule name="primaryGroup"/>.'

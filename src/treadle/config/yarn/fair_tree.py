@@ -2,14 +2,13 @@
 
 import math
 import re
-from functools import partial
 from typing import Any, Final
 
 from msgspec import structs
 
 from treadle.config.validate import require_few_queues
 from treadle.config.yarn import values
-from treadle.config.yarn.fair_elements import QUEUE_TAGS, Fields, resources
+from treadle.config.yarn.fair_elements import QUEUE_TAGS, Fields
 from treadle.config.yarn.findings import Topic
 from treadle.config.yarn.markup import Element
 from treadle.config.yarn.site import Site
@@ -52,7 +51,7 @@ class FairTree:
         self.site = site
         self.queues: dict[str, QueueSettings] = {}
         self._child_limits: dict[str, Portion] = {}
-        self._resources = partial(resources, site)
+        self._resources = top.resources
         old_policy = top.get("defaultQueueSchedulingMode", _policy, "fair")
         self._policy = top.get("defaultQueueSchedulingPolicy", _policy, old_policy)
         self._limit: Portion | None = top.get("queueMaxResourcesDefault", self._resources, None)
@@ -124,7 +123,10 @@ class FairTree:
             path = f"{parent.name}.{name}"
             own = Fields(self.site, fields.path, child, path)
             beneath = own.all(*QUEUE_TAGS)
-            self._add(path, own, beneath, parent, bool(beneath) or child.get("type", "").strip() == "parent")
+            kind = child.get("type", "").strip()
+            if kind not in ("", "parent", "leaf"):
+                own.note(Topic.NO_EFFECT, child, 'Its type is ignored. The only one is type="parent".')
+            self._add(path, own, beneath, parent, bool(beneath) or kind == "parent")
             queue = self.queues[path]
             if queue.guarantee is None and any(each.find(".//minResources") is not None for each in beneath):
                 # A parent that states no guarantee would have its children's.
@@ -161,14 +163,17 @@ class FairTree:
 
     def _common(self, fields: Fields) -> dict[str, Any]:
         running = fields.get("maxRunningApps", values.whole, self._running)
-        allowed = fields.get("allowPreemptionFrom", lambda text: text.strip().lower() == "true", True)
+        allowed = fields.get("allowPreemptionFrom", lambda text: text.strip().lower(), "true")
+        if allowed not in ("true", "false"):
+            fields.note(Topic.NO_EFFECT, "allowPreemptionFrom", "It is neither true nor false, so false holds.")
+        people = self.site.acl_of(fields.owner)
         task_max = fields.get("maxContainerAllocation", self._amounts, {})
         return {
             "max_running_jobs": None if running is None else max(running, 0),
-            "submitters": fields.get("aclSubmitApps", values.people, None),
-            "admins": fields.get("aclAdministerApps", values.people, None),
+            "submitters": fields.get("aclSubmitApps", people, None),
+            "admins": fields.get("aclAdministerApps", people, None),
             "task_max": self.site.task_max | self.site.within_sizes(task_max) if task_max else None,
-            "preemptible": None if allowed else False,
+            "preemptible": None if allowed == "true" else False,
             "reclaim_after": fields.get("minSharePreemptionTimeout", _timeout, None),
             "fair_share_after": fields.get("fairSharePreemptionTimeout", _timeout, None),
             "fair_share_threshold": fields.get("fairSharePreemptionThreshold", _threshold, None),

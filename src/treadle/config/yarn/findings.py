@@ -1,9 +1,10 @@
 """What a reader has to tell the operator: errors, and notes in order of weight."""
 
 from enum import Enum
+from pathlib import PurePath
 
 from treadle.config.problems import Problems
-from treadle.model.errors import listed
+from treadle.model.errors import Invalid, listed
 
 
 class Topic(Enum):
@@ -23,6 +24,13 @@ class Findings(Problems):
         if not self.full and f"{key}: {problem}" in self.lines:
             return
         super().add(key, problem)
+
+    def raise_any(self, source: str) -> None:
+        """A lone error that begins with its file's name does not say it twice."""
+        name = PurePath(source).name
+        if len(self.lines) == 1 and self.lines[0].startswith(f"{name}, line"):
+            raise Invalid(source + self.lines[0].removeprefix(name))
+        super().raise_any(source)
 
     def note(self, topic: Topic, subject: str, text: str) -> None:
         """Subjects that share a text share one note."""

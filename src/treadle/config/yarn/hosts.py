@@ -1,5 +1,6 @@
 """The files that say which nodes may work, and in which racks they stand."""
 
+import os
 from pathlib import Path
 from typing import Final
 
@@ -16,6 +17,7 @@ from treadle.model.settings import Settings, TopologySettings
 
 _INCLUDE: Final = "yarn.resourcemanager.nodes.include-path"
 _EXCLUDE: Final = "yarn.resourcemanager.nodes.exclude-path"
+_SCRIPT: Final = "net.topology.script.file.name"
 _MAPPING: Final = "net.topology.node.switch.mapping.impl"
 
 
@@ -63,7 +65,9 @@ def _rows(path: Path) -> list[list[str]]:
 def _topology(keys: Properties) -> TopologySettings:
     mapping = values.class_name(keys.text(_MAPPING, "ScriptBasedMapping"))
     if mapping.startswith("ScriptBasedMapping"):
-        script = _named_file(keys, "net.topology.script.file.name")
+        script = _named_file(keys, _SCRIPT)
+        if script and not os.access(script, os.X_OK):
+            keys.note(Topic.NO_EFFECT, _SCRIPT, f"{script} is not executable, so it gives no racks. Use chmod +x.")
         return TopologySettings(script=str(script) if script else None)
     if mapping != "TableMapping":
         keys.note(Topic.NO_EFFECT, _MAPPING, "Treadle runs no Java classes. Use a script or a table for racks.")

@@ -31,6 +31,8 @@ def _fix(cause: str) -> str:
         return "Write & as &amp;. Entities from other files are never read: use xi:include."
     if "ncoding" in cause:
         return "Save the file as UTF-8, or name its true encoding in the <?xml ...?> line."
+    if "hyphen" in cause:
+        return "A comment cannot hold -- or another comment. Remove that."
     if "declaration" in cause:
         return "Remove whatever stands before the <?xml ...?> line."
     return "Close each element and comment, in the order of opening."

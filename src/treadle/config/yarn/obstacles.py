@@ -40,6 +40,25 @@ _OBSTACLES: Final = (
         "Treadle takes users' groups from the manager's operating system. See that it has the same ones.",
     ),
     ("yarn.resourcemanager.reservation-system.enable", ("false",), "Treadle cannot book capacity ahead."),
+    (
+        "yarn.nodemanager.container-executor.class",
+        ("defaultcontainerexecutor",),
+        "container-executor.cfg is not read, so its banned.users and min.user.id do not hold. Use the queues' ACLs.",
+    ),
+    (
+        "yarn.resourcemanager.placement-constraints.handler",
+        ("disabled",),
+        "Treadle does not carry out YARN's placement constraints.",
+    ),
+    (
+        "yarn.resourcemanager.opportunistic-container-allocation.enabled",
+        ("false",),
+        "Treadle has no opportunistic containers.",
+    ),
+    *(
+        (key, ("false",), "Treadle lists every job to all users, though not its command or output.")
+        for key in ("yarn.webapp.filter-entity-list-by-user", "yarn.resourcemanager.display.per-user-apps")
+    ),
     ("yarn.resourcemanager.ha.enabled", ("false",), "Treadle runs one manager, with no standby."),
     ("yarn.timeline-service.enabled", ("false",), "Treadle publishes nothing to a timeline server."),
 )

@@ -101,7 +101,11 @@ class Properties:
         if key not in self.entries:
             return default
         try:
-            return parse(self._expand(self.entries[key].value))
+            text = self._expand(self.entries[key].value)
+            if unknown := _VARIABLE.search(text):
+                problem = f"Nothing here defines {unknown[0]}, and Java's properties are not read. Write its value."
+                self.note(Topic.DIFFERS, key, problem)
+            return parse(text)
         except Invalid as error:
             self.error(key, error)
             return default

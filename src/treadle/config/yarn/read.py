@@ -37,6 +37,9 @@ def read_hadoop(path: Path, data: bytes | None) -> tuple[Settings, tuple[str, ..
     scheduler = "FairScheduler" if allocations else _scheduler(keys, alone)
     if scheduler == "CapacityScheduler" and not alone:
         _load(keys, _CAPACITY_FILE)
+        if not (path / _CAPACITY_FILE).exists() and f"{PREFIX}root.queues" not in keys:
+            findings.add(_CAPACITY_FILE, "It is missing, so there are no queues. Copy it to this folder.")
+            findings.raise_any(str(path))
     site = Site(keys, alone=alone)
     find_obstacles(site)
     if scheduler == "FairScheduler":
@@ -128,7 +131,7 @@ def _mention_unread(keys: Properties) -> None:
         if nearest and nearest[0] not in keys:
             keys.note(Topic.NO_EFFECT, key, f"Did you mean {nearest[0]}?")
         elif key.startswith("yarn.scheduler."):
-            keys.note(Topic.NO_EFFECT, key, "It is for another scheduler, or is no key that Treadle carries out.")
+            keys.note(Topic.NO_EFFECT, key, "It tunes Hadoop's scheduler, or one that is not the chosen one.")
         elif key.startswith("yarn.nodemanager.resource."):
             keys.findings.note(Topic.NO_EFFECT, key, "Each agent states its own size, as with --cpus and --memory.")
         else:

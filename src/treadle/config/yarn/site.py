@@ -1,5 +1,7 @@
 """What yarn-site.xml and resource-types.xml say to every scheduler."""
 
+import re
+from collections.abc import Callable
 from functools import partial
 from typing import Final
 
@@ -8,6 +10,7 @@ from msgspec import structs
 from treadle.config.yarn import values
 from treadle.config.yarn.findings import Topic
 from treadle.config.yarn.properties import Properties
+from treadle.model.errors import listed
 from treadle.model.resources import CPUS, MEMORY, Resources, format_amount, format_resources
 from treadle.model.settings import EVERYONE, People, QueueSettings, SchedulerSettings
 from treadle.model.units import MIB
@@ -50,7 +53,11 @@ class Site:
             name: self.keys.get(self._size_key(name, kind), partial(self.amount, name), defaults.get(name, 0))
             for name in self._types
         }
-        return {name: size for name, size in found.items() if size}
+        return {
+            name: size
+            for name, size in found.items()
+            if size or (kind == "maximum" and self._size_key(name, kind) in self.keys)
+        }
 
     def _size_key(self, name: str, kind: str) -> str:
         key = f"{_TYPES}.{self._types[name]}.{kind}-allocation"
@@ -60,6 +67,8 @@ class Site:
 
     def _mention_sizes(self) -> None:
         if self.alone:
+            if ACL_SWITCH in self.keys and not self.keys.flag(ACL_SWITCH):
+                self.keys.note(Topic.NO_EFFECT, ACL_SWITCH, "In a file given alone, ACLs hold. Give the whole folder.")
             self.findings.note(
                 Topic.DEFAULT,
                 "yarn-site.xml",
@@ -93,6 +102,19 @@ class Site:
             node_timeout=self.seconds("yarn.nm.liveness-monitor.expiry-interval-ms", 0) or 600.0,
         )
 
+    def acl_of(self, queue: str) -> Callable[[str], People]:
+        """A parser that also names a space which may turn a user into a group by mistake."""
+
+        def parse(text: str) -> People:
+            people = values.people(text)
+            groups = [name[1:] for name in people if name.startswith("@")]
+            if groups and re.fullmatch(r"\s*\S+, .*| +\S+ +", text):
+                problem = "What follows an ACL's first space names groups. If these are users, remove the spaces."
+                self.findings.note(Topic.DEFAULT, f"{listed(groups)} in {queue}", problem)
+            return people
+
+        return parse
+
     def admins(self) -> People:
         admins = self.keys.get("yarn.admin.acl", values.people, ())
         if EVERYONE not in admins:
@@ -111,7 +133,7 @@ class Site:
         if not self.acls:
             off = f"The ACLs of {', '.join(closed[:8])}{' and more' * (len(closed) > 8)} are off. " if closed else ""
             self.keys.note(
-                Topic.DEFAULT, ACL_SWITCH, f"{off}Anyone may submit anywhere, and see or end any job. Set it to true."
+                Topic.DEFAULT, ACL_SWITCH, f"{off}Anyone may submit anywhere, and kill or move any job. Set it to true."
             )
             return [structs.replace(_without_acls(root), admins=(EVERYONE,)), *map(_without_acls, others)]
         for queue in queues:
@@ -122,7 +144,7 @@ class Site:
             self.findings.note(
                 Topic.DEFAULT,
                 root.name,
-                "Everyone administers it, and so may submit anywhere, and see or end any job. "
+                "Everyone administers it, and so may submit anywhere, and kill or move any job. "
                 "Set its ACL of administrators to names, or to one space.",
             )
         elif EVERYONE in submitters + admins and any(name != root.name for name in closed):
