@@ -30,12 +30,9 @@ _TOKEN_VARIABLE: Final = "HADOOP_TOKEN"
 
 def launch_of(context: pb.ContainerLaunchContext) -> Launch:
     """Less every token that is good for the manager: Spark hands all that it holds to each container it starts."""
-    try:
-        command = _expand(" ".join(context.command))
-        env = {pair.key: _expand(pair.value) for pair in context.environment if pair.key != _TOKEN_VARIABLE}
-        files = {pair.key: _staged(pair.key, pair.value) for pair in context.local_resources}
-    except TypeError:  # protobuf gives bytes for text that it cannot decode.
-        raise Invalid("The launch context holds text that is not UTF-8.") from None
+    command = _expand(" ".join(context.command))
+    env = {pair.key: _expand(pair.value) for pair in context.environment if pair.key != _TOKEN_VARIABLE}
+    files = {pair.key: _staged(pair.key, pair.value) for pair in context.local_resources}
     if not command.strip():
         raise Invalid("The launch context has no command. Give it one with setCommands.")
     credentials = decode_credentials(context.tokens).without({DELEGATION.name, MASTER.name})
