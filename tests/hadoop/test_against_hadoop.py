@@ -61,8 +61,7 @@ def write_conf(folder):
     keys = {"yarn.cluster.max-application-priority": 10, "yarn.resource-types": "yarn.io/gpu"}
     peer_jars.write_properties(folder / "more.xml", keys)
     more = (folder / "more.xml").read_text().removeprefix("<configuration>")
-    # MapReduce's shuffle server would listen on every address.
-    site.write_text(site.read_text().replace("mapreduce_shuffle", "").replace("</configuration>", more))
+    site.write_text(site.read_text().replace("</configuration>", more))
     return folder
 
 

@@ -177,7 +177,16 @@ def test_a_tasks_token_gets_no_delegation_token(yarn):
     assert job.state == treadle.JobState.FAILED and "may not make tokens" in job.logs()
 
 
-def test_a_masters_last_words_are_for_those_who_may_view_it(yarn, client):
+@pytest.fixture(params=["[]", '["*"]'])
+def with_queue_admins(site, request):
+    queue = f'queue = [{{name = "default", admins = {request.param}}}]'
+    site.start_manager("--config", site.write("treadle.toml", queue))
+    with closing(Yarn.of(site)) as made:
+        yield made
+
+
+def test_a_masters_last_words_are_for_those_who_may_view_it(with_queue_admins):
+    yarn, client = with_queue_admins, with_queue_admins.client()
     master, stranger = yarn.master(register=False), yarn.client_of("bob")
     master.register(tracking_url="http://localhost:1/private")
     master.finish(pb.APP_FAILED, diagnostics="Bad row: private")
@@ -193,7 +202,7 @@ def test_a_masters_last_words_are_for_those_who_may_view_it(yarn, client):
 
 def test_hadoops_files_set_proxy_users_attempts_and_the_masters_timeout(site):
     (site.folder / "conf").mkdir()
-    rules = {f"{ME}.users": "ann, cy", f"{ME}.hosts": "localhost", "hive.users": "*"}
+    rules = {f"{ME}.users": "ann, cy, *", f"{ME}.hosts": "localhost", "hive.users": "*"}
     site.write("conf/core-site.xml", xml(**{f"hadoop.proxyuser.{key}": value for key, value in rules.items()}))
     keys = {"yarn.resourcemanager.am.max-attempts": 3, "yarn.am.liveness-monitor.expiry-interval-ms": 90_000}
     site.write("conf/yarn-site.xml", xml(**keys))

@@ -40,7 +40,9 @@ ADDRESSES = {
 }
 
 
-def write_conf(folder: Path, scheduler: str = "capacity", hdfs: bool = False, heartbeat_ms: int = 1000) -> None:
+def write_conf(
+    folder: Path, scheduler: str = "capacity", hdfs: bool = False, heartbeat_ms: int = 1000, shuffle: bool = False
+) -> None:
     """Ten equal queues, q0 to q9; a job that names none goes to q0. The files may be edited before daemons start."""
     folder.mkdir(parents=True, exist_ok=True)
     keys = [key for group in ADDRESSES.values() for key in group]
@@ -80,7 +82,7 @@ def write_conf(folder: Path, scheduler: str = "capacity", hdfs: bool = False, he
             "yarn.nodemanager.resource.cpu-vcores": 16,
             "yarn.nodemanager.resource.memory-mb": 16 * 1024,
             "yarn.nodemanager.log-dirs": folder / "container-logs",
-            "yarn.nodemanager.aux-services": "mapreduce_shuffle",
+            "yarn.nodemanager.aux-services": "mapreduce_shuffle" if shuffle else "",
             "yarn.nodemanager.vmem-check-enabled": "false",
             "yarn.nodemanager.disk-health-checker.enable": "false",
         },

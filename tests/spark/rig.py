@@ -47,8 +47,6 @@ def real_hadoop(folder, cpus, heartbeat_ms=1000):
     peer_cluster.write_conf(conf, heartbeat_ms=heartbeat_ms)
     (conf / "include").write_text("\n".join(["localhost", *HOSTS]))
     amend(conf, {"yarn.scheduler.include-port-in-node-name": "false"})
-    # MapReduce's shuffle server would listen on every address, and an empty value overrides nothing.
-    (conf / "yarn-site.xml").write_text((conf / "yarn-site.xml").read_text().replace("mapreduce_shuffle", ""))
     logs = {}
     with ExitStack() as running:
         running.enter_context(peer_cluster.running(conf, "resourcemanager"))

@@ -15,6 +15,8 @@ def title(job: JobInfo) -> str:
 def task_counts(job: JobInfo) -> str:
     counts = {"running": job.running, "failed": job.failed}
     others = "".join(f", {count} {state}" for state, count in counts.items() if count)
+    if job.spec.master is not None:  # How its tasks ended says little: a master stops those that it is done with.
+        return f"{job.tasks} granted to its master{others}"
     return f"{job.succeeded} of {job.tasks} tasks succeeded{others}"
 
 
@@ -24,7 +26,7 @@ def outcome(job: JobInfo) -> str:
     if job.state is JobState.SUCCEEDED:
         return f"{title(job)} succeeded{took}."
     ending = "was killed" if job.state is JobState.KILLED else f"failed with status {job.exit_code}"
-    counts = f" {task_counts(job)}." if job.tasks > 1 else ""
+    counts = f" {task_counts(job)}." if job.tasks > 1 and job.spec.master is None else ""
     return f"{title(job)} {ending}.{counts} {job.reason or ''}".strip()
 
 

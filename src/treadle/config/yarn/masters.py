@@ -21,8 +21,12 @@ def hadoop_settings(keys: Properties, node_hosts: tuple[str, ...]) -> HadoopSett
 
 
 def _proxy_user(keys: Properties, name: str) -> ProxyUser:
-    users, groups, hosts = (
-        keys.get(f"hadoop.proxyuser.{name}.{part}", values.names, ()) for part in ("users", "groups", "hosts")
-    )
+    users, groups, hosts = (_listed(keys, f"hadoop.proxyuser.{name}.{part}") for part in ("users", "groups", "hosts"))
     people = (EVERYONE,) if EVERYONE in users + groups else (*users, *(f"@{group}" for group in groups))
     return ProxyUser(users=people, hosts=hosts)
+
+
+def _listed(keys: Properties, key: str) -> tuple[str, ...]:
+    """To Hadoop, `*` means all only when it stands alone."""
+    names: tuple[str, ...] = keys.get(key, values.names, ())
+    return names if len(names) == 1 else tuple(name for name in names if name != EVERYONE)

@@ -7,7 +7,7 @@ from typing import Any, Final, NamedTuple
 
 from msgspec import structs
 
-from treadle.core.access import is_among, may_manage
+from treadle.core.access import is_among, is_trusted, may_manage
 from treadle.core.entities import Job
 from treadle.hadoop import errors, ids
 from treadle.hadoop import messages as pb
@@ -104,11 +104,13 @@ class Applications:
             self._manager.store.applications.forget_told(job.id)
         self._live.pop(job.id, None)
 
-    def may(self, who: Identity, found: Found, people: People) -> bool:
+    def may(self, who: Identity, found: Found, people: People, to_read: bool = False) -> bool:
+        """Reading takes more than killing: a master's page and its last words can show the job's secrets."""
         caller, job = who.caller, found.job
         if who.kind is not Kind.USER:
             return caller.user == job.user
-        return may_manage(self._manager.core, caller, job.user, job.queue) or is_among(caller, people)
+        allows = is_trusted if to_read else may_manage
+        return allows(self._manager.core, caller, job.user, job.queue) or is_among(caller, people)
 
     # Submission
 

@@ -73,7 +73,7 @@ class Reports:
         return state, _FINAL_STATUS[state]
 
     def _may_view(self, who: Identity, found: Found) -> bool:
-        return self._applications.may(who, found, found.application.viewers)
+        return self._applications.may(who, found, found.application.viewers, to_read=True)
 
     async def matching(self, who: Identity, wanted: pb.GetApplicationsRequest) -> AsyncIterator[Found]:
         core, states = self._manager.core, set(wanted.application_states)
