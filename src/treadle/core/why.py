@@ -155,7 +155,7 @@ def _census(state: State, pool: Pool, where: Where) -> Census:
                 failed[test] += 1
             else:
                 usable.append(node)
-        rooms = [sorted(lane) for lane in zip(*(state.lanes.split(node.room) for node in usable), strict=True)]
+        rooms = [sorted(node.room >> shift & LANE for node in usable) for shift in state.lanes.shifts.values()]
         totals, claimed = {node.total for node in usable}, [node for node in usable if node.holds]
         census = state.explained[pool, where] = Census(failed, usable, rooms, totals, claimed)
     return census
