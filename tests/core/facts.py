@@ -179,6 +179,14 @@ class Facts:
             for node in pool.bar.nodes if pool.bar else ():
                 if node.pool is pool and core.nodes.get(node.name) is node:
                     self.machines[node.name].barred = True
+        # By partition, queue and user, if it is a user's limit. Asks of an earmarked shape pass every earmark.
+        self.earmarks, self.earmarked = {}, set()
+        for pool in core.pools.values():
+            for account, (ask, _) in pool.earmarks.items():
+                if ask.in_line:
+                    user = ask.job.user if account is ask.stake.user else None
+                    self.earmarks[pool.name, ask.job.queue.path, user] = self.wants[ask]
+                    self.earmarked |= {want for other, want in self.wants.items() if other.shape is ask.shape}
         self.seated = {job.id for job in core.jobs.values() if job.seated}
         self.task_sizes = {job.id: amount(job.task_size) for job in core.jobs.values() if job.spec.master}
         self.queues = {path: q.settings if q.origin is Origin.DRAINING else None for path, q in core.queues.items()}

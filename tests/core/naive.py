@@ -76,6 +76,7 @@ class Partition:
         job, leaf = want.job, self.leaf(want.job)
         limits = self.size_limits(job)
         kinds = {limit.kind for limit in limits if not fits(want.demand, less(limit.most, use(limit.charges)))}
+        kinds |= self.kept_from(want)
         if want.master:
             kinds |= self._master_refusals(want, leaf)
         if job.spec.no_preempt and self._guarantees_stated():
@@ -86,6 +87,16 @@ class Partition:
             kinds.add("running_jobs")
         only_masters = not any(use(charge for charge in self.of_user(leaf, job.user) if not charge.master))
         return kinds if only_masters and not want.master else kinds | self._user_refusals(leaf, job.user)
+
+    def kept_from(self, want):
+        """The kinds of the limits that keep from it what is earmarked for another."""
+        job, leaf, kinds = want.job, self.leaf(want.job), set()
+        for limit in self.size_limits(job) if want not in self.facts.earmarked else ():
+            owner = job.user if limit.kind == "user_limit" else None
+            kept = self.facts.earmarks.get((self.name, job.queue, owner)) if limit.queue is leaf else None
+            if kept and not fits(want.demand, less(limit.most, plus(use(limit.charges), kept.demand))):
+                kinds.add(limit.kind)
+        return kinds
 
     def _guarantees_stated(self):
         queues = self.facts.settings.queues

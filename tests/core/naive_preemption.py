@@ -93,7 +93,11 @@ def node_to_reclaim(partition, want):
     """For one task, and the guarantee as its ground: a node and victims that would do, by trying every set."""
     never = partition.leaf(want.job).settings.reclaim_after == math.inf
     own = next((claim for claim in partition.claims if claim.want is want), None)
-    if never or want.members > 1 or (own is None and partition.refusals(want) - {"queue_limit"}):
+    if (
+        never
+        or want.members > 1
+        or (own is None and (partition.refusals(want) - {"queue_limit"} or partition.kept_from(want)))
+    ):
         return None
     for machine in naive_nodes.machines_in(partition.facts, want.partition):
         kept = any(claim is not own and not _has_ground(partition, want, claim.want.job) for claim in machine.claims)

@@ -192,7 +192,7 @@ class Rig:
                     return
             elif bars != self._bars():
                 naive = self.naive()
-                self.seen["bar"] += 1
+                self.seen["earmark" if naive.facts.earmarks else "bar"] += 1
             if not more:
                 assert not naive.choices(), f"The core rests, but could grant {naive.choices()}."
                 self.check_reasons(naive)
@@ -200,7 +200,7 @@ class Rig:
         raise AssertionError("The pass does not end.")
 
     def _bars(self):
-        return [pool.bar for pool in self.core.pools.values()]
+        return [(pool.bar, dict(pool.earmarks)) for pool in self.core.pools.values()]
 
     def _judge(self, naive, after, runs, granted):
         new = [claim for key, claim in after.facts.claims.items() if key not in naive.facts.claims]

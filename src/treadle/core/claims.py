@@ -187,12 +187,10 @@ def through_gates(ask: Ask) -> int:
 
 
 def _claimable(node: Node, pool: Pool, form: Form, count: int = 1) -> bool:
-    return (
-        not node.holds and node.pool is pool and _seats_in_time(node, form.size, count) == count and suits(node, form)
-    )
+    return not node.holds and node.pool is pool and seats_in_time(node, form.size, count) == count and suits(node, form)
 
 
-def _seats_in_time(node: Node, size: int, most: int) -> int:
+def seats_in_time(node: Node, size: int, most: int) -> int:
     """Beside the lasting runs. A claim that waited for one of those could keep out the very work that it waits for."""
     if not node.lasting:
         return int(node.lanes.fits(size, node.total)) if most == 1 else copies_when_empty(size, node.total, most)
@@ -206,7 +204,7 @@ def _seats_in_time(node: Node, size: int, most: int) -> int:
 def drop_if_stuck(state: State, node: Node) -> None:
     """After a run there has begun to rest, or has been suspended."""
     for hold in node.holds.copy():
-        if not hold.claim.promised and _seats_in_time(node, hold.claim.shape.size, hold.count) < hold.count:
+        if not hold.claim.promised and seats_in_time(node, hold.claim.shape.size, hold.count) < hold.count:
             drop_claim(state, hold.claim)
 
 
@@ -252,7 +250,7 @@ def _plan_gang(state: State, pool: Pool, form: Form) -> dict[Node, int] | None:
         (outlook(node, form.size, count, state.now), node.serial, node)
         for node in pool.nodes.values()
         if _claimable(node, pool, form)
-        for count in range(1, _seats_in_time(node, form.size, most) + 1)
+        for count in range(1, seats_in_time(node, form.size, most) + 1)
     ]
     if len(seats) < form.members:
         return None

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from treadle.core.lanes import UNLIMITED
 from treadle.model.resources import format_resources
 from treadle.model.views import Refusal
@@ -53,13 +55,29 @@ class AmountGate(Gate):
 
 class SizeLimit(AmountGate):
     def passes(self, mask: int) -> int:
-        return self.shapes.within(mask, self.lanes.minus(self.limit, self.account.used))
+        mask = self.shapes.within(mask, self.lanes.minus(self.limit, self.account.used))
+        earmarks = self.account.pool.earmarks
+        if not earmarks or self.account not in earmarks:
+            return mask
+        # All that have an earmark pass each other's, or two could wait for each other.
+        passing = self.shapes.within(mask, self.lanes.minus(self.limit, self._spoken_for()))
+        for earmark in earmarks.values():
+            passing |= mask & earmark.ask.shape.bit
+        return passing
+
+    def _spoken_for(self) -> int:
+        return self.account.used + self.account.pool.earmarks[self.account].ask.shape.demand
 
     def short_by(self, used: int, demand: int) -> int:
         return self.lanes.minus(demand, self.lanes.minus(self.limit, used))
 
     def refusal(self, shape: Shape) -> Refusal:
         kind = "queue_limit" if self.setting == "limit" else self.setting
+        if not self.short_by(self.account.used, shape.demand):
+            job = self.account.pool.earmarks[self.account].ask.job.id
+            sentence = f"keeps room for job {job} in its limit of " + "{limit}: {used} in use or kept, {wanted} wanted."
+            refusal = self._refusal(kind, sentence, self._spoken_for(), shape.demand, "that job starts")
+            return structs.replace(refusal, ahead=job)
         sentence = "is at its limit of {limit}: {used} in use, {wanted} wanted, short by {short_by}."
         return self._refusal(kind, sentence, self.account.used, shape.demand, "one of its tasks ends")
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treadle.core.entities import Ask, Claim, Node
 from treadle.core.lanes import Lanes
@@ -18,7 +18,7 @@ from treadle.core.shapes import Shape, Shapes
 from treadle.core.timers import Timed
 
 if TYPE_CHECKING:
-    from treadle.core.accounts import QueueShare, Scale
+    from treadle.core.accounts import Account, QueueShare, Scale
     from treadle.core.master_limits import MasterCap
     from treadle.core.user_shares import Crowd
 
@@ -31,6 +31,13 @@ class Bar(Timed):
         self.ask = ask
         self.nodes = nodes
         self.deadline = None
+
+
+class Earmark(NamedTuple):
+    """Part of a limit, kept for one ask; see earmarks.py."""
+
+    ask: Ask
+    wanted: int  # Grants that it then waited for.
 
 
 class Pool(Timed):
@@ -84,6 +91,7 @@ class Pool(Timed):
         self.overtaken_at = -math.inf  # When `make_way` was last called.
         self.unclaimable = 0  # Shapes for which no node could be claimed.
         self.bar: Bar | None = None
+        self.earmarks: dict[Account, Earmark] = {}
 
         self.contested = False  # Some queue could have a right to another's room.
         self.unreviewed = False

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from treadle.core import bars, claims, entitlements, preemption
+from treadle.core import bars, claims, earmarks, entitlements, preemption
 from treadle.core.demand import drop_claim, lift_claim
 from treadle.core.entities import Claim
 from treadle.core.grants import grant
@@ -54,12 +54,16 @@ def _step(state: State, pool: Pool, horizon: float) -> None:
         claims.replan(state, pool)
     if pool.gained:
         pool.take_in_gains(horizon)
+    if pool.earmarks and earmarks.lift_used(pool):
+        return
     if pool.claim_line.members and _serve_claim(state, pool, horizon):
         return
     wanted = pool.shapes.wanted
     mask = pool.maybe & wanted
     ask = pool.root.first(mask) if mask else None
     if ask is None:
+        if pool.earmarks and earmarks.lift_hopeless(pool):
+            return
         if pool.bar is None or not bars.lift_if_idle(state, pool, pool.bar):
             pool.settle(horizon)
         return
@@ -68,6 +72,8 @@ def _step(state: State, pool: Pool, horizon: float) -> None:
         pool.rule_out(ask.shape, horizon)
         return
     if entitlements.leave_out_used_up(pool):
+        return
+    if ask.job.queue.aging and earmarks.set_aside(pool, ask):
         return
     if (mask != wanted or pool.ordinary) and claims.make_way(state, pool, ask, nodes[0]):
         return
