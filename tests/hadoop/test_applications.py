@@ -145,7 +145,7 @@ def test_listing_filters_and_shows_treadles_own_jobs_too(yarn, client):
     )
     assert listed(application_tags=["A"]) == listed(queues=["small"]) == listed(name="s") == [spark.id]
     assert listed(application_states=[pb.KILLED]) == listed(finish_begin=since) == [ended.id]
-    assert listed(users=["nobody"]) == listed(start_end=since - 1) == []
+    assert listed(users=["someone-else"]) == listed(start_end=since - 1) == []
 
 
 def test_queues_nodes_and_resource_types(yarn, client):

@@ -36,7 +36,7 @@ def test_the_rest_api_counts_filters_and_explains(yarn):
     assert metrics.items() >= wanted.items()
     (shown,) = rest(yarn, "/apps?states=running,accepted&applicationTags=rest&queue=small")[1]["apps"]["app"]
     assert (shown["id"], shown["progress"], shown["runningContainers"]) == (text(master.application), 50, 3)
-    assert rest(yarn, "/apps?user=nobody") == (200, {"apps": {}})
+    assert rest(yarn, "/apps?user=someone-else") == (200, {"apps": {}})
     assert sum(node["usedVirtualCores"] for node in rest(yarn, "/nodes")[1]["nodes"]["node"]) == 3
     _, small, _ = rest(yarn, "/scheduler")[1]["scheduler"]["schedulerInfo"]["queues"]["queue"]
     assert (small["maxCapacity"], small["absoluteUsedCapacity"], small["users"]["user"][0]["username"]) == (75, 75, ME)
