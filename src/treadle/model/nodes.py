@@ -1,4 +1,4 @@
-"""Machines: what an agent reports, and what the store keeps."""
+"""Machines: what an agent reports, what an operator sets, and what the store keeps."""
 
 from enum import StrEnum
 from typing import Final
