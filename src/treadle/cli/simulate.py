@@ -11,6 +11,7 @@ from treadle.model.units import format_duration, format_number
 
 if TYPE_CHECKING:
     from treadle.sim.report import JobResult, Report
+    from treadle.sim.traces.trace import TraceReport
 
 MOST_JOBS_LISTED: Final = 50
 
@@ -18,27 +19,44 @@ MOST_JOBS_LISTED: Final = 50
 @click.command()
 @click.argument("file", type=click.Path())
 @click.option("--config", "config_path", type=click.Path(), help="Take the queues and settings from this file.")
+@click.option(
+    "--nodes",
+    multiple=True,
+    metavar="COUNTxSPEC|FILE",
+    help="Play on these machines, such as 100xcpus=8,memory=32G. May be repeated.",
+)
 @json_option
-def simulate(file: str, config_path: str | None, as_json: bool) -> None:
-    """Play a scenario on a virtual clock, with the real scheduler."""
+def simulate(file: str, config_path: str | None, nodes: tuple[str, ...], as_json: bool) -> None:
+    """Play a scenario or a trace on a virtual clock, with the real scheduler.
+
+    A trace is SLS, Rumen, YARN's list of applications, SWF, the output of sacct, Alibaba's GPU list, or a CSV with a
+    scenario's job keys as columns; plain or gzipped.
+    """
+    from treadle.cli.progress import play
     from treadle.config.load import load
-    from treadle.sim.player import Player
-    from treadle.sim.read import read_scenario
     from treadle.sim.report import report
+    from treadle.sim.traces.read import read_workload
 
     # Nearly all that a simulation makes lives to its end, so frequent collections would only walk over it again.
     gc.set_threshold(100_000, 50, 100)
     settings, notes = (None, ()) if config_path is None else load(config_path)
     say_notes(notes)
-    scenario = read_scenario(file, settings)
-    if not scenario.jobs:
+    scenario, trace = read_workload(file, settings, nodes)
+    if trace is not None:
+        _say_trace(file, trace, len(scenario.jobs))
+    elif not scenario.jobs:
         say(f"{file} has no [[job]], so nothing runs. A configuration goes with --config.")
-    player = Player(scenario)
-    player.run(scenario.until)
+    result = report(play(scenario), trace)
     if as_json:
-        print_json(report(player))
+        print_json(result)
     else:
-        _print_report(report(player))
+        _print_report(result)
+
+
+def _say_trace(file: str, trace: "TraceReport", jobs: int) -> None:
+    left_out = f" Rows left out, of {trace.rows:,}:" if trace.skipped else ""
+    say(f"Read {file} as {trace.format}: {counted(jobs, 'job')}.{left_out}")
+    say_notes([*(f"  {each}" for each in trace.skipped), *trace.notes])
 
 
 def _print_report(report: "Report") -> None:
@@ -47,8 +65,10 @@ def _print_report(report: "Report") -> None:
     print_fields(
         [
             ("Jobs", f"{summary.jobs} ({states})" if states else 0),
+            ("Rows left out", summary.skipped or None),
             ("Makespan", _time(summary.makespan)),
             ("Mean wait", _time(summary.mean_wait)),
+            ("Longest wait", _time(summary.longest_wait)),
             ("Mean bounded slowdown", format_number(summary.mean_bounded_slowdown, 2)),
             ("Preemptions", summary.preemptions),
         ]

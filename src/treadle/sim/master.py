@@ -1,6 +1,6 @@
 """A well-behaved master: it asks, starts its grants at once, asks again for what it loses, and then finishes."""
 
-from collections import deque
+from collections import Counter, deque
 from functools import partial
 
 from msgspec import structs
@@ -57,6 +57,7 @@ class Master:
         self._unstarted: list[int] = []
         self._unsent: dict[int, _Ask] = {}
         self._unfinished = 0
+        self._left: Counter[int] = Counter()  # The same by stage.
         self._failure: str | None = None
         self._timers: list[int] = []
         self._response: int | None = None
@@ -64,6 +65,7 @@ class Master:
         for plan in plans:
             self._asks.append(ask := _Ask(plan, first_task=self._unfinished))
             self._unfinished += plan.spec.count
+            self._left[plan.stage] += plan.spec.count
             self._timers.append(loop.plan(loop.now + plan.delay, Phase.MASTER, partial(self._come_due, ask)))
         self._respond_soon()
 
@@ -88,9 +90,7 @@ class Master:
             return
         if outcome is not Outcome.SUCCEEDED:
             self._failure = self._failure or f"Task {ask.first_task + index} did not succeed."
-        self._unfinished -= 1
-        if not self._unfinished:
-            self._respond_soon()
+        self._count_done(ask, 1)
 
     def withdraw(self, count: int) -> None:
         """Gives up that many of the tasks that it has not been granted, the last ask's first."""
@@ -100,7 +100,7 @@ class Master:
                 ask.again.pop()
             ask.fresh = ask.fresh[: max(len(ask.fresh) - dropped, 0)]
             count -= dropped
-            self._unfinished -= dropped
+            self._count_done(ask, dropped)
             self._tell(ask)
 
     def stop(self) -> None:
@@ -112,8 +112,18 @@ class Master:
         ask.due = True
         self._tell(ask)
 
+    def _count_done(self, ask: _Ask, tasks: int) -> None:
+        self._unfinished -= tasks
+        self._left[ask.plan.stage] -= tasks
+        if not self._left[ask.plan.stage]:
+            for later in self._asks:
+                if later.plan.stage > ask.plan.stage:
+                    self._tell(later)
+        if not self._unfinished:
+            self._respond_soon()
+
     def _tell(self, ask: _Ask) -> None:
-        if ask.due:
+        if ask.due and not any(left for stage, left in self._left.items() if stage < ask.plan.stage):
             self._unsent[ask.plan.spec.request_id] = ask
         self._respond_soon()
 

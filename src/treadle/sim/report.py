@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from treadle.sim.history import REJECTED, JobStory, RunStory
 from treadle.sim.player import Player
+from treadle.sim.traces.trace import TraceReport
 
 SLOWDOWN_FLOOR: Final = 10.0
 """Seconds. Without it, a short wait for a very short job would outweigh all else."""
@@ -17,8 +18,10 @@ class Summary(Struct):
     finished: int
     makespan: float
     mean_wait: float
+    longest_wait: float
     mean_bounded_slowdown: float
     preemptions: int
+    skipped: int = 0  # Rows of a trace.
 
 
 class JobResult(Struct, gc=False):
@@ -43,19 +46,22 @@ class EventResult(Struct, omit_defaults=True):
     path: str | None = None
 
 
-class Report(Struct):
+class Report(Struct, omit_defaults=True):
     summary: Summary
     jobs: list[JobResult]
     events: list[EventResult]
+    trace: TraceReport | None = None
 
 
-def report(player: Player) -> Report:
+def report(player: Player, trace: TraceReport | None = None) -> Report:
     jobs = [_job_result(job) for job in player.jobs]
     events = [
         EventResult(each.plan.at, each.plan.do, each.refused, each.plan.node, each.plan.job, each.plan.path)
         for each in player.events
     ]
-    return Report(summarize(jobs), jobs, events)
+    summary = summarize(jobs)
+    summary.skipped = sum(each.count for each in trace.skipped) if trace else 0
+    return Report(summary, jobs, events, trace)
 
 
 def _job_result(job: JobStory) -> JobResult:
@@ -97,6 +103,7 @@ def summarize(jobs: list[JobResult]) -> Summary:
         finished=len(ends),
         makespan=max(ends) - min(submits) if ends else 0.0,
         mean_wait=fmean(waits) if waits else 0.0,
+        longest_wait=max(waits, default=0.0),
         mean_bounded_slowdown=fmean(slowdowns) if slowdowns else 1.0,
         preemptions=sum(run.outcome == "preempted" for job in jobs for run in job.runs),
     )

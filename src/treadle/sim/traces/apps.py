@@ -1,0 +1,48 @@
+"""The list of applications that YARN's ResourceManager serves at /ws/v1/cluster/apps."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import Final
+
+from treadle.model.jobs import JobSpec
+from treadle.model.resources import CPUS, MEMORY
+from treadle.model.units import MIB
+from treadle.sim.traces.documents import Document, number, objects, text_of
+from treadle.sim.traces.trace import NEVER_RAN, NOT_ENDED, Skip, Trace
+
+_LARGEST_CONTAINER_MIB: Final = 8192  # By YARN's defaults.
+
+
+def is_trace(first: Document) -> bool:
+    return "apps" in first or "app" in first or {"id", "startedTime"} <= first.keys()
+
+
+def read(documents: Iterable[Document]) -> Trace:
+    trace = Trace("YARN's applications")
+    lists = (
+        each for document in documents for each in (objects(document, "apps") if "apps" in document else [document])
+    )
+    apps = (app for each in lists for app in ([each] if "id" in each else objects(each, "app")))
+    return trace.read(enumerate(apps, 1), partial(_app, trace), "application")
+
+
+def _app(trace: Trace, app: Document) -> None:
+    submitted, ended = number(app, "startedTime") / 1000, number(app, "finishedTime", 0) / 1000
+    if ended <= 0:
+        raise Skip(NOT_ENDED)
+    wait = max(number(app, "launchTime", 0) / 1000 - submitted, 0)
+    ran = round((number(app, "elapsedTime", 0) / 1000 or ended - submitted) - wait, 3)
+    mib_seconds, core_seconds = number(app, "memorySeconds"), number(app, "vcoreSeconds")
+    if ran <= 0 or max(mib_seconds, core_seconds) <= 0:
+        raise Skip(NEVER_RAN)
+    # The list does not tell how its use rose and fell, so it holds its mean all along.
+    mib, cores = mib_seconds / ran, core_seconds / ran
+    tasks = max(math.ceil(cores - 0.001), math.ceil(mib / _LARGEST_CONTAINER_MIB), 1)
+    spec = JobSpec(
+        name=text_of(app, "id") or f"job{trace.rows}",
+        queue=text_of(app, "queue") or None,
+        size={CPUS: min(round(cores / tasks, 3), 1), MEMORY: round(mib / tasks) * MIB},
+        tasks=tasks,
+    )
+    trace.add(spec, submitted, ran, user=text_of(app, "user"), wait=wait)

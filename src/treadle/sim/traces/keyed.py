@@ -1,0 +1,104 @@
+"""Tables whose columns are the keys of a scenario's [[job]] or [[node]]."""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, Final
+
+import tomli
+
+from treadle.config.kinds import Reading
+from treadle.model.errors import Invalid, did_you_mean, listed
+from treadle.sim.entries import JOB, Entry
+from treadle.sim.traces.dates import Dates
+from treadle.sim.traces.tables import Cells, Table, column_name, find_table
+from treadle.sim.traces.trace import Skip, Trace
+
+_TEXTS: Final = {"name", "user", "queue", "partition", "rack", "launch_error", "prefer", "only", "avoid"}
+_NAME_LISTS: Final = {"groups", "after", "after_any"}
+_VALUE_LISTS: Final = {"duration", "exit_code"}
+_PAIRS: Final = {"master", "resource", "resources", "require", "attributes"}
+_FLAG_KEYS: Final = {"gang", "no_preempt", "spread", "master"}
+_FLAGS: Final = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
+_REMARKS: Final = {"", "note", "notes", "comment", "comments", "description"}
+
+
+class Keyed:
+    """Turns a table's rows into entries as a scenario would hold them."""
+
+    def __init__(self, table: Table, kind: Entry, noun: str) -> None:
+        table.require_unique()
+        self.table, self._keys = table, keys_by_column(kind)
+        names = list(self._keys.values())
+        known = self._keys.keys() | _REMARKS
+        if unknown := [each for each in table.headings if column_name(each) not in known]:
+            fix = did_you_mean(unknown[0], names) if len(unknown) == 1 else ""
+            raise Invalid(
+                f"A table of {noun}s has a scenario's {noun} keys as columns, and these are none: {listed(unknown)}."
+                + (fix or f" Rename or remove them. The keys are {listed(names, len(names))}.")
+            )
+        at = table.columns.index("at") if "at" in table.columns else 0
+        self._dates = Dates(cells[at] for _, cells in table.rows if at < len(cells))
+
+    def entry(self, cells: Cells) -> dict[str, Any]:
+        keys = self._keys
+        return {keys[column]: self._value(keys[column], text) for column, text in cells.items() if column in keys}
+
+    def _value(self, key: str, text: str) -> object:
+        if key in _TEXTS:
+            return text
+        if key in _FLAG_KEYS and text.lower() in _FLAGS:
+            return _FLAGS[text.lower()]
+        if text[0] in "[{":
+            try:
+                return tomli.loads(f"value = {text}")["value"]
+            except (ValueError, RecursionError):
+                raise Skip(f"its {key} is not a list or table as a scenario has them", text) from None
+        if key in _NAME_LISTS:
+            return _parts(text, ",;|")
+        if key in _PAIRS and "=" in text:
+            pairs = (part.partition("=") for part in _parts(text, ",;"))
+            return {name.strip(): value.strip() for name, _, value in pairs}
+        if (number := self.table.number(text)) is not None:
+            return number
+        if key in _VALUE_LISTS and len(parts := _parts(text, ",;|")) > 1:
+            return [self._value(key, part) for part in parts]
+        return (self._dates.seconds(text) if key == "at" else None) or text
+
+
+def _parts(text: str, separators: str) -> list[str]:
+    return [part.strip() for part in re.split(f"[{separators}]", text) if part.strip()]
+
+
+def keys_by_column(kind: Entry) -> dict[str, str]:
+    return {column_name(key): key.replace("-", "_") for key in kind.kinds}
+
+
+def is_header(keys: Iterable[str], columns: set[str]) -> bool:
+    return len(columns.intersection(keys)) >= 2 or columns in ({"duration"}, {"cpus"})
+
+
+def read(lines: list[str]) -> Trace | None:
+    table = find_table(lines, partial(is_header, keys_by_column(JOB)))
+    if table is None:
+        return None
+    trace = Trace("a table of jobs")
+    trace.foreign = False
+    return trace.read(table.rows, partial(_job, trace, Keyed(table, JOB, "job")))
+
+
+def _job(trace: Trace, keyed: Keyed, row: list[str]) -> None:
+    cells = keyed.table.named(row)
+    first = next(iter(cells.values()))
+    if first.startswith("#") or first.lower().rstrip(":") in ("total", "grand total"):
+        raise Skip("it is a remark or a total")
+    if len(cells) == 1 and len(keyed.table.columns) > 2 and not _TEXTS.isdisjoint(cells):
+        raise Skip("it holds nothing but a text", first)
+    reading = Reading(bare_seconds=True)
+    plans = JOB.try_read(keyed.entry(cells), f"job[{trace.rows}]", reading)
+    if plans is None:
+        key, _, problem = reading.lines[0].partition(": ")
+        column = key.partition(".")[2]
+        raise Skip(f"its {column} is wrong" if column else "one of its values is wrong", problem)
+    for plan in plans:
+        trace.add_plan(plan)
