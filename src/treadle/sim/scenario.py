@@ -34,6 +34,7 @@ class AskPlan(Struct, frozen=True):
     delay: float  # From the master's start.
     spec: AskSpec
     work: Work
+    stage: int = 0  # It also waits until the tasks of all lower stages have ended.
 
 
 class JobPlan(Struct, frozen=True, kw_only=True):
