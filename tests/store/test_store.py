@@ -1,5 +1,4 @@
 import math
-import sqlite3
 import stat
 from contextlib import closing
 
@@ -11,6 +10,7 @@ from treadle.model.jobs import JobRecord, JobSpec, JobState, Launch, Note, Outco
 from treadle.model.nodes import NodeChanges, NodeRecord, NodeSpec, NodeState
 from treadle.model.settings import QueueSettings, Settings
 from treadle.store.history import JobFilter
+from treadle.store.opening import FAILURES, connect
 from treadle.store.store import Store
 
 
@@ -36,28 +36,17 @@ def run(id, task, outcome=None, job=1):
     return RunRecord(id=id, job=job, task=task, attempt=1, round=0, state=state, started=2.0, outcome=outcome, **place)
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "store #1?" / "treadle.db"
-
-
-@pytest.fixture
-def store(path):
-    with closing(Store(path)) as opened:
-        yield opened
-
-
-def reloaded(path):
-    with closing(Store(path, read_only=True)) as reader:
+def reloaded(location):
+    with closing(Store(location, read_only=True)) as reader:
         return reader.load()
 
 
-def tamper(path, statement):
-    with closing(sqlite3.connect(path)) as database, database:
+def tamper(location, statement):
+    with closing(connect(location, read_only=False)) as database:
         database.execute(statement)
 
 
-def test_a_restart_reads_live_work_only(store, path):
+def test_a_restart_reads_live_work_only(store, location):
     settings = Settings(queues=(QueueSettings(name="root"), QueueSettings(name="root.a", reclaim_after=math.inf)))
     node = NodeRecord(
         spec=NodeSpec(name="n1", total={"cpus": 4}), changes=NodeChanges(drained=True), state=NodeState.UP
@@ -72,7 +61,7 @@ def test_a_restart_reads_live_work_only(store, path):
         store.put_runs([*retried_well, failed, running, of_ended_job])
         store.put_past_use([PastUse("root.a", "ann", "default", 1, 2), PastUse("root.a", "ann", "default", 3, 4)])
 
-    snapshot, unreadable = reloaded(path)
+    snapshot, unreadable = reloaded(location)
 
     assert (snapshot.settings, snapshot.nodes, snapshot.jobs) == (settings, [node], [job(1)])
     assert snapshot.runs == [failed, running]
@@ -80,7 +69,7 @@ def test_a_restart_reads_live_work_only(store, path):
     assert (snapshot.next_run, unreadable) == (6, {})
 
 
-def test_a_failed_transaction_leaves_nothing(store, path):
+def test_a_failed_transaction_leaves_nothing(store, location):
     record = job(1)
     with pytest.raises(RuntimeError), store.transaction():
         store.add_submission(1, "ann", Launch(command=("true",)), "key")
@@ -90,10 +79,11 @@ def test_a_failed_transaction_leaves_nothing(store, path):
 
     with store.transaction():
         store.put_jobs([record])
-    assert reloaded(path)[0].jobs == [record]
+    assert reloaded(location)[0].jobs == [record]
 
 
-def test_a_change_does_not_write_the_spec_again(store, path):
+def test_a_change_does_not_write_the_spec_again(path, file_store):
+    store = file_store
     large = structs.replace(job(1), spec=JobSpec(avoid=tuple(f"node{n}" for n in range(50_000))))
     with store.transaction():
         store.put_jobs([large])
@@ -120,24 +110,24 @@ def test_history_filters_and_pages(store):
     assert (ids(limit=2), ids(before=3)) == ([4, 3], [2, 1])
 
 
-def test_changed_runs_are_found_by_a_cursor_that_outlasts_a_restart(store, path):
+def test_changed_runs_are_found_by_a_cursor_that_outlasts_a_restart(store, location):
     with store.transaction():
         store.put_runs([run(1, 0), run(2, 1)])
         store.add_notes([Note(1, 1.0, "one"), Note(1, 1.0, "two"), Note(1, 2.0, "three")])
     _, cursor = store.history.runs_changed(1, after=0)
-    with closing(Store(path)) as successor:
+    with closing(Store(location)) as successor:
         with successor.transaction():
             successor.put_runs([run(1, 0, Outcome.SUCCEEDED)])
         assert successor.history.runs_changed(1, after=cursor)[0] == [run(1, 0, Outcome.SUCCEEDED)]
         assert [note.text for note in successor.history.notes(1, limit=2)] == ["two", "three"]
 
 
-def test_a_damaged_job_is_left_out_with_its_reason(store, path):
+def test_a_damaged_job_is_left_out_with_its_reason(store, location):
     with store.transaction():
         store.put_jobs([job(1), job(2)])
-    tamper(path, "UPDATE jobs SET record = '{' WHERE id = 1")
+    tamper(location, "UPDATE jobs SET record = '{' WHERE id = 1")
 
-    snapshot, unreadable = reloaded(path)
+    snapshot, unreadable = reloaded(location)
 
     assert snapshot.jobs == [job(2)]
     assert list(unreadable) == [1] and "cannot be read" in unreadable[1]
@@ -160,9 +150,43 @@ def test_a_file_that_is_no_store_is_refused(path):
         Store(path)
 
 
-def test_only_its_user_can_read_the_store(store, path):
+def test_only_its_user_can_read_the_store(path, file_store):
+    store = file_store
     with store.transaction():
         store.put_fact("key", b"secret")
     modes = {each.name: stat.S_IMODE(each.stat().st_mode) for each in path.parent.iterdir()}
     assert modes == dict.fromkeys(["treadle.db", "treadle.db-wal", "treadle.db-shm"], 0o600)
     assert stat.S_IMODE(path.parent.stat().st_mode) == 0o700
+
+
+def test_odd_text_and_large_numbers_are_kept(store):
+    odd = job(1, name="a\0b'%s?\\ \U0001f600")
+    with store.transaction():
+        store.put_jobs([odd])
+        store.put_runs([run(1 << 50, 0)])
+        store.put_fact("bytes", bytes(range(256)))
+        assert store.history.job(1) == odd
+    assert [row.decode() for row in store.history.jobs(JobFilter(name=odd.spec.name), 5)] == [odd]
+    assert (store.history.run(1, 1 << 50), store.fact("bytes")) == (run(1 << 50, 0), bytes(range(256)))
+
+
+def test_a_write_that_breaks_a_rule_fails_the_whole_transaction(store):
+    with pytest.raises(FAILURES), store.transaction():
+        store.put_fact("name", b"value")
+        store.add_submission(1, "ann", None, "key")
+        store.add_submission(2, "ann", None, "key")
+    assert store.fact("name") is None
+
+
+def test_a_reader_sees_one_moment(store, location):
+    with closing(Store(location, read_only=True)) as reader, reader.transaction():
+        assert reader.fact("name") is None
+        with store.transaction():
+            store.put_fact("name", b"value")
+        assert reader.fact("name") is None
+
+
+def test_the_database_of_another_program_is_refused(location):
+    tamper(location, "CREATE TABLE customers (name TEXT)")
+    with pytest.raises(Refused, match="not Treadle's"):
+        Store(location)

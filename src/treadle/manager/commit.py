@@ -170,7 +170,7 @@ class CommitLoop:
                 self.core = restore(self.store, self.now)
         except Exception as fatal:
             log.exception("The store cannot be read.")
-            self.stop(TreadleError(f"The manager stops, since its store {self.store.path} fails: {fatal}."))
+            self.stop(TreadleError(f"The manager stops, since its store {self.store.name} fails: {fatal}."))
             return
         self.on_rebuild()
         self.watchers.notify_all()

@@ -23,7 +23,8 @@ from treadle.manager.manager import Manager
 from treadle.manager.tls import server_context
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.home import Home, announce
-from treadle.store.store import Store, StoreError
+from treadle.store.opening import FAILURES
+from treadle.store.store import Store
 
 if TYPE_CHECKING:
     from treadle.manager.http.gate import Gate
@@ -43,7 +44,7 @@ def run(options: ManagerOptions) -> None:
     try:
         try:
             uvloop.run(_live(options, tell_starter))
-        except (OSError, StoreError) as error:
+        except (OSError, *FAILURES) as error:
             raise Refused(
                 f"The manager cannot work in {options.home}: {error}. Check that folder and its disk."
             ) from error
@@ -62,7 +63,7 @@ async def _live(options: ManagerOptions, tell_starter: Callable[[str], None]) ->
         store = stack.enter_context(closing(Store(home.store)))
         tcp = listen_tcp(options.listen, last_port=int(store.fact("port") or 0))
         stack.enter_context(tcp.sock)
-        tls, fingerprint = server_context(store) if tcp.tls else (None, "")
+        tls, fingerprint = server_context(store, home.store.parent) if tcp.tls else (None, "")
         manager = Manager(options, store, tcp.url, fingerprint)
         stack.callback(manager.commits.stop)
         stack.callback(manager.forecaster.stop_worker)

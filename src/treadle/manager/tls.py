@@ -3,12 +3,13 @@
 import ssl
 import tempfile
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from treadle.model.tokens import fingerprint_of
 from treadle.store.store import Store
 
 
-def server_context(store: Store) -> tuple[ssl.SSLContext, str]:
+def server_context(store: Store, private_folder: Path) -> tuple[ssl.SSLContext, str]:
     """The context, and its certificate's fingerprint. The first call on a store makes the key."""
     certificate, key = store.fact("tls_certificate"), store.fact("tls_key")
     if certificate is None or key is None:
@@ -18,7 +19,7 @@ def server_context(store: Store) -> tuple[ssl.SSLContext, str]:
             store.put_fact("tls_key", key)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
-    with tempfile.NamedTemporaryFile(dir=store.path.parent) as pem:  # `ssl` loads keys from files only.
+    with tempfile.NamedTemporaryFile(dir=private_folder) as pem:  # `ssl` loads keys from files only.
         pem.write(key + certificate)
         pem.flush()
         context.load_cert_chain(pem.name)

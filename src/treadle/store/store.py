@@ -1,10 +1,8 @@
 """Writes facts, and reads back those from which a core is rebuilt."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from operator import attrgetter
-from pathlib import Path
 from typing import Final
 
 import msgspec
@@ -28,14 +26,18 @@ from treadle.model.jobs import (
 from treadle.model.nodes import NodeRecord
 from treadle.model.settings import Settings
 from treadle.store.applications import Applications
-from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, History, JobRow
-from treadle.store.schema import open_database
-
-StoreError = sqlite3.Error
+from treadle.store.database import Location
+from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, History, JobRow
+from treadle.store.opening import open_database, transaction
 
 _NO_SPEC: Final = JobSpec()
 _LIVE: Final = ", ".join(f"'{state}'" for state in JobState if state not in ENDED_STATES)
+_OPEN_RUNS: Final = (
+    "SELECT job, record FROM runs WHERE (job, id) IN (SELECT job, id FROM runs WHERE succeeded = 0"
+    f" AND job IN (SELECT id FROM jobs WHERE state IN ({_LIVE})) AND {LAST_OF_ITS_TASK})"
+)
 _encode = json.Encoder().encode
+_decode_run = json.Decoder(RunRecord).decode
 
 
 def _text(value: object) -> str:
@@ -45,13 +47,14 @@ def _text(value: object) -> str:
 class Store:
     """Every write belongs inside `transaction`. Reads see the open transaction's writes."""
 
-    def __init__(self, path: Path, *, read_only: bool = False) -> None:
-        self.path = path
-        self._database = open_database(path, read_only=read_only)
+    def __init__(self, location: Location, *, read_only: bool = False, session: str = "treadle") -> None:
+        self.location = location
+        self.database = self._database = open_database(location, read_only=read_only, session=session)
+        self.name = self._database.name
         self.history = History(self._database)
         self.applications = Applications(self._database)
-        self._written_specs: dict[int, JobSpec] = {}  # Of live jobs.
-        self._read_counters()
+        self._written: dict[int, tuple[JobSpec, str, JobState]] = {}  # Spec, queue and state of live jobs.
+        self.next_job, self.next_run, self._change = self._stored_counters()
 
     def close(self) -> None:
         self._database.close()
@@ -64,25 +67,22 @@ class Store:
     def transaction(self) -> Iterator[None]:
         """All is on disk when the block ends, or else it raises. One that wrote nothing costs no sync."""
         before = self._counters()
-        self._database.execute("BEGIN")
         try:
-            yield
-            if self._counters() != before:
-                self._database.execute("UPDATE counters SET next_job = ?, next_run = ?, change = ?", self._counters())
-            self._database.execute("COMMIT")
+            with transaction(self._database):
+                yield
+                if (after := self._counters()) != before:
+                    self._database.execute("UPDATE counters SET next_job = ?, next_run = ?, change = ?", after)
         except BaseException:
-            self._written_specs.clear()
-            if self._database.in_transaction:
-                self._database.execute("ROLLBACK")
-            self._read_counters()
+            self._written.clear()
+            self.next_job, self.next_run, self._change = before
             raise
 
     def _counters(self) -> tuple[int, int, int]:
         return self.next_job, self.next_run, self._change
 
-    def _read_counters(self) -> None:
+    def _stored_counters(self) -> tuple[int, int, int]:
         row: tuple[int, int, int] = self._database.execute("SELECT next_job, next_run, change FROM counters").fetchone()
-        self.next_job, self.next_run, self._change = row
+        return row
 
     # Jobs and runs
 
@@ -101,24 +101,23 @@ class Store:
 
     def put_jobs(self, jobs: Iterable[JobRecord]) -> None:
         for job in jobs:
-            if self._written_specs.get(job.id) is not job.spec:
+            spec, queue, state = self._written.pop(job.id, (None, None, None))
+            if job.state not in ENDED_STATES:
+                self._written[job.id] = job.spec, job.queue, job.state
+            if spec is not job.spec:
                 self._database.execute(
                     "INSERT INTO specs VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET spec = excluded.spec",
                     (job.id, _text(job.spec)),
                 )
-                self._written_specs[job.id] = job.spec
-            if job.state in ENDED_STATES:
-                del self._written_specs[job.id]
             record = _text(structs.replace(job, spec=_NO_SPEC))
-            columns = (job.id, job.user, job.spec.name, job.queue, job.state.value)
-            # Most changes touch only the record, and so no index.
-            query = "UPDATE jobs SET record = ? WHERE id = ? AND owner = ? AND name = ? AND queue = ? AND state = ?"
-            if not self._database.execute(query, (record, *columns)).rowcount:
+            if spec is job.spec and queue == job.queue and state is job.state:  # Most changes touch no index.
+                self._database.execute("UPDATE jobs SET record = ? WHERE id = ?", (record, job.id))
+            else:
                 self._database.execute(
                     "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (id) DO UPDATE"
                     " SET name = excluded.name, queue = excluded.queue, state = excluded.state,"
                     " record = excluded.record",
-                    (*columns, record),
+                    (job.id, job.user, job.spec.name, job.queue, job.state.value, record),
                 )
 
     def put_runs(self, runs: Iterable[RunRecord]) -> None:
@@ -171,7 +170,7 @@ class Store:
         try:
             return None if stored is None else settings_from_json(json.decode(stored))
         except msgspec.DecodeError as error:
-            raise Refused(f"The settings in {self.path} cannot be read: {error}. Restore it from a backup.") from None
+            raise Refused(f"The settings in {self.name} cannot be read: {error}. Restore it from a backup.") from None
 
     def put_settings(self, settings: Settings, name: str = "settings") -> None:
         self.put_fact(name, _encode(settings_to_json(settings)))
@@ -207,20 +206,21 @@ class Store:
             past_use=[
                 PastUse(*row) for row in self._database.execute("SELECT * FROM past_use ORDER BY queue, owner, part")
             ],
-            next_run=self._database.execute("SELECT next_run FROM counters").fetchone()[0],
         )
-        unreadable = {}
-        for columns in self._database.execute(f"SELECT {JOB_COLUMNS} WHERE state IN ({_LIVE})").fetchall():
-            row = JobRow(*columns)
+        self.next_job, self.next_run, self._change = self._stored_counters()  # A failed commit may have happened.
+        snapshot.next_run = self.next_run
+        jobs, unreadable = {}, {}
+        for columns in self._database.execute(f"SELECT {JOB_COLUMNS} WHERE state IN ({_LIVE})"):
             try:
-                job = row.decode()
-                runs = self.history.unsuccessful_last_runs(job.id)
+                jobs[columns[0]] = JobRow(*columns).decode()
             except msgspec.DecodeError as error:
-                unreadable[row.id] = f"Its stored record cannot be read: {error}."
-                continue
-            snapshot.jobs.append(job)
-            snapshot.runs += runs
-        snapshot.jobs.sort(key=attrgetter("id"))
-        snapshot.runs.sort(key=attrgetter("id"))
-        self._written_specs = {job.id: job.spec for job in snapshot.jobs}
+                unreadable[columns[0]] = f"Its stored record cannot be read: {error}."
+        for job, record in self._database.execute(_OPEN_RUNS):
+            try:
+                snapshot.runs.append(_decode_run(record))
+            except msgspec.DecodeError as error:
+                unreadable[job] = f"Its stored record cannot be read: {error}."
+        snapshot.jobs = [jobs[job] for job in sorted(jobs.keys() - unreadable.keys())]
+        snapshot.runs = sorted((run for run in snapshot.runs if run.job not in unreadable), key=attrgetter("id"))
+        self._written = {job.id: (job.spec, job.queue, job.state) for job in snapshot.jobs}
         return snapshot, unreadable

@@ -1,0 +1,54 @@
+"""The store in a file."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from treadle.store.database import quoted, statements
+
+
+class Sqlite(sqlite3.Connection):
+    def __init__(self, path: Path, *, read_only: bool) -> None:
+        self.name = str(path)
+        if not read_only:
+            _make_private(path)
+        super().__init__(f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}", uri=True, isolation_level=None)
+        self.execute("PRAGMA case_sensitive_like = ON")  # As in PostgreSQL.
+
+    def make_durable(self) -> None:
+        """This writes to the file, so it waits until that is known to be a store of ours."""
+        self.execute("PRAGMA journal_mode = WAL")
+        self.execute("PRAGMA synchronous = FULL")
+        self.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
+
+    def begin(self) -> None:
+        self.execute("BEGIN")
+
+    def begin_alone(self) -> None:
+        self.execute("BEGIN IMMEDIATE")
+
+    def define(self, script: str) -> None:
+        for statement in statements(script):  # `executescript` would commit first.
+            self.execute(statement)
+
+    def tables(self) -> dict[str, list[str]]:
+        query = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*' ORDER BY name"
+        return {
+            table: [column for (column,) in self.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+            for (table,) in self.execute(query).fetchall()
+        }
+
+    def read_table(self, table: str, columns: Sequence[str]) -> Iterator[Sequence[object]]:
+        return self.execute(f"SELECT {quoted(columns)} FROM {table}")
+
+    def fill_table(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        self.execute(f"DELETE FROM {table}")
+        self.executemany(f"INSERT INTO {table} ({quoted(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
+
+
+def _make_private(path: Path) -> None:
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    path.parent.chmod(0o700)
+    if not path.exists():  # Closing a descriptor of an open database would drop SQLite's locks on it.
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
