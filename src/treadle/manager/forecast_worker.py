@@ -1,9 +1,9 @@
 """Answers the forecaster's questions, a line for a line, from the store alone. It ends when its input does."""
 
 import os
+import pickle
 import sys
 from contextlib import closing
-from pathlib import Path
 
 from msgspec import json, structs
 
@@ -11,11 +11,12 @@ from treadle.manager.forecaster import Answer, Question
 from treadle.model.api import error_body
 from treadle.model.errors import TreadleError
 from treadle.sim.forecast import dry_run, estimate
+from treadle.store.database import Location
 from treadle.store.store import Store
 
 
-def answer(path: Path, question: Question) -> Answer:
-    with closing(Store(path, read_only=True)) as store, store.transaction():
+def answer(location: Location, question: Question) -> Answer:
+    with closing(Store(location, read_only=True)) as store, store.transaction():
         snapshot, _ = store.load()
     if question.submit is None:
         assert question.job is not None
@@ -28,9 +29,10 @@ def answer(path: Path, question: Question) -> Answer:
 
 def main() -> None:
     os.nice(5)
+    location = pickle.load(sys.stdin.buffer)
     for line in sys.stdin.buffer:
         try:
-            result = answer(Path(sys.argv[1]), json.decode(line, type=Question))
+            result = answer(location, json.decode(line, type=Question))
         except TreadleError as error:
             result = Answer(error=error_body(error))
         sys.stdout.buffer.write(json.encode(result) + b"\n")

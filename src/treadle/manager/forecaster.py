@@ -1,10 +1,10 @@
 """Asks another process for forecasts, which would hold up the loop. That process starts on the first question."""
 
 import asyncio
+import pickle
 import sys
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
-from pathlib import Path
 from typing import Final
 
 from msgspec import Struct, json
@@ -12,6 +12,7 @@ from msgspec import Struct, json
 from treadle.model.api import ErrorBody, Unavailable
 from treadle.model.events import Submit
 from treadle.model.views import Estimate, JobInfo
+from treadle.store.database import Location
 
 TIME_LIMIT: Final = 10.0
 _IDLE_SECONDS: Final = 120.0
@@ -31,7 +32,7 @@ class Answer(Struct):
 
 
 class Forecaster:
-    def __init__(self, store: Path) -> None:
+    def __init__(self, store: Location) -> None:
         self._store = store
         self._turn = asyncio.Lock()
         self._worker: Process | None = None
@@ -59,10 +60,13 @@ class Forecaster:
         if self._idle is not None:
             self._idle.cancel()
         if self._worker is None or self._worker.returncode is not None:
-            command = (sys.executable, "-P", "-m", "treadle.manager.forecast_worker", str(self._store))
+            command = (sys.executable, "-P", "-m", "treadle.manager.forecast_worker")
             self._worker = await asyncio.create_subprocess_exec(
                 *command, stdin=PIPE, stdout=PIPE, limit=_MOST_LINE_BYTES, start_new_session=True
             )
+            assert self._worker.stdin
+            # Not as an argument, where all could read a password.
+            self._worker.stdin.write(pickle.dumps(self._store))
         assert self._worker.stdin and self._worker.stdout
         try:
             self._worker.stdin.write(json.encode(question) + b"\n")

@@ -58,7 +58,7 @@ class Manager:
         self.links.keys_of = lambda node: NodeKeys(self.keyring.for_node(node))
         self.keyring.on_roll = self.links.renew_keys
         self.lending = Lending(self.commits)
-        self.forecaster = Forecaster(store.path)
+        self.forecaster = Forecaster(store.location)
         self.topology = Topology()
         self.agents: dict[AgentConnection, None] = {}  # In the order in which they came.
         self.urls_by_node: dict[str, str] = {}  # Where each node's agent found us, and so where its tasks will.

@@ -1,14 +1,13 @@
 """What is stored of YARN applications, beside their jobs."""
 
-import sqlite3
-
 from msgspec import json
 
 from treadle.model.applications import Application, Told
+from treadle.store.database import Database
 
 
 class Applications:
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
 
     def get(self, job: int) -> Application | None:

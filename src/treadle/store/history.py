@@ -1,7 +1,6 @@
 """Questions about stored jobs, live or ended."""
 
 import re
-import sqlite3
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
@@ -10,12 +9,13 @@ from msgspec.json import Decoder
 
 from treadle.model.api import SetAside
 from treadle.model.jobs import EXIT_TREADLE_FAILED, JobRecord, JobSpec, JobState, Launch, Note, RunRecord
+from treadle.store.database import Database
 
 JOB_LAUNCH: Final = 0
 """Stands for the run in the key of a job's own Launch."""
 
 JOB_COLUMNS: Final = "id, owner, name, queue, record, spec, set_aside FROM jobs LEFT JOIN specs ON job = id"
-_LAST_OF_ITS_TASK: Final = (
+LAST_OF_ITS_TASK: Final = (
     "NOT EXISTS (SELECT 1 FROM runs later WHERE later.job = runs.job AND later.task = runs.task AND later.id > runs.id)"
 )
 
@@ -73,7 +73,7 @@ class JobFilter(NamedTuple):
 
 
 class History:
-    def __init__(self, database: sqlite3.Connection) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
 
     def job(self, job: int) -> JobRecord | None:
@@ -139,7 +139,7 @@ class History:
 
     def unsuccessful_last_runs(self, job: int) -> list[RunRecord]:
         """The last run of each task, unless it ended in success; by id."""
-        return self._runs(job, f"succeeded = 0 AND {_LAST_OF_ITS_TASK}")
+        return self._runs(job, f"succeeded = 0 AND {LAST_OF_ITS_TASK}")
 
     def runs_changed(self, job: int, *, after: int, limit: int = 1 << 62) -> tuple[list[RunRecord], int]:
         """The runs that were last written after that change, in the order written, and the number to go on from."""

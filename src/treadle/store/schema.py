@@ -1,21 +1,20 @@
-"""The tables, and opening the file that holds them."""
+"""The tables, for SQLite and PostgreSQL alike. `database.py` says what SQL both take."""
 
-import os
-import sqlite3
-from pathlib import Path
 from typing import Final
-
-from treadle.model.errors import Refused
 
 VERSION: Final = 1
 
 # Records are JSON, and the columns beside them are copies to search by. What changes often (jobs.record) lies apart
 # from what is large and stays (specs, launches).
-_TABLES: Final = """
+TABLES: Final = """
 CREATE TABLE schema_version (version INTEGER NOT NULL);
 
 CREATE TABLE counters (next_job BIGINT NOT NULL, next_run BIGINT NOT NULL, change BIGINT NOT NULL);
 INSERT INTO counters VALUES (1, 1, 0);
+
+CREATE TABLE lease (epoch BIGINT NOT NULL, holder TEXT NOT NULL, url TEXT NOT NULL, expires DOUBLE PRECISION NOT NULL);
+INSERT INTO lease VALUES (0, '', '', 0);
+CREATE TABLE managers (url TEXT PRIMARY KEY, seen DOUBLE PRECISION NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
 
@@ -34,6 +33,7 @@ CREATE TABLE specs (job INTEGER PRIMARY KEY, spec TEXT NOT NULL);
 CREATE TABLE submit_keys (
     owner TEXT NOT NULL, submit_key TEXT NOT NULL, job BIGINT NOT NULL, PRIMARY KEY (owner, submit_key)
 ) WITHOUT ROWID;
+CREATE INDEX submit_keys_by_job ON submit_keys (job);
 
 CREATE TABLE launches (job BIGINT NOT NULL, run BIGINT NOT NULL, launch TEXT NOT NULL, PRIMARY KEY (job, run));
 
@@ -60,48 +60,3 @@ CREATE TABLE past_use (
 
 CREATE TABLE tokens (hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL) WITHOUT ROWID;
 """
-
-
-def open_database(path: Path, *, read_only: bool) -> sqlite3.Connection:
-    try:
-        if not read_only:
-            _make_private(path)
-        database = sqlite3.connect(
-            f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}", uri=True, isolation_level=None
-        )
-        try:
-            _prepare(database, path, read_only=read_only)
-        except BaseException:
-            database.close()
-            raise
-    except (sqlite3.Error, OSError) as error:
-        raise Refused(
-            f"The store {path} cannot be opened: {error}. Check the disk and the file, or restore it from a backup."
-        ) from error
-    return database
-
-
-def _make_private(path: Path) -> None:
-    path.parent.mkdir(mode=0o700, exist_ok=True)
-    path.parent.chmod(0o700)
-    if not path.exists():  # Closing a descriptor of an open database would drop SQLite's locks on it.
-        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-
-
-def _prepare(database: sqlite3.Connection, path: Path, *, read_only: bool) -> None:
-    is_new = database.execute("SELECT 1 FROM sqlite_master").fetchone() is None
-    if not is_new:
-        (version,) = database.execute("SELECT version FROM schema_version").fetchone()
-        if version > VERSION:
-            raise Refused(
-                f"The store {path} was written by a newer Treadle (schema {version}; this release reads up to "
-                f"{VERSION}). Upgrade Treadle, or set TREADLE_HOME to another folder."
-            )
-    database.execute("PRAGMA case_sensitive_like = ON")  # As in PostgreSQL.
-    if read_only:
-        return
-    database.execute("PRAGMA journal_mode = WAL")
-    database.execute("PRAGMA synchronous = FULL")
-    database.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
-    if is_new:
-        database.executescript(f"BEGIN; {_TABLES} INSERT INTO schema_version VALUES ({VERSION}); COMMIT;")
