@@ -26,6 +26,7 @@ GENERATED = [
     *(f"ipc.protobuf.{name}Protos" for name in ("RpcHeader", "IpcConnectionContext", "ProtobufRpcEngine2")),
     "security.proto.SecurityProtos",
     *(f"yarn.proto.Yarn{name}Protos" for name in ("", "Service", "SecurityToken")),
+    *(f"yarn.proto.YarnServer{name}Protos" for name in ("Common", "CommonService", "ResourceManagerService")),
 ]
 
 
@@ -46,7 +47,7 @@ def test_our_messages_have_hadoops_numbers_types_and_defaults(tmp_path):
             for each in scope.enum_type:
                 for value in each.value:
                     found[each.name.removesuffix("Proto"), value.number] = re.sub(
-                        "^(RPC|SASL|BY|SCOPE)_", "", value.name
+                        "^(RPC|SASL|BY|SCOPE|DO)_", "", value.name
                     )
         return found
 

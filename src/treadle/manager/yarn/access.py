@@ -23,6 +23,8 @@ async def access(manager: Manager, who: Identity, with_token: bool) -> HadoopAcc
         client_port=door.client.port,
         master_port=door.master.port,
         proxy_port=door.proxy.port,
+        tracker_port=door.tracker.port,
+        admin_port=door.admin.port,
         url=manager.url,
         max_attempts=manager.core.settings.hadoop.max_attempts,
         resource_types=[name for name in types if name not in (MEMORY_TYPE, CPU_TYPE)],

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from treadle.manager.manager import Manager
     from treadle.manager.yarn.front import Front
 
-_PORTS: Final = ("client_port", "master_port", "proxy_port")
+_PORTS: Final = ("client_port", "master_port", "proxy_port", "tracker_port", "admin_port")
 log = logging.getLogger("treadle.manager")
 
 
@@ -28,6 +28,8 @@ class Door:
     client: TcpListener
     master: TcpListener
     proxy: TcpListener
+    tracker: TcpListener
+    admin: TcpListener
 
     def __init__(self, manager: "Manager") -> None:
         self._manager = manager
@@ -59,14 +61,14 @@ class Door:
                 raise Refused(f"{cause} Change `listen` or `{name}` under [hadoop].") from None
             closer.enter_context(listener.sock)
             listeners.append(listener)
-        self.client, self.master, self.proxy = listeners
+        self.client, self.master, self.proxy, self.tracker, self.admin = listeners
         if self.client.tls:
             log.warning("Hadoop's RPC is not encrypted, and listens on %s. Keep it to a trusted network.", host)
-        manager.commits.post(self._store_ports)
+        manager.commits.post(lambda: self._store_ports(listeners))
 
-    def _store_ports(self) -> None:
+    def _store_ports(self, listeners: list[TcpListener]) -> None:
         store = self._manager.store
-        for name, listener in zip(_PORTS, (self.client, self.master, self.proxy), strict=True):
+        for name, listener in zip(_PORTS, listeners, strict=True):
             if store.fact(name) != (port := b"%d" % listener.port):
                 store.put_fact(name, port)
 
