@@ -8,6 +8,7 @@ from msgspec import structs
 
 from treadle.config.files import read_bytes
 from treadle.config.yarn import values
+from treadle.config.yarn.addresses import with_addresses
 from treadle.config.yarn.findings import Topic
 from treadle.config.yarn.markup import read_xml
 from treadle.config.yarn.masters import hadoop_settings
@@ -34,7 +35,7 @@ def with_hosts(settings: Settings, keys: Properties) -> Settings:
         settings,
         allowed_nodes=included or None,
         excluded_nodes=_hosts(_named_file(keys, _EXCLUDE)),
-        hadoop=hadoop_settings(keys, included),
+        hadoop=with_addresses(hadoop_settings(keys, included), keys),
         topology=_topology(keys),
     )
 
