@@ -1,5 +1,6 @@
 """`treadle nodes` and `treadle node ...`."""
 
+import time
 from typing import Any
 
 import click
@@ -7,8 +8,9 @@ import click
 from treadle.cli.options import as_usage_error, given, size_options
 from treadle.cli.output import counted, json_option, print_json, print_table, say
 from treadle.cli.session import connected
-from treadle.model.options import size_from_options, text_pairs
+from treadle.model.options import duration_option, size_from_options, text_pairs
 from treadle.model.resources import CPUS, GPUS, MEMORY, format_amount, format_resources
+from treadle.model.units import format_duration
 from treadle.model.views import NodeInfo
 
 
@@ -44,6 +46,9 @@ def _use(info: NodeInfo, resources: list[str]) -> list[str]:
 def _notes(info: NodeInfo) -> str:
     notes = [f"over-committed by {format_resources(info.over)}"] if any(info.over.values()) else []
     notes += [f"only jobs of {info.only_user}"] if info.only_user else []
+    notes += ["Hadoop's NodeManager"] if info.node_manager else []
+    if info.drain_deadline is not None and info.running_tasks:
+        notes.append(f"tasks stop in {format_duration(max(round(info.drain_deadline - time.time()), 0))}")
     return "; ".join([*notes, *map("=".join, info.attributes.items())])
 
 
@@ -60,11 +65,15 @@ def _report(info: NodeInfo, done: str, as_json: bool) -> None:
 
 @node.command()
 @click.argument("name", metavar="NODE")
+@click.option("--deadline", metavar="DURATION", help="After this long, stop its tasks; they start again elsewhere.")
 @json_option
-def drain(name: str, as_json: bool) -> None:
+def drain(name: str, deadline: str | None, as_json: bool) -> None:
     """Start no more tasks on it. Those that run go on."""
-    info = connected().drain_node(name)
-    _report(info, f"takes no new tasks, and has {counted(info.running_tasks, 'task')} running", as_json)
+    with as_usage_error():
+        seconds = None if deadline is None else duration_option("--deadline", deadline)
+    info = connected().drain_node(name, seconds)
+    until = "" if seconds is None else f", for at most {format_duration(seconds)} more"
+    _report(info, f"takes no new tasks, and has {counted(info.running_tasks, 'task')} running{until}", as_json)
 
 
 @node.command()

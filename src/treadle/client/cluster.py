@@ -180,9 +180,10 @@ class Cluster:
     def nodes(self) -> list[NodeInfo]:
         return self.transport.call("GET", "/nodes", list[NodeInfo])
 
-    def drain_node(self, node: str) -> NodeInfo:
-        """It gets no new tasks; those that it has run on."""
-        return self._change_node(node, drained=True)
+    def drain_node(self, node: str, deadline: object = None) -> NodeInfo:
+        """It gets no new tasks. Those that it has run on, until the deadline (a duration) if there is one."""
+        seconds = None if deadline is None else duration_option("deadline", deadline, bare_seconds=True)
+        return self._change_node(node, seconds, drained=True)
 
     def resume_node(self, node: str) -> NodeInfo:
         return self._change_node(node, drained=False)
@@ -205,10 +206,11 @@ class Cluster:
     def remove_node(self, node: str) -> None:
         self.transport.call("DELETE", route("nodes", node), type(None))
 
-    def _change_node(self, node: str, **changes: Any) -> NodeInfo:
+    def _change_node(self, node: str, deadline: float | None = None, **changes: Any) -> NodeInfo:
         from treadle.model.nodes import NodeChanges
 
-        return self.transport.call("PATCH", route("nodes", node), NodeInfo, NodeChanges(**changes), repeatable=True)
+        path = route("nodes", node, deadline=deadline)
+        return self.transport.call("PATCH", path, NodeInfo, NodeChanges(**changes), repeatable=True)
 
     def config(self) -> "Settings":
         return api.settings_from_json(self.transport.call("GET", "/config", object))

@@ -1,8 +1,8 @@
 """What happens when a deadline passes."""
 
-from treadle.core import endings, jobs, nodes, queue_tree
+from treadle.core import drains, endings, jobs, nodes, queue_tree
 from treadle.core.demand import reshape
-from treadle.core.entities import Ask, Job, Node, Run
+from treadle.core.entities import Ask, Drain, Job, Node, Run
 from treadle.core.pool import Bar, Pool
 from treadle.core.queues import Queue
 from treadle.core.state import State
@@ -22,6 +22,8 @@ def fire(state: State, including_now: bool) -> None:
             case Node() as node:
                 silence = format_duration(state.scheduler.node_timeout)
                 nodes.lose(state, node, f"Node {node.name} was lost: its agent was away for {silence}.")
+            case Drain() as drain:
+                drains.empty(state, drain.node)
             case Queue() as queue:
                 queue_tree.remove(state, queue)
             case Bar() as bar:

@@ -30,6 +30,8 @@ class Node(Space, Timed):
         self.changes: NodeChanges = record.changes
         self.state: NodeState = record.state
         self.deadline = None
+        self.drain_deadline = record.drain_deadline  # It stays when it has passed.
+        self.drain = Drain(self)
         # The spec with the operator's changes laid over it:
         self.pool = pool
         self.rack = ""
@@ -48,7 +50,13 @@ class Node(Space, Timed):
         self.growing: dict[Ask, None] = {}
 
     def record(self) -> NodeRecord:
-        return NodeRecord(spec=self.spec, changes=self.changes, state=self.state)
+        return NodeRecord(spec=self.spec, changes=self.changes, state=self.state, drain_deadline=self.drain_deadline)
+
+
+class Drain(Timed):
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.deadline = None
 
 
 class Try(NamedTuple):

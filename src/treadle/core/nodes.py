@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from treadle.core import endings
+from treadle.core import drains, endings
 from treadle.core.access import require_admin
 from treadle.core.demand import drop_claim, reshape, stake_in
 from treadle.core.entities import Node
@@ -13,7 +13,7 @@ from treadle.core.state import State
 from treadle.model.errors import Invalid, NotFound, Refused, did_you_mean
 from treadle.model.events import ChangeNode, NodeAway, NodeJoined, NodeLost, RemoveNode
 from treadle.model.jobs import Outcome, RunState
-from treadle.model.nodes import NodeChanges, NodeRecord, NodeState
+from treadle.model.nodes import NodeChanges, NodeRecord, NodeSpec, NodeState
 from treadle.model.resources import CPUS, GPUS, MEMORY, MOST_GPUS_ON_A_NODE, Resources, check_resources
 
 
@@ -40,13 +40,18 @@ def _count(state: State, node: Node, sign: int) -> None:
     pool.touch(node)
 
 
+def is_excluded(state: State, spec: NodeSpec) -> bool:
+    names, allowed = (spec.name, spec.host, spec.address), state.allowed_nodes
+    return not state.excluded_nodes.isdisjoint(names) or (allowed is not None and allowed.isdisjoint(names))
+
+
 def _join_pool(state: State, node: Node) -> None:
     spec, changes = node.spec, node.changes
     node.resources = spec.total | changes.total
     node.rack = changes.rack or spec.rack
     node.attributes = {key: value for key, value in (spec.attributes | changes.attributes).items() if value}
-    node.drained = bool(changes.drained) or node.name in state.excluded_nodes or spec.host in state.excluded_nodes
-    node.drained |= state.allowed_nodes is not None and state.allowed_nodes.isdisjoint((node.name, spec.host))
+    node.drained = bool(changes.drained) or is_excluded(state, spec)
+    drains.follow(state, node)
     node.open = node.state is NodeState.UP and not node.drained
     node.resize(state.lanes.pack(node.resources, round_up=False))
     node.pool.nodes[node.name] = node
@@ -166,8 +171,9 @@ def on_change(state: State, event: ChangeNode) -> None:
         raise Refused(
             f"The agent of {node.name} has {len(node.spec.gpu_ids)} GPUs. Start it with --gpus to offer more."
         )
-    old = node.changes
+    old, drain_deadline = node.changes, drains.deadline_after(state, node, event)
     with changing(state, node):
+        node.drain_deadline = drain_deadline
         node.changes = NodeChanges(
             total=old.total | new.total,
             rack=old.rack if new.rack is None else new.rack or None,

@@ -78,4 +78,6 @@ def _node_info(state: State, node: Node) -> views.NodeInfo:
         running_tasks=len(node.runs),
         only_user=node.spec.only_user,
         allow_root=node.spec.allow_root,
+        node_manager=node.spec.node_manager,
+        drain_deadline=node.drain_deadline,
     )

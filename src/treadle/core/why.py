@@ -31,6 +31,7 @@ _TESTS: Final = {
     "require": ("without {}", "--require"),
     "account": ("able to run only another user's tasks", "the agent's --shared-account, or running it as root"),
     "rpc": ("closed to YARN applications", "the agent's --hadoop-listen"),
+    "node_manager": ("run by Hadoop's NodeManager, for YARN applications alone", "treadle agent, in its place"),
     "root": ("closed to root's jobs", "the agent's --allow-root"),
 }
 _MOST_LOOKED_AT: Final = 32  # Nodes or jobs, to name one that is in the way.

@@ -1,4 +1,4 @@
-# Written by `make protos`: 34cd3cd19c846bf078b6f3c308c0208bcc4810dc9b5aab06667591a5d04b04cf
+# Written by `make protos`: bdbb22a0a45c17cb30d3ddea50bdfbb22d8e24d3f371b691680ece533458943f
 # mypy: disable-error-code=type-arg
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -204,6 +204,18 @@ class ContainerUpdateType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DECREASE_RESOURCE: _ClassVar[ContainerUpdateType]
     PROMOTE_EXECUTION_TYPE: _ClassVar[ContainerUpdateType]
     DEMOTE_EXECUTION_TYPE: _ClassVar[ContainerUpdateType]
+
+class NodeAction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    DO_NORMAL: _ClassVar[NodeAction]
+    DO_RESYNC: _ClassVar[NodeAction]
+    DO_SHUTDOWN: _ClassVar[NodeAction]
+
+class DecommissionType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    NORMAL: _ClassVar[DecommissionType]
+    GRACEFUL: _ClassVar[DecommissionType]
+    FORCEFUL: _ClassVar[DecommissionType]
 RPC_BUILTIN: RpcKind
 RPC_WRITABLE: RpcKind
 RPC_PROTOCOL_BUFFER: RpcKind
@@ -316,6 +328,12 @@ INCREASE_RESOURCE: ContainerUpdateType
 DECREASE_RESOURCE: ContainerUpdateType
 PROMOTE_EXECUTION_TYPE: ContainerUpdateType
 DEMOTE_EXECUTION_TYPE: ContainerUpdateType
+DO_NORMAL: NodeAction
+DO_RESYNC: NodeAction
+DO_SHUTDOWN: NodeAction
+NORMAL: DecommissionType
+GRACEFUL: DecommissionType
+FORCEFUL: DecommissionType
 
 class RpcRequestHeader(_message.Message):
     __slots__ = ("rpc_kind", "rpc_op", "call_id", "client_id", "retry_count")
@@ -1868,3 +1886,259 @@ class ContainerUpdateResponse(_message.Message):
     succeeded_requests: _containers.RepeatedCompositeFieldContainer[ContainerId]
     failed_requests: _containers.RepeatedCompositeFieldContainer[ContainerExceptionMap]
     def __init__(self, succeeded_requests: _Optional[_Iterable[_Union[ContainerId, _Mapping]]] = ..., failed_requests: _Optional[_Iterable[_Union[ContainerExceptionMap, _Mapping]]] = ...) -> None: ...
+
+class MasterKey(_message.Message):
+    __slots__ = ("key_id", "bytes")
+    KEY_ID_FIELD_NUMBER: _ClassVar[int]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    key_id: int
+    bytes: bytes
+    def __init__(self, key_id: _Optional[int] = ..., bytes: _Optional[bytes] = ...) -> None: ...
+
+class NodeHealthStatus(_message.Message):
+    __slots__ = ("is_node_healthy", "health_report")
+    IS_NODE_HEALTHY_FIELD_NUMBER: _ClassVar[int]
+    HEALTH_REPORT_FIELD_NUMBER: _ClassVar[int]
+    is_node_healthy: bool
+    health_report: str
+    def __init__(self, is_node_healthy: _Optional[bool] = ..., health_report: _Optional[str] = ...) -> None: ...
+
+class NodeStatus(_message.Message):
+    __slots__ = ("node_id", "response_id", "containers_statuses", "node_health_status")
+    NODE_ID_FIELD_NUMBER: _ClassVar[int]
+    RESPONSE_ID_FIELD_NUMBER: _ClassVar[int]
+    CONTAINERS_STATUSES_FIELD_NUMBER: _ClassVar[int]
+    NODE_HEALTH_STATUS_FIELD_NUMBER: _ClassVar[int]
+    node_id: NodeId
+    response_id: int
+    containers_statuses: _containers.RepeatedCompositeFieldContainer[ContainerStatus]
+    node_health_status: NodeHealthStatus
+    def __init__(self, node_id: _Optional[_Union[NodeId, _Mapping]] = ..., response_id: _Optional[int] = ..., containers_statuses: _Optional[_Iterable[_Union[ContainerStatus, _Mapping]]] = ..., node_health_status: _Optional[_Union[NodeHealthStatus, _Mapping]] = ...) -> None: ...
+
+class NodeLabels(_message.Message):
+    __slots__ = ("node_labels",)
+    NODE_LABELS_FIELD_NUMBER: _ClassVar[int]
+    node_labels: _containers.RepeatedCompositeFieldContainer[NodeLabel]
+    def __init__(self, node_labels: _Optional[_Iterable[_Union[NodeLabel, _Mapping]]] = ...) -> None: ...
+
+class NodeAttributes(_message.Message):
+    __slots__ = ("node_attributes",)
+    NODE_ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    node_attributes: _containers.RepeatedCompositeFieldContainer[NodeAttribute]
+    def __init__(self, node_attributes: _Optional[_Iterable[_Union[NodeAttribute, _Mapping]]] = ...) -> None: ...
+
+class NMContainerStatus(_message.Message):
+    __slots__ = ("container_id", "container_state", "diagnostics", "container_exit_status")
+    CONTAINER_ID_FIELD_NUMBER: _ClassVar[int]
+    CONTAINER_STATE_FIELD_NUMBER: _ClassVar[int]
+    DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
+    CONTAINER_EXIT_STATUS_FIELD_NUMBER: _ClassVar[int]
+    container_id: ContainerId
+    container_state: ContainerState
+    diagnostics: str
+    container_exit_status: int
+    def __init__(self, container_id: _Optional[_Union[ContainerId, _Mapping]] = ..., container_state: _Optional[_Union[ContainerState, str]] = ..., diagnostics: _Optional[str] = ..., container_exit_status: _Optional[int] = ...) -> None: ...
+
+class RegisterNodeManagerRequest(_message.Message):
+    __slots__ = ("node_id", "http_port", "resource", "nm_version", "container_statuses", "running_applications", "node_labels", "node_attributes", "node_status")
+    NODE_ID_FIELD_NUMBER: _ClassVar[int]
+    HTTP_PORT_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    NM_VERSION_FIELD_NUMBER: _ClassVar[int]
+    CONTAINER_STATUSES_FIELD_NUMBER: _ClassVar[int]
+    RUNNING_APPLICATIONS_FIELD_NUMBER: _ClassVar[int]
+    NODE_LABELS_FIELD_NUMBER: _ClassVar[int]
+    NODE_ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    NODE_STATUS_FIELD_NUMBER: _ClassVar[int]
+    node_id: NodeId
+    http_port: int
+    resource: Resource
+    nm_version: str
+    container_statuses: _containers.RepeatedCompositeFieldContainer[NMContainerStatus]
+    running_applications: _containers.RepeatedCompositeFieldContainer[ApplicationId]
+    node_labels: NodeLabels
+    node_attributes: NodeAttributes
+    node_status: NodeStatus
+    def __init__(self, node_id: _Optional[_Union[NodeId, _Mapping]] = ..., http_port: _Optional[int] = ..., resource: _Optional[_Union[Resource, _Mapping]] = ..., nm_version: _Optional[str] = ..., container_statuses: _Optional[_Iterable[_Union[NMContainerStatus, _Mapping]]] = ..., running_applications: _Optional[_Iterable[_Union[ApplicationId, _Mapping]]] = ..., node_labels: _Optional[_Union[NodeLabels, _Mapping]] = ..., node_attributes: _Optional[_Union[NodeAttributes, _Mapping]] = ..., node_status: _Optional[_Union[NodeStatus, _Mapping]] = ...) -> None: ...
+
+class RegisterNodeManagerResponse(_message.Message):
+    __slots__ = ("container_token_master_key", "nm_token_master_key", "node_action", "rm_identifier", "diagnostics_message", "rm_version", "are_node_labels_accepted_by_rm", "resource", "are_node_attributes_accepted_by_rm")
+    CONTAINER_TOKEN_MASTER_KEY_FIELD_NUMBER: _ClassVar[int]
+    NM_TOKEN_MASTER_KEY_FIELD_NUMBER: _ClassVar[int]
+    NODE_ACTION_FIELD_NUMBER: _ClassVar[int]
+    RM_IDENTIFIER_FIELD_NUMBER: _ClassVar[int]
+    DIAGNOSTICS_MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    RM_VERSION_FIELD_NUMBER: _ClassVar[int]
+    ARE_NODE_LABELS_ACCEPTED_BY_RM_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    ARE_NODE_ATTRIBUTES_ACCEPTED_BY_RM_FIELD_NUMBER: _ClassVar[int]
+    container_token_master_key: MasterKey
+    nm_token_master_key: MasterKey
+    node_action: NodeAction
+    rm_identifier: int
+    diagnostics_message: str
+    rm_version: str
+    are_node_labels_accepted_by_rm: bool
+    resource: Resource
+    are_node_attributes_accepted_by_rm: bool
+    def __init__(self, container_token_master_key: _Optional[_Union[MasterKey, _Mapping]] = ..., nm_token_master_key: _Optional[_Union[MasterKey, _Mapping]] = ..., node_action: _Optional[_Union[NodeAction, str]] = ..., rm_identifier: _Optional[int] = ..., diagnostics_message: _Optional[str] = ..., rm_version: _Optional[str] = ..., are_node_labels_accepted_by_rm: _Optional[bool] = ..., resource: _Optional[_Union[Resource, _Mapping]] = ..., are_node_attributes_accepted_by_rm: _Optional[bool] = ...) -> None: ...
+
+class NodeHeartbeatRequest(_message.Message):
+    __slots__ = ("node_status", "last_known_container_token_master_key", "last_known_nm_token_master_key", "node_labels", "node_attributes")
+    NODE_STATUS_FIELD_NUMBER: _ClassVar[int]
+    LAST_KNOWN_CONTAINER_TOKEN_MASTER_KEY_FIELD_NUMBER: _ClassVar[int]
+    LAST_KNOWN_NM_TOKEN_MASTER_KEY_FIELD_NUMBER: _ClassVar[int]
+    NODE_LABELS_FIELD_NUMBER: _ClassVar[int]
+    NODE_ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    node_status: NodeStatus
+    last_known_container_token_master_key: MasterKey
+    last_known_nm_token_master_key: MasterKey
+    node_labels: NodeLabels
+    node_attributes: NodeAttributes
+    def __init__(self, node_status: _Optional[_Union[NodeStatus, _Mapping]] = ..., last_known_container_token_master_key: _Optional[_Union[MasterKey, _Mapping]] = ..., last_known_nm_token_master_key: _Optional[_Union[MasterKey, _Mapping]] = ..., node_labels: _Optional[_Union[NodeLabels, _Mapping]] = ..., node_attributes: _Optional[_Union[NodeAttributes, _Mapping]] = ...) -> None: ...
+
+class NodeHeartbeatResponse(_message.Message):
+    __slots__ = ("response_id", "container_token_master_key", "nm_token_master_key", "node_action", "containers_to_cleanup", "applications_to_cleanup", "next_heart_beat_interval", "diagnostics_message", "containers_to_be_removed_from_nm", "are_node_labels_accepted_by_rm", "containers_to_signal", "resource", "are_node_attributes_accepted_by_rm")
+    RESPONSE_ID_FIELD_NUMBER: _ClassVar[int]
+    CONTAINER_TOKEN_MASTER_KEY_FIELD_NUMBER: _ClassVar[int]
+    NM_TOKEN_MASTER_KEY_FIELD_NUMBER: _ClassVar[int]
+    NODE_ACTION_FIELD_NUMBER: _ClassVar[int]
+    CONTAINERS_TO_CLEANUP_FIELD_NUMBER: _ClassVar[int]
+    APPLICATIONS_TO_CLEANUP_FIELD_NUMBER: _ClassVar[int]
+    NEXT_HEART_BEAT_INTERVAL_FIELD_NUMBER: _ClassVar[int]
+    DIAGNOSTICS_MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    CONTAINERS_TO_BE_REMOVED_FROM_NM_FIELD_NUMBER: _ClassVar[int]
+    ARE_NODE_LABELS_ACCEPTED_BY_RM_FIELD_NUMBER: _ClassVar[int]
+    CONTAINERS_TO_SIGNAL_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    ARE_NODE_ATTRIBUTES_ACCEPTED_BY_RM_FIELD_NUMBER: _ClassVar[int]
+    response_id: int
+    container_token_master_key: MasterKey
+    nm_token_master_key: MasterKey
+    node_action: NodeAction
+    containers_to_cleanup: _containers.RepeatedCompositeFieldContainer[ContainerId]
+    applications_to_cleanup: _containers.RepeatedCompositeFieldContainer[ApplicationId]
+    next_heart_beat_interval: int
+    diagnostics_message: str
+    containers_to_be_removed_from_nm: _containers.RepeatedCompositeFieldContainer[ContainerId]
+    are_node_labels_accepted_by_rm: bool
+    containers_to_signal: _containers.RepeatedCompositeFieldContainer[SignalContainerRequest]
+    resource: Resource
+    are_node_attributes_accepted_by_rm: bool
+    def __init__(self, response_id: _Optional[int] = ..., container_token_master_key: _Optional[_Union[MasterKey, _Mapping]] = ..., nm_token_master_key: _Optional[_Union[MasterKey, _Mapping]] = ..., node_action: _Optional[_Union[NodeAction, str]] = ..., containers_to_cleanup: _Optional[_Iterable[_Union[ContainerId, _Mapping]]] = ..., applications_to_cleanup: _Optional[_Iterable[_Union[ApplicationId, _Mapping]]] = ..., next_heart_beat_interval: _Optional[int] = ..., diagnostics_message: _Optional[str] = ..., containers_to_be_removed_from_nm: _Optional[_Iterable[_Union[ContainerId, _Mapping]]] = ..., are_node_labels_accepted_by_rm: _Optional[bool] = ..., containers_to_signal: _Optional[_Iterable[_Union[SignalContainerRequest, _Mapping]]] = ..., resource: _Optional[_Union[Resource, _Mapping]] = ..., are_node_attributes_accepted_by_rm: _Optional[bool] = ...) -> None: ...
+
+class UnRegisterNodeManagerRequest(_message.Message):
+    __slots__ = ("node_id",)
+    NODE_ID_FIELD_NUMBER: _ClassVar[int]
+    node_id: NodeId
+    def __init__(self, node_id: _Optional[_Union[NodeId, _Mapping]] = ...) -> None: ...
+
+class UnRegisterNodeManagerResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RefreshQueuesRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RefreshQueuesResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RefreshAdminAclsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RefreshAdminAclsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RefreshSuperUserGroupsConfigurationRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RefreshSuperUserGroupsConfigurationResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RefreshNodesRequest(_message.Message):
+    __slots__ = ("decommission_type", "decommission_timeout")
+    DECOMMISSION_TYPE_FIELD_NUMBER: _ClassVar[int]
+    DECOMMISSION_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    decommission_type: DecommissionType
+    decommission_timeout: int
+    def __init__(self, decommission_type: _Optional[_Union[DecommissionType, str]] = ..., decommission_timeout: _Optional[int] = ...) -> None: ...
+
+class RefreshNodesResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class CheckForDecommissioningNodesRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class CheckForDecommissioningNodesResponse(_message.Message):
+    __slots__ = ("decommissioning_nodes",)
+    DECOMMISSIONING_NODES_FIELD_NUMBER: _ClassVar[int]
+    decommissioning_nodes: _containers.RepeatedCompositeFieldContainer[NodeId]
+    def __init__(self, decommissioning_nodes: _Optional[_Iterable[_Union[NodeId, _Mapping]]] = ...) -> None: ...
+
+class ResourceOption(_message.Message):
+    __slots__ = ("resource", "over_commit_timeout")
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    OVER_COMMIT_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    resource: Resource
+    over_commit_timeout: int
+    def __init__(self, resource: _Optional[_Union[Resource, _Mapping]] = ..., over_commit_timeout: _Optional[int] = ...) -> None: ...
+
+class NodeResourceMap(_message.Message):
+    __slots__ = ("node_id", "resource_option")
+    NODE_ID_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_OPTION_FIELD_NUMBER: _ClassVar[int]
+    node_id: NodeId
+    resource_option: ResourceOption
+    def __init__(self, node_id: _Optional[_Union[NodeId, _Mapping]] = ..., resource_option: _Optional[_Union[ResourceOption, _Mapping]] = ...) -> None: ...
+
+class UpdateNodeResourceRequest(_message.Message):
+    __slots__ = ("node_resource_map",)
+    NODE_RESOURCE_MAP_FIELD_NUMBER: _ClassVar[int]
+    node_resource_map: _containers.RepeatedCompositeFieldContainer[NodeResourceMap]
+    def __init__(self, node_resource_map: _Optional[_Iterable[_Union[NodeResourceMap, _Mapping]]] = ...) -> None: ...
+
+class UpdateNodeResourceResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class AddToClusterNodeLabelsRequest(_message.Message):
+    __slots__ = ("deprecated_node_labels", "node_labels")
+    DEPRECATED_NODE_LABELS_FIELD_NUMBER: _ClassVar[int]
+    NODE_LABELS_FIELD_NUMBER: _ClassVar[int]
+    deprecated_node_labels: _containers.RepeatedScalarFieldContainer[str]
+    node_labels: _containers.RepeatedCompositeFieldContainer[NodeLabel]
+    def __init__(self, deprecated_node_labels: _Optional[_Iterable[str]] = ..., node_labels: _Optional[_Iterable[_Union[NodeLabel, _Mapping]]] = ...) -> None: ...
+
+class AddToClusterNodeLabelsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RemoveFromClusterNodeLabelsRequest(_message.Message):
+    __slots__ = ("node_labels",)
+    NODE_LABELS_FIELD_NUMBER: _ClassVar[int]
+    node_labels: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, node_labels: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class RemoveFromClusterNodeLabelsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ReplaceLabelsOnNodeRequest(_message.Message):
+    __slots__ = ("node_to_labels", "fail_on_unknown_nodes")
+    NODE_TO_LABELS_FIELD_NUMBER: _ClassVar[int]
+    FAIL_ON_UNKNOWN_NODES_FIELD_NUMBER: _ClassVar[int]
+    node_to_labels: _containers.RepeatedCompositeFieldContainer[NodeIdToLabels]
+    fail_on_unknown_nodes: bool
+    def __init__(self, node_to_labels: _Optional[_Iterable[_Union[NodeIdToLabels, _Mapping]]] = ..., fail_on_unknown_nodes: _Optional[bool] = ...) -> None: ...
+
+class ReplaceLabelsOnNodeResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

@@ -48,6 +48,8 @@ class HadoopAccess(Struct, frozen=True, kw_only=True):
     client_port: int
     master_port: int
     proxy_port: int
+    tracker_port: int
+    admin_port: int
     url: str  # Of the HTTP API, which also serves /ws/v1/cluster.
     max_attempts: int
     resource_types: list[str]  # Beside memory and CPUs, by YARN's names.

@@ -144,6 +144,7 @@ class ChangeNode(Event, frozen=True):
     by: Caller
     node: str
     changes: NodeChanges  # Laid over the earlier changes.
+    drain_within: float | None = None  # If the node is drained now: seconds until its tasks are stopped.
 
 
 class RemoveNode(Event, frozen=True):

@@ -26,6 +26,9 @@ class NodeSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     gpu_ids: tuple[str, ...] = ()  # What CUDA_VISIBLE_DEVICES calls each device.
     host: str = "127.0.0.1"  # Where other nodes reach it.
     rpc_port: int = 0  # With `host`, YARN's id of the node: masters start containers there. 0: they cannot.
+    http_port: int = 0  # Of the pages that YARN's clients are sent to.
+    node_manager: bool = False  # Hadoop's own, with no agent: it runs YARN applications alone.
+    address: str = ""  # Where a NodeManager calls from. Hadoop's lists of hosts may name it so.
     only_user: str | None = None  # Set by an agent that can run nobody else's tasks.
     allow_root: bool = True
     instance: str = ""  # Changes when the agent can no longer account for its runs, as after a reboot.
@@ -45,3 +48,4 @@ class NodeRecord(Struct, kw_only=True):
     spec: NodeSpec
     changes: NodeChanges
     state: NodeState
+    drain_deadline: float | None = None

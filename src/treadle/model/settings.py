@@ -235,9 +235,13 @@ class ProxyUser(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 class HadoopSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     listen: str = "127.0.0.1"  # This and the ports hold from the manager's next start.
-    client_port: int = 0  # 0: the last one used, or a free one. Likewise the next two.
+    client_port: int = 0  # 0: the last one used, or a free one. Likewise the next four.
     master_port: int = 0
     proxy_port: int = 0
+    tracker_port: int = 0
+    admin_port: int = 0
+    node_heartbeat: float = 1.0
+    drain_deadline: float = 3600.0  # For a graceful refreshNodes that names none. May be infinite.
     max_attempts: int = 2
     master_timeout: float = 600.0
     proxy_users: dict[str, ProxyUser] = {}

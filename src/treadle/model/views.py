@@ -115,3 +115,5 @@ class NodeInfo(Struct, kw_only=True):
     running_tasks: int
     only_user: str | None
     allow_root: bool
+    node_manager: bool  # Hadoop's own, which runs YARN applications alone.
+    drain_deadline: float | None

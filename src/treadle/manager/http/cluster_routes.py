@@ -44,12 +44,19 @@ async def nodes(request: Call) -> list[NodeInfo]:
 
 
 @patch("/nodes/{node:str}")
-async def change_node(request: Call, node: NodeName, data: NodeChanges) -> NodeInfo:
+async def change_node(
+    request: Call,
+    node: NodeName,
+    data: NodeChanges,
+    deadline: Annotated[float | None, Parameter(description="Of a drain: seconds until its tasks are stopped.")] = None,
+) -> NodeInfo:
     """Drains, resumes, resizes or labels a node. The change outlasts its agent's restarts. For administrators."""
     manager, name = request.manager, unquote(node)
     require_admin(manager.core, request.who, "change a node")
     caller = request.who.caller
-    await manager.commits.change(lambda: manager.core.apply(ChangeNode(manager.commits.now, caller, name, data)))
+    await manager.commits.change(
+        lambda: manager.core.apply(ChangeNode(manager.commits.now, caller, name, data, deadline))
+    )
     for info in views.node_infos(manager.core):
         if info.name == name:
             return info
