@@ -31,6 +31,8 @@ def unsuitable(node: Node, where: Where) -> str | None:
         return "account"
     if where.by_rpc and not spec.rpc_port:
         return "rpc"
+    if spec.node_manager and not where.by_rpc:
+        return "node_manager"
     return "root" if where.account == "root" and not spec.allow_root else None
 
 
