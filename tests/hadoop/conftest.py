@@ -3,6 +3,7 @@ from contextlib import closing, suppress
 import pytest
 
 import treadle
+from tests.hadoop.folder import as_new, manager_on_folder
 from tests.hadoop.rig import ME, Yarn
 from tests.harness import PATIENCE, Site
 
@@ -54,3 +55,16 @@ def yarn(_two_nodes):
 @pytest.fixture
 def client(yarn):
     return yarn.client()
+
+
+@pytest.fixture(scope="session")
+def _on_folder(tmp_path_factory):
+    with manager_on_folder(tmp_path_factory.mktemp("folder")) as site:
+        yield site
+
+
+@pytest.fixture
+def bare(_on_folder):
+    """A manager with no nodes, on a Hadoop folder that lists 127.0.0.1."""
+    with as_new(_on_folder) as made:
+        yield made

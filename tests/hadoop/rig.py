@@ -20,6 +20,8 @@ _MESSAGES = {
     "getQueueUserAcls": "GetQueueUserAclsInfo",
     "getNodeToLabels": "GetNodesToLabels",
     "getResourceTypeInfo": "GetAllResourceTypeInfo",
+    "replaceLabelsOnNodes": "ReplaceLabelsOnNode",
+    "signalToContainer": "SignalContainer",
     "updateContainer": "ContainerUpdate",
 }
 
@@ -97,6 +99,7 @@ class Yarn:
         access = site.cluster.transport.call("POST", "/hadoop-access", dict)
         made = cls(access["client_port"], access["master_port"], site)
         made.proxy_port, made.url = access["proxy_port"], access["url"]
+        made.tracker_address, made.admin_address = (("127.0.0.1", access[f"{to}_port"]) for to in ("tracker", "admin"))
         return made
 
     def close(self):
@@ -107,6 +110,9 @@ class Yarn:
 
     def client(self, **login):
         return self.connect(self.client_address, rpc.CLIENT_PROTOCOL, **(login or {"user": ME}))
+
+    def admin(self, **login):
+        return self.connect(self.admin_address, rpc.ADMIN_PROTOCOL, **(login or {"user": ME}))
 
     def client_of(self, user):
         """Logged in with the token that `treadle hadoop-env` gives that user."""
@@ -177,6 +183,73 @@ class Master:
 
     def finish(self, status=pb.APP_SUCCEEDED, **fields):
         return self.calls.finishApplicationMaster(final_application_status=status, **fields).is_unregistered
+
+
+class NodeManager:
+    """Calls as Hadoop's does, and runs nothing. `containers` is what it reports: by id, None or an exit status."""
+
+    def __init__(self, yarn, port, host="127.0.0.1"):
+        self.yarn, self.id, self.name = yarn, pb.NodeId(host=host, port=port), f"{host}:{port}"
+        self.containers, self.response_id, self.key = {}, 0, pb.MasterKey()
+        self._reported = set()  # An end is in one heartbeat, and in every registration until it is removed.
+        self.connect()
+
+    def connect(self):
+        self.calls = self.yarn.connect(self.yarn.tracker_address, rpc.TRACKER_PROTOCOL, user=ME)
+
+    def has(self, container, exit_status=None):
+        self.containers[container.id.id] = container.id, exit_status
+
+    def register(self, **fields):
+        kept = [
+            {"container_id": named, "container_state": _state(status), "container_exit_status": status}
+            for named, status in self.containers.values()
+        ]
+        fields = {"resource": size(4096, 4), "http_port": 8042, "container_statuses": kept} | fields
+        reply = self.calls.registerNodeManager(node_id=self.id, **fields)
+        self.response_id, self.key = 0, reply.container_token_master_key
+        self._note_ends()
+        return reply
+
+    def join(self, **fields):
+        assert self.register(**fields).node_action == pb.DO_NORMAL
+        self.until(lambda _: self.state() in ("up", "draining"))
+        return self
+
+    def beat(self, complaint=None, **fields):
+        status = pb.NodeStatus(
+            node_id=self.id,
+            response_id=self.response_id,
+            node_health_status={"is_node_healthy": complaint is None, "health_report": complaint},
+            containers_statuses=[
+                {"container_id": named, "state": _state(status), "exit_status": status}
+                for number, (named, status) in self.containers.items()
+                if number not in self._reported
+            ],
+        )
+        reply = self.calls.nodeHeartbeat(node_status=status, last_known_container_token_master_key=self.key, **fields)
+        self.response_id = reply.response_id
+        self._note_ends()
+        removed = reply.containers_to_be_removed_from_nm
+        self.containers = {number: each for number, each in self.containers.items() if each[0] not in removed}
+        return reply
+
+    def _note_ends(self):
+        self._reported |= {number for number, (_, status) in self.containers.items() if status is not None}
+
+    def until(self, test):
+        """The first reply that passes."""
+        return eventually(lambda: test(reply := self.beat()) and [reply])[0]
+
+    def info(self):
+        return next((node for node in self.yarn.site.cluster.nodes() if node.name == self.name), None)
+
+    def state(self):
+        return (info := self.info()) and info.state
+
+
+def _state(exit_status):
+    return pb.C_RUNNING if exit_status is None else pb.C_COMPLETE
 
 
 def http(address, request):

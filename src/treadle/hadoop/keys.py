@@ -36,6 +36,13 @@ class KeyRing(Struct, frozen=True):
     def current(self) -> int:
         return max(self.keys) - 1
 
+    def due_after(self, held: int, now: float) -> int | None:
+        """The key to give a NodeManager, which keeps only its last two. It gets the next one halfway to its use."""
+        upcoming = self.current + 1
+        if held not in (self.current, upcoming):
+            return self.current
+        return upcoming if held != upcoming and now >= self.rolled + ROLL_SECONDS / 2 else None
+
     def for_node(self, name: str) -> Keys:
         return derive(self.keys, f"node {name}")
 
@@ -45,4 +52,5 @@ class KeyRing(Struct, frozen=True):
 
 
 def new_ring(now: float) -> KeyRing:
-    return KeyRing({1: secrets.token_bytes(32)}, now).next_ring(now)
+    """A NodeManager ignores a key whose id it has, so a new cluster's ids must differ from the last one's."""
+    return KeyRing({1 + secrets.randbits(30): secrets.token_bytes(32)}, now).next_ring(now)

@@ -18,6 +18,8 @@ from treadle.hadoop.frames import FrameReader, pack, parse
 CLIENT_PROTOCOL: Final = "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB"
 MASTER_PROTOCOL: Final = "org.apache.hadoop.yarn.api.ApplicationMasterProtocolPB"
 CONTAINER_PROTOCOL: Final = "org.apache.hadoop.yarn.api.ContainerManagementProtocolPB"
+TRACKER_PROTOCOL: Final = "org.apache.hadoop.yarn.server.api.ResourceTrackerPB"
+ADMIN_PROTOCOL: Final = "org.apache.hadoop.yarn.server.api.ResourceManagerAdministrationProtocolPB"
 
 MOST_LOGIN_FRAME_BYTES: Final = 16 * 1024
 MOST_CALL_BYTES: Final = 16 * 1024 * 1024

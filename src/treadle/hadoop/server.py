@@ -4,8 +4,8 @@ import asyncio
 import logging
 import secrets
 import socket
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from typing import Any, Final, Protocol, cast
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Final, Protocol, TypeVar, cast
 
 from google.protobuf.message import Message
 
@@ -15,7 +15,9 @@ from treadle.hadoop.frames import parse
 from treadle.model.api import Unavailable
 from treadle.model.errors import Invalid, TreadleError
 
-Method = tuple[type[Message], Callable[[Any, Any], Awaitable[Message]]]
+T = TypeVar("T")
+
+Method = tuple[type[Message], Callable[[Any, Any], Message | Awaitable[Message]]]
 """The type of its request, and its handler, which gets what `log_in` returned and the request."""
 
 MOST_CALLS_AT_ONCE: Final = 16
@@ -57,7 +59,7 @@ class Connection(asyncio.Protocol):
         self._wire = rpc.ServerSide(service.password_of, secrets.token_hex(16).encode())
         self._loop = asyncio.get_running_loop()
         self._who: object = None
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Future[Any]] = set()
         self._most_tasks = 1  # Calls wait for the login.
         self._writable = True
         self._over = False
@@ -97,17 +99,20 @@ class Connection(asyncio.Protocol):
                 return
             if isinstance(event, rpc.Send):
                 self._transport.write(event.data)
+            elif isinstance(event, rpc.Call):
+                self._call(event)
             else:
-                self._start(self._answer(event) if isinstance(event, rpc.Call) else self._log_in(event))
+                self._await(self._log_in(event), lambda _: None)
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
-        task = self._loop.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._done)
+    def _await(self, work: Awaitable[T], then: Callable[["asyncio.Future[T]"], None]) -> None:
+        def done(task: "asyncio.Future[T]") -> None:
+            self._tasks.remove(task)
+            if not task.cancelled():
+                then(task)
+                self._advance()
 
-    def _done(self, task: "asyncio.Task[None]") -> None:
-        self._tasks.remove(task)
-        self._advance()
+        self._tasks.add(task := asyncio.ensure_future(work, loop=self._loop))
+        task.add_done_callback(done)
 
     async def _log_in(self, login: rpc.Login) -> None:
         try:
@@ -118,15 +123,24 @@ class Connection(asyncio.Protocol):
             self._deadline.cancel()
             self._most_tasks = MOST_CALLS_AT_ONCE
 
-    async def _answer(self, call: rpc.Call) -> None:
+    def _call(self, call: rpc.Call) -> None:
+        """Most calls are heartbeats that wait for nothing, and a task would double their cost."""
         try:
             kind, handler = self._method(call)
-            answer = rpc.reply(call, await handler(self._who, _bounded(kind, call.request)))
-        except Malformed as error:
-            self._give_up(error)
-            return
+            result = handler(self._who, _bounded(kind, call.request))
         except Exception as error:
-            answer = rpc.refusal(call, _for_hadoop(error))
+            self._answer(call, error)
+            return
+        if isinstance(result, Message):
+            self._answer(call, result)
+        else:
+            self._await(result, lambda done: self._answer(call, done.exception() or done.result()))
+
+    def _answer(self, call: rpc.Call, result: Message | BaseException) -> None:
+        if isinstance(result, Malformed):
+            self._give_up(result)
+            return
+        answer = rpc.reply(call, result) if isinstance(result, Message) else rpc.refusal(call, _for_hadoop(result))
         if not self._over and not self._transport.is_closing():
             self._transport.write(answer)
 
@@ -165,7 +179,7 @@ def _bounded(kind: type[Message], data: bytes) -> Message:
     return request
 
 
-def _for_hadoop(error: Exception) -> RpcError:
+def _for_hadoop(error: BaseException) -> RpcError:
     if isinstance(error, RpcError):
         return error
     if isinstance(error, TreadleError):

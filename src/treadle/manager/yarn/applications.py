@@ -18,6 +18,7 @@ from treadle.manager.identity import Identity, Kind
 from treadle.manager.launches import checked_launch
 from treadle.manager.manager import Manager
 from treadle.manager.yarn.door import is_application
+from treadle.manager.yarn.launcher import with_context
 from treadle.manager.yarn.lifetimes import end_of_life
 from treadle.manager.yarn.logins import Client
 from treadle.model.applications import Application
@@ -128,7 +129,8 @@ class Applications:
         store, text = manager.store, ids.application_text(context.application_id.cluster_timestamp, job)
         lifetime = next((entry.timeout for entry in context.application_timeouts if entry.timeout > 0), None)
         spec, application = self._spec(context, lifetime), _application(context, client.address)
-        launch = None if context.unmanaged_am else checked_launch(launch_of(context.am_container_spec))
+        given = context.am_container_spec
+        launch = None if context.unmanaged_am else with_context(checked_launch(launch_of(given)), given)
 
         def admit() -> None:
             if context.application_id.cluster_timestamp != manager.keyring.stamp or not 0 < job < store.next_job:
@@ -167,8 +169,7 @@ class Applications:
 
     # Changes
 
-    async def _change(self, who: Identity, found: Found, action: str, act: Callable[[Job, Caller], None]) -> None:
-        """Nothing happens to a job that has ended. One whom only MODIFY_APP lets in acts as its owner."""
+    def require_modify(self, who: Identity, found: Found, action: str) -> None:
         job = found.job
         if not self.may(who, found, found.application.modifiers):
             raise RpcError(
@@ -176,6 +177,11 @@ class Applications:
                 f"{who.caller.user} may not {action} job {job.id}. That is for its owner, {job.user}, "
                 f"the administrators of {job.queue}, and those in its MODIFY_APP list.",
             )
+
+    async def _change(self, who: Identity, found: Found, action: str, act: Callable[[Job, Caller], None]) -> None:
+        """Nothing happens to a job that has ended. One whom only MODIFY_APP lets in acts as its owner."""
+        self.require_modify(who, found, action)
+        job = found.job
         by = who.caller if self.may(who, found, ()) else Caller(job.user, job.groups)
 
         def if_live() -> None:

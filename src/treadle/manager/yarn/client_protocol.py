@@ -1,6 +1,5 @@
 """ApplicationClientProtocol: what `spark-submit` and the `yarn` command call."""
 
-import socket
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from datetime import datetime
@@ -9,30 +8,39 @@ from typing import Any, get_type_hints
 from google.protobuf.message import Message
 
 from treadle.core import queue_tree
-from treadle.hadoop import errors, records, rpc, tokens
+from treadle.hadoop import errors, records, rpc
 from treadle.hadoop import messages as pb
 from treadle.hadoop.errors import RpcError
 from treadle.hadoop.server import Method
 from treadle.manager.manager import Manager
 from treadle.manager.yarn import nodes, queues
 from treadle.manager.yarn.applications import Applications, Found
-from treadle.manager.yarn.logins import RENEWAL_SECONDS, Client, Logins
+from treadle.manager.yarn.logins import RENEWAL_SECONDS, Client, ClientLogins, Logins
 from treadle.manager.yarn.nodes import NodeBook
 from treadle.manager.yarn.reports import LIVE_STATES, Reports, milliseconds, time_text
+from treadle.manager.yarn.tracker_protocol import TrackerService
 from treadle.model.errors import Invalid, Refused
+from treadle.model.jobs import RunState
 from treadle.model.settings import MOST_QUEUE_DEPTH
 
 
-class ClientService:
+class ClientService(ClientLogins):
     protocol = rpc.CLIENT_PROTOCOL
 
     def __init__(
-        self, manager: Manager, applications: Applications, book: NodeBook, logins: Logins, reports: Reports
+        self,
+        manager: Manager,
+        applications: Applications,
+        book: NodeBook,
+        logins: Logins,
+        reports: Reports,
+        tracker: TrackerService,
     ) -> None:
+        super().__init__(logins)
         self._manager = manager
         self._applications = applications
         self._book = book
-        self._logins = logins
+        self._tracker = tracker
         self._reports = reports
         handlers: dict[str, Callable[[Client, Any], Awaitable[Message]]] = {
             "getNewApplication": self._new_application,
@@ -48,6 +56,7 @@ class ClientService:
             "getApplicationAttemptReport": self._attempt_report,
             "getContainers": self._containers,
             "getContainerReport": self._container_report,
+            "signalToContainer": self._signal,
             "getClusterMetrics": self._metrics,
             "getClusterNodes": self._nodes,
             "getQueueInfo": self._queue_info,
@@ -64,19 +73,10 @@ class ClientService:
 
     def _method(self, handler: Callable[[Client, Any], Awaitable[Message]]) -> Method:
         def checked(client: Client, request: Message) -> Awaitable[Message]:
-            if client.token_identifier is not None:
-                self._logins.stored(client.token_identifier)  # A connection may outlive its token.
+            self.require_current(client)
             return handler(client, request)
 
         return get_type_hints(handler)["request"], checked
-
-    def password_of(self, identifier: bytes) -> bytes:
-        password = self._logins.signer(tokens.DELEGATION).password_of(identifier)
-        self._logins.stored(identifier)
-        return password
-
-    async def log_in(self, login: rpc.Login, connection: socket.socket) -> Client:
-        return await self._logins.log_in(login, connection)
 
     # Applications
 
@@ -164,6 +164,17 @@ class ClientService:
         )
         return pb.GetContainerReportResponse(container_report=report)
 
+    async def _signal(self, client: Client, request: pb.SignalContainerRequest) -> Message:
+        found = self._live(request.container_id.app_attempt_id.application_id)
+        self._applications.require_modify(client.who, found, "signal a container of")
+        run = self._manager.core.jobs[found.job.id].runs.get(request.container_id.id)
+        if run is None or run.state is RunState.GRANTED:
+            raise RpcError(errors.CONTAINER_NOT_FOUND, f"Job {found.job.id} has no such running container.")
+        if (known := self._tracker.known.get(run.node.name)) is None:
+            raise Refused(f"Signals reach only containers on a connected NodeManager, and {run.node.name} is none.")
+        known.signals[run.id, request.command] = request
+        return pb.SignalContainerResponse()
+
     # The cluster
 
     async def _metrics(self, _: Client, request: pb.GetClusterMetricsRequest) -> Message:
@@ -173,6 +184,7 @@ class ClientService:
             num_active_nms=states[pb.NS_RUNNING],
             num_decommissioning_nms=states[pb.NS_DECOMMISSIONING],
             num_decommissioned_nms=states[pb.NS_DECOMMISSIONED],
+            num_unhealthy_nms=states[pb.NS_UNHEALTHY],
             num_lost_nms=states[pb.NS_LOST],
         )
         return pb.GetClusterMetricsResponse(cluster_metrics=metrics)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from functools import cached_property
@@ -11,6 +12,7 @@ from treadle.core.entities import Job, Run
 from treadle.manager.listen import BACKLOG, TcpListener, listen_tcp
 from treadle.model.errors import Refused
 from treadle.model.jobs import MASTER_TASK, JobRecord, Launch
+from treadle.model.settings import HadoopSettings
 
 if TYPE_CHECKING:
     from treadle.manager.manager import Manager
@@ -22,6 +24,16 @@ log = logging.getLogger("treadle.manager")
 
 def is_application(job: Job | JobRecord) -> bool:
     return job.spec.master is not None and job.spec.master.must_finish
+
+
+def _is_own(host: str) -> bool:
+    try:
+        family, kind, _, _, address = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0]
+        with socket.socket(family, kind) as trial:
+            trial.bind(address)
+    except (OSError, UnicodeError):
+        return False
+    return True
 
 
 class Door:
@@ -51,6 +63,10 @@ class Door:
         """Clients' files and running masters hold the ports, so those that are not named stay as they were."""
         manager = self._manager
         settings, listeners = manager.core.settings.hadoop, []
+        if manager.options.local and not _is_own(settings.listen):
+            # A production folder may be tried on any machine.
+            log.warning("%s is not this machine, so YARN's ports are free ones on loopback.", settings.listen)
+            settings = HadoopSettings()
         host = f"[{settings.listen}]" if ":" in settings.listen else settings.listen
         for name in _PORTS:
             port, last = getattr(settings, name), int(manager.store.fact(name) or 0)
@@ -58,7 +74,9 @@ class Door:
                 listener = listen_tcp(f"{host}:{port}" if port else host, last)
             except Refused as error:
                 cause = str(error).removesuffix(" Give another address with --listen.")
-                raise Refused(f"{cause} Change `listen` or `{name}` under [hadoop].") from None
+                raise Refused(
+                    f"{cause} Change `listen` or `{name}` under [hadoop], or the address in yarn-site.xml."
+                ) from None
             closer.enter_context(listener.sock)
             listeners.append(listener)
         self.client, self.master, self.proxy, self.tracker, self.admin = listeners
@@ -81,6 +99,8 @@ class Door:
             self.client: lambda: self.front.client_connection(),
             self.master: lambda: self.front.master_connection(),
             self.proxy: lambda: self.front.proxy_connection(),
+            self.tracker: lambda: self.front.tracker_connection(),
+            self.admin: lambda: self.front.admin_connection(),
         }
         servers = [
             await loop.create_server(connection, sock=listener.sock.dup(), backlog=BACKLOG)

@@ -1,4 +1,4 @@
-"""Puts together all that serves YARN's clients and masters."""
+"""Puts together all that serves YARN's clients, masters, NodeManagers and administrators."""
 
 import asyncio
 from functools import partial
@@ -9,14 +9,19 @@ from treadle.hadoop import ids, server
 from treadle.hadoop.launch import for_master
 from treadle.manager.manager import Manager
 from treadle.manager.yarn import proxy
+from treadle.manager.yarn.admin_protocol import AdminService
 from treadle.manager.yarn.applications import Applications
+from treadle.manager.yarn.batching import Batching
 from treadle.manager.yarn.client_protocol import ClientService
+from treadle.manager.yarn.labels import Labels
+from treadle.manager.yarn.launcher import Launcher, without_context
 from treadle.manager.yarn.lifetimes import Lifetimes
 from treadle.manager.yarn.logins import Logins
 from treadle.manager.yarn.master_protocol import MasterService
 from treadle.manager.yarn.nodes import NodeBook
 from treadle.manager.yarn.reports import Reports
-from treadle.model.jobs import Launch
+from treadle.manager.yarn.tracker_protocol import TrackerService
+from treadle.model.jobs import MASTER_TASK, Launch
 
 
 class Front:
@@ -27,10 +32,15 @@ class Front:
         self.logins = Logins(manager)
         self.reports = Reports(manager, self.applications, self.nodes, self.logins)
         self.lifetimes = Lifetimes(manager.commits)
-        self._masters = MasterService(manager, self.applications, self.nodes, self.logins)
-        clients = ClientService(manager, self.applications, self.nodes, self.logins, self.reports)
+        batching, labels = Batching(manager.commits), Labels(manager)
+        self._launcher = Launcher(manager, self.nodes, self.master_launch)
+        self._tracker = TrackerService(manager, batching, self._launcher, labels)
+        self._masters = MasterService(manager, self.applications, self.nodes, self.logins, batching)
+        clients = ClientService(manager, self.applications, self.nodes, self.logins, self.reports, self._tracker)
         self.client_connection = partial(server.Connection, clients)
         self.master_connection = partial(server.Connection, self._masters)
+        self.tracker_connection = partial(server.Connection, self._tracker)
+        self.admin_connection = partial(server.Connection, AdminService(manager, self.nodes, self.logins, labels))
         self._proxy = proxy.Proxy(manager, self.applications, self.logins)
         manager.commits.on_effects = self._follow
         manager.door.on_rebuild = self._rebuilt
@@ -42,15 +52,19 @@ class Front:
         stamp, job = self.manager.keyring.stamp, run.job
         container = ids.container_text(stamp, job.id, run.attempt, run.id)
         token = self.logins.master_token(job.id, run.attempt)
-        return for_master(launch, container, ids.application_text(stamp, job.id), job.submitted, token)
+        return for_master(without_context(launch), container, ids.application_text(stamp, job.id), job.submitted, token)
 
     def _rebuilt(self) -> None:
+        self._tracker.known.clear()  # They register again, with all that was not stored.
         self.nodes.follow_all()
         self.lifetimes.watch_all()
 
     def _follow(self, effects: Effects) -> None:
         if effects.nodes:
             self.nodes.follow(effects.nodes)
+        for run in effects.launched:
+            if run.task == MASTER_TASK and run.node.spec.node_manager:
+                self._launcher.launch(run)
         for job in effects.jobs.values():
             self.lifetimes.watch(job)
             if job.finished is not None:

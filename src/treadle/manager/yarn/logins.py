@@ -185,6 +185,26 @@ class Logins:
         await self._manager.commits.change(lambda: self._manager.store.delete_token(self.stored(token.identifier).id))
 
 
+class ClientLogins:
+    """How users log in to a port."""
+
+    def __init__(self, logins: Logins) -> None:
+        self._logins = logins
+
+    def password_of(self, identifier: bytes) -> bytes:
+        password = self._logins.signer(tokens.DELEGATION).password_of(identifier)
+        self._logins.stored(identifier)
+        return password
+
+    async def log_in(self, login: rpc.Login, connection: socket.socket) -> Client:
+        return await self._logins.log_in(login, connection)
+
+    def require_current(self, client: Client) -> None:
+        """A connection may outlive its token."""
+        if client.token_identifier is not None:
+            self._logins.stored(client.token_identifier)
+
+
 def _key(identifier: bytes) -> str:
     """An identifier travels in the clear, so this must never equal the hash of a secret for the HTTP API."""
     return "hadoop:" + hashlib.sha256(identifier).hexdigest()

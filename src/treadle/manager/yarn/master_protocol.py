@@ -16,6 +16,7 @@ from treadle.hadoop.server import Method
 from treadle.manager.manager import Manager
 from treadle.manager.yarn import asks
 from treadle.manager.yarn.applications import MOST_TEXT, Applications, final_state
+from treadle.manager.yarn.batching import Batching
 from treadle.manager.yarn.logins import Logins, address_of
 from treadle.manager.yarn.nodes import NodeBook
 from treadle.manager.yarn.proxy import tracking_url
@@ -37,13 +38,15 @@ class Master(NamedTuple):
 class MasterService:
     protocol = rpc.MASTER_PROTOCOL
 
-    def __init__(self, manager: Manager, applications: Applications, book: NodeBook, logins: Logins) -> None:
+    def __init__(
+        self, manager: Manager, applications: Applications, book: NodeBook, logins: Logins, batching: Batching
+    ) -> None:
         self._manager = manager
         self._applications = applications
         self._book = book
         self._logins = logins
         self.sessions: dict[int, Session] = {}
-        change = manager.commits.change
+        change = batching.change
         self.methods: dict[str, Method] = {
             "registerApplicationMaster": (
                 pb.RegisterApplicationMasterRequest,

@@ -24,8 +24,11 @@ _UPDATE_TYPES: Final = {pb.NS_RUNNING: pb.NODE_USABLE, pb.NS_DECOMMISSIONING: pb
 def state_of(node: Node) -> pb.NodeState:
     """Masters give up the tasks of a node that is not running, so one whose agent is only away still is."""
     if node.state is NodeState.DOWN:
-        return pb.NS_LOST
-    return (pb.NS_DECOMMISSIONING if node.runs else pb.NS_DECOMMISSIONED) if node.drained else pb.NS_RUNNING
+        return pb.NS_DECOMMISSIONED if node.drained else pb.NS_LOST
+    if node.drained:  # A NodeManager that was struck off the lists serves its shuffle until it is told to exit.
+        leaving = node.runs or (node.spec.node_manager and not node.changes.drained)
+        return pb.NS_DECOMMISSIONING if leaving else pb.NS_DECOMMISSIONED
+    return pb.NS_RUNNING
 
 
 def id_of(node: Node) -> pb.NodeId:
@@ -36,9 +39,9 @@ def id_text(node_id: pb.NodeId) -> str:
     return f"{node_id.host}:{node_id.port}"
 
 
-def http_address(node_id: pb.NodeId) -> str:
-    """Clients need one, and agents serve no pages."""
-    return f"{node_id.host}:0"
+def http_address(node: Node) -> str:
+    """Clients need one even of a node that serves no pages."""
+    return f"{node.spec.host}:{node.spec.http_port}"
 
 
 def label_of(partition: str | None) -> str:
@@ -68,12 +71,18 @@ class Stationery:
         self.container_key = tokens.Signer(tokens.CONTAINER, keys).keys[ring.current]
         self.in_container = pb.Container(
             node_id=self.id,
-            node_http_address=http_address(self.id),
+            node_http_address=http_address(node),
             container_token=pb.Token(kind=tokens.CONTAINER.name, service=self.address),
         ).SerializeToString()
         self.in_identifier = pb.ContainerTokenIdentifier(
             nm_host_addr=self.address, master_key_id=ring.current, node_label_expression=label_of(node.pool.name)
         ).SerializeToString()
+
+    def token_for(self, attempt: pb.ApplicationAttemptId, user: str) -> pb.Token:
+        named = pb.NMTokenIdentifier(
+            app_attempt_id=attempt, node_id=self.id, app_submitter=user, key_id=self.ring.current
+        )
+        return self.node_signer.issue(named, self.address)
 
 
 class NodeBook:
@@ -134,6 +143,10 @@ class NodeBook:
     def id_by_name(self, name: str) -> pb.NodeId:
         return self._known[name][0] if name in self._known else pb.NodeId(host=name, port=0)
 
+    def http_address(self, node_id: pb.NodeId) -> str:
+        nodes = self._manager.core.nodes
+        return next((http_address(nodes[name]) for name in self.named(id_text(node_id))), f"{node_id.host}:0")
+
     def stationery(self, name: str) -> Stationery:
         found, ring = self._stationery.get(name), self._manager.keyring.ring
         if found is None or found.ring is not ring:
@@ -165,13 +178,13 @@ class NodeBook:
         node_id, label = id_of(node), label_of(node.pool.name)
         return pb.NodeReport(
             node_id=node_id,
-            http_address=http_address(node_id),
+            http_address=http_address(node),
             rack_name="/" + node.rack.lstrip("/"),
             used=to_resource(self._manager.core.lanes.unpack(node.used)),
             capability=to_resource(node.resources),
             num_containers=len(node.runs),
             node_state=state_of(node),
-            health_report="" if node.state is NodeState.UP else f"The agent of {node.name} is not connected.",
+            health_report="" if node.state is NodeState.UP else f"Nothing has been heard from {node.name} lately.",
             last_health_report_time=int(time.time() * 1000) if node.state is NodeState.UP else 0,
             node_labels=[label] if label else [],
             node_attributes=attributes_of(node),

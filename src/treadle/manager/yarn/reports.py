@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Final, cast
+from urllib.parse import quote
 
 from treadle.core import queue_tree, views
 from treadle.hadoop import errors, ids, records
@@ -250,12 +251,19 @@ class Reports:
             creation_time=milliseconds(run.started),
             finish_time=milliseconds(run.ended),
             diagnostics_info=run.message,
-            log_url=tracking_url(self._manager, run.job, with_key=False),
+            log_url=self._log_url(found, run),
             container_exit_status=records.container_status(self._stamp, run).exit_status if ended else 0,
             container_state=pb.C_COMPLETE if ended else pb.C_RUNNING,
-            node_http_address=f"http://{http_address(node)}",
+            node_http_address=f"http://{self._nodes.http_address(node)}",
             execution_type=pb.GUARANTEED,
         )
+
+    def _log_url(self, found: Found, run: RunRecord) -> str:
+        node = self._manager.core.nodes.get(run.node)
+        if node is None or not node.spec.node_manager:
+            return tracking_url(self._manager, run.job, with_key=False)
+        container = ids.container_text(self._stamp, run.job, run.attempt, run.id)
+        return f"http://{http_address(node)}/node/containerlogs/{container}/{quote(found.job.user, safe='')}"
 
 
 def share(part: Resources, whole: Resources) -> float:

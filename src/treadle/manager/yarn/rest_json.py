@@ -245,7 +245,7 @@ def application(report: pb.ApplicationReport, master: pb.ContainerReport | None)
         return shown
     return shown | {
         "amContainerLogs": master.log_url,
-        "amHostHttpAddress": nodes.http_address(master.node_id),
+        "amHostHttpAddress": master.node_http_address.removeprefix("http://"),
         "masterNodeId": nodes.id_text(master.node_id),
     }
 
@@ -266,7 +266,7 @@ def attempt(report: pb.ApplicationAttemptReport, master: pb.ContainerReport | No
         "finishedTime": report.finish_time,
         "containerId": _container_text(master.container_id) if master else "",
         "nodeId": nodes.id_text(master.node_id) if master else "",
-        "nodeHttpAddress": nodes.http_address(master.node_id) if master else "",
+        "nodeHttpAddress": master.node_http_address.removeprefix("http://") if master else "",
         "logsLink": master.log_url if master else "",
     }
 

@@ -149,7 +149,4 @@ class Session:
 
     def _add_node_token(self, name: str, node: Stationery, response: pb.AllocateResponse) -> None:
         self._nodes_with_token[name] = node.address
-        identifier = pb.NMTokenIdentifier(
-            app_attempt_id=self._attempt_id, node_id=node.id, app_submitter=self.job.user, key_id=node.ring.current
-        )
-        response.nm_tokens.add(node_id=node.id, token=node.node_signer.issue(identifier, node.address))
+        response.nm_tokens.add(node_id=node.id, token=node.token_for(self._attempt_id, self.job.user))

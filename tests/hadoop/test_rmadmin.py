@@ -1,0 +1,141 @@
+"""What `yarn rmadmin` calls. test_migration.py runs the command itself."""
+
+import time
+from contextlib import closing
+
+import pytest
+
+from tests.hadoop.folder import running, write_folder
+from tests.hadoop.rig import ME, NodeManager, Yarn, refused, size
+from tests.harness import eventually
+from treadle.hadoop import errors
+from treadle.hadoop import messages as pb
+
+
+def leaves(yarn):
+    return {queue.name for queue in yarn.site.cluster.queues() if queue.leaf}
+
+
+def states(yarn):
+    return {report.node_id.port: report.node_state for report in yarn.client().getClusterNodes().node_reports}
+
+
+@pytest.mark.parametrize(
+    "method",
+    ["refreshQueues", "refreshNodes", "updateNodeResource", "addToClusterNodeLabels", "replaceLabelsOnNodes"],
+)
+def test_it_is_for_administrators(bare, method):
+    with refused(errors.ACCESS_DENIED, "ann is none"):
+        getattr(bare.admin(user="ann", real_user=ME), method)()
+
+
+def test_each_refresh_takes_its_own_part_of_the_files(bare):
+    node = NodeManager(bare, 1).join()
+    write_folder(bare.site, queues=["a", "b"], exclude="127.0.0.1", **{"yarn.admin.acl": "ann"})
+    bare.admin().refreshQueues()
+    assert (leaves(bare), node.state()) == ({"root.a", "root.b"}, "up")
+    bare.admin().refreshAdminAcls()
+    write_folder(bare.site, exclude="127.0.0.1")
+    ann = bare.admin(user="ann", real_user=ME)
+    ann.refreshNodes()
+    ann.refreshAdminAcls()
+    assert (leaves(bare), node.state()) == ({"root.a", "root.b"}, "drained")
+
+
+def test_a_broken_file_changes_nothing(bare):
+    (write_folder(bare.site, queues=["a"]) / "capacity-scheduler.xml").write_text("<configuration>")
+    with refused(errors.YARN_FAILED, r"capacity-scheduler\.xml"):
+        bare.admin().refreshQueues()
+    assert leaves(bare) == {"root.default"}
+
+
+def test_a_manager_with_no_files_says_what_to_use(site):
+    site.start_manager()
+    with closing(Yarn.of(site)) as yarn, refused(errors.YARN_FAILED, "treadle config apply"):
+        yarn.admin().refreshQueues()
+
+
+@pytest.mark.parametrize("lists", [{"exclude": "127.0.0.1"}, {"include": "127.0.0.9"}], ids=["excluded", "struck off"])
+def test_a_graceful_decommission_waits_for_containers_and_then_for_their_application(bare, lists):
+    node = NodeManager(bare, 1).join()
+    master = running(bare, node)
+    write_folder(bare.site, **lists)
+    admin = bare.admin()
+    admin.refreshNodes(decommission_type=pb.GRACEFUL)
+    assert node.info().drain_deadline == pytest.approx(time.time() + 3600, abs=60)
+    assert states(bare) == {1: pb.NS_DECOMMISSIONING} and node.register().node_action == pb.DO_NORMAL
+    assert not node.beat().containers_to_signal
+    node.has(master.granted[0], 0)
+    node.until(lambda _: node.state() == "drained")
+    assert node.beat().node_action == pb.DO_NORMAL and states(bare) == {1: pb.NS_DECOMMISSIONING}
+    assert list(admin.checkForDecommissioningNodes().decommissioning_nodes) == [node.id]
+    master.finish()
+    node.until(lambda reply: reply.node_action == pb.DO_SHUTDOWN)
+    eventually(lambda: not admin.checkForDecommissioningNodes().decommissioning_nodes)
+    assert states(bare) == {1: pb.NS_DECOMMISSIONED} and node.register().node_action == pb.DO_SHUTDOWN
+    write_folder(bare.site)
+    admin.refreshNodes()
+    assert node.join().info().drain_deadline is None
+
+
+@pytest.mark.parametrize("how", [{}, {"decommission_type": pb.GRACEFUL, "decommission_timeout": 0}])
+def test_at_the_timeout_containers_are_stopped(bare, how):
+    node = NodeManager(bare, 1).join()
+    master = running(bare, node)
+    write_folder(bare.site, exclude="127.0.0.1")
+    bare.admin().refreshNodes(**how)
+    node.until(lambda reply: reply.containers_to_signal)
+    node.has(master.granted[0], 143)
+    node.until(lambda reply: reply.node_action == pb.DO_SHUTDOWN)
+    assert [each.exit_status for each in master.allocate().completed_container_statuses] == [-102]
+
+
+def test_the_drain_command_takes_a_deadline_and_leaves_the_nodemanager_running(bare):
+    node = NodeManager(bare, 1).join()
+    master = running(bare, node)
+    assert "for at most 1h more" in bare.site.treadle("node", "drain", node.name, "--deadline", "1h").stderr
+    assert "tasks stop in" in bare.site.treadle("nodes").stdout and not node.beat().containers_to_signal
+    bare.site.cluster.drain_node(node.name, deadline="0s")
+    node.until(lambda reply: reply.containers_to_signal)
+    node.has(master.granted[0], 143)
+    node.until(lambda _: node.state() == "drained")
+    assert node.beat().node_action == pb.DO_NORMAL
+
+
+def test_a_new_size_reaches_the_nodemanager_and_an_unknown_node_stops_all(bare):
+    node = NodeManager(bare, 1).join()
+    known, unknown = (
+        {"node_id": {"host": "127.0.0.1", "port": port}, "resource_option": {"resource": size(8192, 6)}}
+        for port in (1, 2)
+    )
+    with refused(errors.YARN_FAILED, r"no node 127\.0\.0\.1:2"):
+        bare.admin().updateNodeResource(node_resource_map=[known, unknown])
+    assert node.info().total["cpus"] == 4
+    bare.admin().updateNodeResource(node_resource_map=[known])
+    assert node.beat().resource == size(8192, 6) and node.info().total == {"cpus": 6, "memory": 8 << 30}
+
+
+def test_labels_hold_for_hosts_that_join_later_and_over_new_configurations(bare):
+    admin, first = bare.admin(), NodeManager(bare, 1).join()
+
+    def label(port, *names):
+        admin.replaceLabelsOnNodes(
+            node_to_labels=[{"node_id": {"host": "127.0.0.1", "port": port}, "node_labels": names}]
+        )
+
+    def labels():
+        return {each.name: each.is_exclusive for each in bare.client().getClusterNodeLabels().node_labels}
+
+    with refused(errors.YARN_FAILED, "addToClusterNodeLabels"):
+        label(0, "gpu")
+    admin.addToClusterNodeLabels(node_labels=[{"name": "gpu", "is_exclusive": False}, {"name": "big"}])
+    label(0, "gpu")
+    label(3, "big")
+    nodes = [first, NodeManager(bare, 2).join(), NodeManager(bare, 3).join()]
+    assert [node.info().partition for node in nodes] == ["gpu", "gpu", "big"]
+    admin.refreshQueues()
+    bare.site.treadle("config", "apply", bare.site.folder / "conf")
+    assert labels() == {"gpu": False, "big": True}
+    label(2)
+    admin.removeFromClusterNodeLabels(node_labels=["gpu", "big"])
+    assert {node.info().partition for node in nodes} == {"default"} and not labels()
