@@ -1,4 +1,4 @@
-# Written by `make protos`: bdbb22a0a45c17cb30d3ddea50bdfbb22d8e24d3f371b691680ece533458943f
+# Written by `make protos`: 980b7f130320501ac8f225b4fd8ac3f9f95611bd5d181a441436f26b646d9581
 # mypy: disable-error-code=type-arg
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -1888,12 +1888,12 @@ class ContainerUpdateResponse(_message.Message):
     def __init__(self, succeeded_requests: _Optional[_Iterable[_Union[ContainerId, _Mapping]]] = ..., failed_requests: _Optional[_Iterable[_Union[ContainerExceptionMap, _Mapping]]] = ...) -> None: ...
 
 class MasterKey(_message.Message):
-    __slots__ = ("key_id", "bytes")
+    __slots__ = ("key_id", "bytes_")
     KEY_ID_FIELD_NUMBER: _ClassVar[int]
-    BYTES_FIELD_NUMBER: _ClassVar[int]
+    BYTES__FIELD_NUMBER: _ClassVar[int]
     key_id: int
-    bytes: bytes
-    def __init__(self, key_id: _Optional[int] = ..., bytes: _Optional[bytes] = ...) -> None: ...
+    bytes_: bytes
+    def __init__(self, key_id: _Optional[int] = ..., bytes_: _Optional[bytes] = ...) -> None: ...
 
 class NodeHealthStatus(_message.Message):
     __slots__ = ("is_node_healthy", "health_report")

@@ -15,6 +15,7 @@ from treadle.manager.identity import Identity, hash_secret, new_secret
 from treadle.manager.manager import Manager
 from treadle.manager.permissions import is_admin, require_admin, require_login, require_operator
 from treadle.manager.watchers import ANY_NODE, after
+from treadle.manager.yarn.labels import with_labels
 from treadle.model.api import NewToken, ShutdownReply, Status, TokenInfo, TokenRequest
 from treadle.model.errors import Invalid, NotFound, TreadleError, did_you_mean
 from treadle.model.events import Caller, Configure, Kill
@@ -81,7 +82,7 @@ async def apply_settings(manager: Manager, who: Identity, settings: Settings) ->
         require_operator(
             who, "add to hadoop.gateway_hosts or change hadoop.proxy_users, who could then act as that user"
         )
-    await manager.commits.change(lambda: _configure(manager, who.caller, settings))
+    await manager.commits.change(lambda: configure(manager, who.caller, settings))
     if settings.topology != topology:
         for agent in manager.agents:
             agent.hang_up()  # A node gets its rack when it joins.
@@ -96,14 +97,15 @@ async def apply_file_settings(manager: Manager, settings: Settings) -> bool:
         return False
 
     def load() -> None:
-        _configure(manager, Caller(manager.identities.own_user, operator=True), settings)
+        configure(manager, Caller(manager.identities.own_user, operator=True), settings)
         manager.store.put_settings(settings, _FILE_SETTINGS)
 
     await manager.commits.change(load)
     return True
 
 
-def _configure(manager: Manager, by: Caller, settings: Settings) -> None:
+def configure(manager: Manager, by: Caller, settings: Settings) -> None:
+    settings = with_labels(settings, manager.store)
     manager.core.apply(Configure(manager.commits.now, by, settings))
     manager.store.put_settings(settings)
 
