@@ -21,6 +21,7 @@ class Container(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
 
     files: tuple[StagedFile, ...] = ()
     credentials: bytes = b""  # For the file that HADOOP_TOKEN_FILE_LOCATION names.
+    context: bytes = b""  # A master's launch context as submitted, for a NodeManager. No agent gets it.
 
 
 class Place(Struct, frozen=True):
