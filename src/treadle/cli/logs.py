@@ -1,5 +1,6 @@
 """`treadle logs`, and the copying of a job's output to our own."""
 
+import os
 import sys
 from collections.abc import Iterable
 from typing import Final
@@ -49,9 +50,20 @@ def has_many_tasks(job: Job) -> bool:
 def _why_empty(job: Job, failed: bool, chosen: bool) -> str:
     if job.info.started is None:
         return "never started" if job.info.ended else "has not started. `treadle logs -f` waits for it"
+    if path := _output_file(job):
+        return f"writes to {path}"
     if failed and not job.info.failed:
         return "has no failed task"
     return ("has no such output" if chosen else "has written nothing") + ("" if job.info.ended else " yet")
+
+
+def _output_file(job: Job) -> str | None:
+    from treadle.model.output_paths import fill_pattern
+
+    launch = None if job.info.spec.master else job.launch()
+    if launch is None or not launch.output:
+        return None
+    return os.path.join(launch.cwd or "", fill_pattern(launch.output, {"job": job.id}))
 
 
 class Copier:

@@ -6,10 +6,13 @@ from typing import Any, Final, TypeVar
 
 import click
 
+from treadle.client.many import read_many
 from treadle.model.errors import Invalid
 from treadle.model.options import SPEC_OPTIONS, spec_from_options
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_FILE: Final = click.Path(readable=False)
 
 
 def several(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -34,6 +37,7 @@ spec_options: Final[Callable[[Any], Any]] = several(
     size_options("each task"),
     click.option("--tasks", metavar="N", help="Run the command N times; each gets TREADLE_TASK_INDEX, from 0."),
     click.option("--max-parallel", "-j", metavar="N", help="At most N tasks at a time."),
+    click.option("--fail-fast", is_flag=True, help="Stop the job when a task fails."),
     click.option("--gang", is_flag=True, help="All tasks start together, or none does."),
     click.option("--nodes", metavar="N", help="A gang of N tasks, one on each node."),
     click.option("--name", metavar="NAME", help="Default: taken from the command."),
@@ -56,6 +60,11 @@ launch_options: Final[Callable[[Any], Any]] = several(
     click.option("--env", metavar="NAME=VALUE", multiple=True, help="Set a variable."),
     click.option("--clean-env", is_flag=True, help="Do not pass on this shell's environment."),
     click.option("--cwd", metavar="FOLDER", help="Where it runs. Default: here."),
+    click.option("--array", metavar="RANGES", help="A task for each number, as in 1-100:2. It fills {}."),
+    click.option("--each", type=_FILE, metavar="FILE", help="A task for each line, which fills {}."),
+    click.option("--commands", type=_FILE, metavar="FILE", help="A task for each line, which is its command."),
+    click.option("--output", "-o", metavar="PATH", help="Write to files, as in 'logs/{job}-{task}.out'."),
+    click.option("--error", metavar="PATH", help="The same for standard error alone."),
 )
 
 job_filters: Final[Callable[[Any], Any]] = several(
@@ -69,6 +78,24 @@ job_filters: Final[Callable[[Any], Any]] = several(
 )
 
 
+class JobCommand(click.Command):
+    """Answers Slurm's spelling of an option with ours."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            self.prepare(ctx, args)
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as unknown:
+            from treadle.client.slurm import OUR_SPELLINGS
+
+            if ours := OUR_SPELLINGS.get(unknown.option_name):
+                raise click.UsageError(f"{unknown.option_name} is Slurm's spelling. Here it is {ours}.", ctx) from None
+            raise
+
+    def prepare(self, ctx: click.Context, args: list[str]) -> None:
+        pass
+
+
 def given(values: Mapping[str, Any]) -> dict[str, Any]:
     """The options that were typed."""
     return {name: value for name, value in values.items() if value not in (None, False, ())}
@@ -79,6 +106,8 @@ def checked_options(values: Mapping[str, Any]) -> dict[str, Any]:
     options = given(values)
     with as_usage_error():
         spec_from_options({name: options.get(name) for name in SPEC_OPTIONS}, resolve_job=lambda _: 0)
+        if "array" in options:
+            read_many(options)
     return options
 
 

@@ -13,10 +13,12 @@ import click
 from treadle.cli.describe import outcome, title
 from treadle.cli.feed import feed, has_input
 from treadle.cli.logs import Copier, has_many_tasks
-from treadle.cli.options import checked_options, launch_options, spec_options
+from treadle.cli.options import JobCommand, checked_options, launch_options, spec_options
 from treadle.cli.output import say
 from treadle.cli.session import connected, own_failures_apart
 from treadle.client.job import Job, exit_status
+from treadle.client.many import MANY_OPTIONS
+from treadle.client.slurm import refuse_queue_as_partition
 from treadle.client.transport import Unreachable
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.jobs import EXIT_TREADLE_FAILED, JobState, Outcome
@@ -25,36 +27,42 @@ _SOON: Final = 1.0
 """A job that has not started by now is told why."""
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(cls=JobCommand, context_settings={"allow_interspersed_args": False})
 @spec_options
 @launch_options
 @click.option("--no-stdin", is_flag=True, help="Leave standard input alone, as a `while read` loop needs.")
+@click.option("--interleave", is_flag=True, help="Show all tasks' lines as they come, not task by task.")
 @click.argument("command", nargs=-1, metavar="-- CMD...")
-def run(command: tuple[str, ...], no_stdin: bool, **values: Any) -> None:
+def run(command: tuple[str, ...], no_stdin: bool, interleave: bool, **values: Any) -> None:
     """Run a command on the cluster as if it ran here. Ctrl-C cancels it."""
     options = checked_options(values)
-    if not command:
+    if not command and "commands" not in options:
         raise click.UsageError("Give a command, as in: treadle run -- python train.py")
-    feeds = not no_stdin and has_input()
+    feeds = not no_stdin and options.keys().isdisjoint(MANY_OPTIONS) and has_input()
     with own_failures_apart():
         cluster = connected()
         cluster.status()  # While a cluster is being started or looked for, a signal can still simply end us.
+        refuse_queue_as_partition(cluster, options)
         stopper = _Stopper()
-        job = cluster.submit(command, stdin=feeds, **options)
+        job = cluster.submit(command or None, stdin=feeds, **options)
         # Each thread has its own handle, or a late answer could replace the job's final state.
         stopper.watch(Job(cluster, job.info))
         _in_background(_explain_waits, Job(cluster, job.info))
         if feeds:
             _in_background(_feed, Job(cluster, job.info), stopper)
-        copier = Copier(whole_lines=has_many_tasks(job))
+        many = has_many_tasks(job)
+        grouped = many and not (interleave or job.info.spec.gang)  # A gang's members speak to one another.
+        copier = Copier(whole_lines=many and not grouped)
         try:
-            copier.copy(job.output(follow=True))
+            copier.copy(job.output(follow=True, grouped=grouped))
         except OSError:  # Nobody takes the output any more, which would have ended a local command too.
             with suppress(Refused):
                 job.kill(grace=0)
             raise
         if job.info.state is not JobState.SUCCEEDED and not stopper.status and not _failed_by_itself(job):
             say(f"treadle: {outcome(job.info)}")
+            if many and job.info.failed:
+                say(f"See `treadle show {job.id} --state failed`. `treadle retry {job.id}` runs what is left.")
     status = stopper.status or exit_status(job.info) or (EXIT_TREADLE_FAILED if copier.incomplete else 0)
     raise click.exceptions.Exit(status)
 

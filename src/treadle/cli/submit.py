@@ -1,57 +1,91 @@
 """`treadle submit`."""
 
+import os
+from contextlib import suppress
 from typing import Any, Final
 
 import click
 
 from treadle.cli.describe import outcome, title, why_fields
-from treadle.cli.options import checked_options, launch_options, spec_options
-from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, say
+from treadle.cli.options import JobCommand, checked_options, launch_options, spec_options
+from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, say, say_notes
 from treadle.cli.session import connected
+from treadle.client.slurm import names_a_queue, refuse_queue_as_partition
 from treadle.model.resources import format_resources
 from treadle.model.views import JobInfo
 
 _WAITS_FOR_A_NODE: Final = ("no_nodes", "no_partition", "no_suitable_node")
+_SCRIPT_ENDINGS: Final = (".sh", ".sbatch", ".slurm")
+_AFTER_DASHES: Final = "treadle.after_dashes"
 
 
-class _Submit(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """What follows a command is its own, but options may follow a job file."""
+class _Submit(JobCommand):
+    def prepare(self, ctx: click.Context, args: list[str]) -> None:
+        """What follows a command or a script is its own, but options may follow a job file."""
         words = self.make_parser(ctx).parse_args(list(args))[0].get("command")
-        ctx.allow_interspersed_args = isinstance(words, tuple) and bool(words) and _is_job_file(words[0])
-        return super().parse_args(ctx, args)
+        words = words if isinstance(words, tuple) else ()
+        ctx.allow_interspersed_args = bool(words) and _is_job_file(words[0])
+        ctx.meta[_AFTER_DASHES] = args[: len(args) - len(words)][-1:] == ["--"]
 
 
 def _is_job_file(word: str) -> bool:
     return word.lower().endswith(".toml")
 
 
+def _is_script(word: str) -> bool:
+    """A text file. A bare name that is also a command on PATH is taken for that, unless the file begins with #."""
+    from shutil import which
+
+    if not os.path.isfile(word):
+        return word.lower().endswith(_SCRIPT_ENDINGS) and not which(word)
+    with suppress(PermissionError), open(word, "rb") as file:
+        head = file.read(4096)
+        if word.lower().endswith(_SCRIPT_ENDINGS) or b"#" in head[:4]:
+            return True
+        return b"\0" not in head and not which(word)
+    return False
+
+
+def _options_for(command: tuple[str, ...], options: dict[str, Any]) -> dict[str, Any]:
+    if not command:
+        if "commands" not in options:
+            raise click.UsageError("Give a command, a script or a job file, as in: treadle submit -- python train.py")
+        return options
+    if _is_job_file(command[0]):
+        from treadle.client.jobfile import read_job_file
+
+        if len(command) > 1:
+            raise click.UsageError(
+                f"Nothing but options can follow the job file {command[0]}. Submit one file at a time."
+            )
+        return read_job_file(command[0], options)
+    if click.get_current_context().meta[_AFTER_DASHES] or not _is_script(command[0]):
+        return options | {"command": command}
+    from treadle.client.scripts import read_script
+
+    script = read_script(command[0], command[1:], options, lambda name: names_a_queue(connected(), name))
+    say_notes(script.notes)
+    return script.options
+
+
 @click.command(cls=_Submit, context_settings={"allow_interspersed_args": False})
 @spec_options
 @launch_options
+@click.option("--hold", is_flag=True, help="Start nothing until `treadle release`.")
 @click.option("--dry-run", is_flag=True, help="Say where and when it would start, and change nothing.")
 @json_option
-@click.argument("command", nargs=-1, metavar="-- CMD... | JOB.toml")
+@click.argument("command", nargs=-1, type=click.Path(readable=False), metavar="-- CMD... | SCRIPT [ARG]... | JOB.toml")
 def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **values: Any) -> None:
-    """Submit a command or a job file, and print the job's id."""
-    options = checked_options(values)
-    if not command:
-        raise click.UsageError("Give a command or a job file, as in: treadle submit -- python train.py")
-    if not _is_job_file(command[0]):
-        options["command"] = command
-    elif len(command) > 1:
-        raise click.UsageError(f"Nothing but options can follow the job file {command[0]}. Submit one file at a time.")
-    else:
-        from treadle.client.jobfile import read_job_file
-
-        options = read_job_file(command[0], options)
-
+    """Submit a command, a copy of a script, or a job file, and print the job's id."""
+    options = _options_for(command, checked_options(values))
+    cluster = connected()
+    refuse_queue_as_partition(cluster, options)
     if not dry_run:
-        job = connected().submit(**options)
+        job = cluster.submit(**options)
         print_json(job.info) if as_json else print_lines([str(job.id)])
         _mention_surprises(job.info)
         return
-    why = connected().dry_run(**options)
+    why = cluster.dry_run(**options)
     if as_json:
         print_json(why)
         return

@@ -14,7 +14,7 @@ from treadle.model.tokens import TOKEN_PREFIX
 Command: TypeAlias = str | Sequence[str | int | float | os.PathLike[str]]
 """A program and its arguments, or one line for /bin/sh."""
 
-LAUNCH_OPTIONS: Final = ("env", "clean_env", "cwd")
+LAUNCH_OPTIONS: Final = ("env", "clean_env", "cwd", "output", "error")
 
 # These describe the submitter's login or machine, and would mislead a task.
 _SESSION_VARIABLES: Final = frozenset(
@@ -25,6 +25,7 @@ _SESSION_VARIABLES: Final = frozenset(
         *("SSH_AGENT_PID", "SSH_AUTH_SOCK", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY"),
         *("CUDA_VISIBLE_DEVICES", "TREADLE_URL", *SECRET_VARIABLES),
         *("TREADLE_JOB_ID", "TREADLE_TASK_INDEX", "TREADLE_TASK_COUNT", "TREADLE_ATTEMPT", "TREADLE_HOSTS"),
+        "TREADLE_TASK_VALUE",
     }
 )
 _TOKEN: Final = TOKEN_PREFIX + "aHR0c"  # How "http", with which every token's content begins, is encoded.
@@ -42,6 +43,10 @@ def make_launch(command: Command, options: Mapping[str, object], stdin: bool = F
         cwd=escape_bytes(cwd),
         umask=_umask(),
         stdin=stdin,
+        output=_pattern("output", options.get("output")),
+        error=_pattern("error", options.get("error")),
+        script=escape_bytes(str(options["script"])) if "script" in options else None,
+        slurm=options.get("slurm") is True,
     )
 
 
@@ -53,7 +58,12 @@ def _umask() -> int:
 
 def passed_on_environment() -> dict[str, str]:
     """Ours, less session variables and tokens, whatever the variable that holds a token is called."""
-    return {name: value for name, value in os.environ.items() if name not in _SESSION_VARIABLES and _TOKEN not in value}
+    in_script = "SLURM_JOB_ID" in os.environ and "TREADLE_JOB_ID" in os.environ  # Then they describe this task.
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in _SESSION_VARIABLES and _TOKEN not in value and not (in_script and name.startswith("SLURM"))
+    }
 
 
 def default_name(command: Command) -> str:
@@ -93,6 +103,14 @@ def _folder(given: object) -> str:
         return os.path.abspath(os.path.expanduser(given or "."))
     except FileNotFoundError:
         raise Invalid("The current folder no longer exists. Change to another, or give one with --cwd.") from None
+
+
+def _pattern(name: str, given: object) -> str | None:
+    if given is None:
+        return None
+    if not isinstance(given, str | os.PathLike) or not os.path.basename(given):
+        raise Invalid(f"{name} must be a file's path, such as 'logs/{{job}}-{{task}}.out', not {given!r}.")
+    return escape_bytes(os.path.expanduser(given))
 
 
 def _added_variables(given: object) -> dict[str, str]:

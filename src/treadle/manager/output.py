@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, aclosing
 from typing import Final, NamedTuple
 
 from treadle.manager import jobs
@@ -32,14 +32,31 @@ class Logs(NamedTuple):
     tail: int | None
     failed: bool
 
-    def frames(self, follow: bool) -> AsyncGenerator[Sequence[Frame], None]:
+    def frames(self, follow: bool, grouped: bool = False) -> AsyncGenerator[Sequence[Frame], None]:
         job, task = self.job, self.task
         if task is not None and job.spec.master is None and not 0 <= task < job.tasks:
             raise NotFound(f"Job {job.id} has no task {task}. Its tasks are numbered from 0 to {job.tasks - 1}.")
-        return self._as_written() if follow and not job.ended else self._run_by_run()
+        follow = follow and not job.ended
+        return self._as_written() if follow and (self.failed or not grouped) else self._run_by_run(follow)
 
-    async def _run_by_run(self) -> AsyncGenerator[Sequence[Frame], None]:
-        runs = filter(self._wanted, self._stored_runs())
+    async def _run_by_run(self, follow: bool) -> AsyncGenerator[Sequence[Frame], None]:
+        """In the order of their starts. What the later ones write meanwhile waits on their nodes."""
+        last = 0
+        with self.manager.commits.watchers.watch(self.job.id) as watch:
+            while True:
+                live = follow and self.job.id in self.manager.core.jobs
+                if runs := self._runs_after(last):
+                    last = runs[-1].id
+                    async with aclosing(self._in_turn(filter(self._wanted, runs), follow)) as batches:
+                        async for frames in batches:
+                            yield frames
+                elif live:
+                    await watch.changes()
+                else:
+                    break
+        yield [End([jobs.info(self.manager, self.job.id)])]
+
+    async def _in_turn(self, runs: Iterator[RunRecord], follow: bool) -> AsyncGenerator[Sequence[Frame], None]:
         ahead: deque[tuple[RunRecord, LogReader, ExitStack]] = deque()
         try:
             while True:
@@ -47,7 +64,7 @@ class Logs(NamedTuple):
                     closer = ExitStack()
                     reader = closer.enter_context(self.manager.links.streams.reader())
                     ahead.append((run, reader, closer))
-                    self._add(reader, run, self.tail, follow=False)
+                    self._add(reader, run, self.tail, follow)
                 if not ahead:
                     break
                 run, reader, closer = ahead[0]
@@ -58,7 +75,6 @@ class Logs(NamedTuple):
         finally:
             for _, _, closer in ahead:
                 closer.close()
-        yield [End([jobs.info(self.manager, self.job.id)])]
 
     async def _as_written(self) -> AsyncGenerator[Sequence[Frame], None]:
         reading: dict[int, RunRecord] = {}
@@ -105,14 +121,11 @@ class Logs(NamedTuple):
                         reading[run.id] = run
                         self._add(reader, run, self.tail if run.id < first_new_run else None, follow=True)
 
-    def _stored_runs(self) -> Iterator[RunRecord]:
-        history, last = self.manager.store.history, 0
+    def _runs_after(self, last: int) -> list[RunRecord]:
+        history = self.manager.store.history
         if self.failed:
-            yield from history.unsuccessful_last_runs(self.job.id)
-            return
-        while runs := history.runs(self.job.id, task=self.task, after=last, limit=_PAGE):
-            yield from runs
-            last = runs[-1].id
+            return [] if last else history.unsuccessful_last_runs(self.job.id)
+        return history.runs(self.job.id, task=self.task, after=last, limit=_PAGE)
 
     def _wanted(self, run: RunRecord) -> bool:
         if self.task not in (None, run.task):

@@ -1,0 +1,191 @@
+"""Slurm's options, as ours. They mean what sbatch(1) says, for a job on one node."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Final
+
+from treadle.model.errors import Invalid
+
+if TYPE_CHECKING:
+    from treadle.client.cluster import Cluster
+
+SHORT_OPTIONS: Final = {
+    "A": "account",
+    "a": "array",
+    "C": "constraint",
+    "c": "cpus-per-task",
+    "D": "chdir",
+    "d": "dependency",
+    "e": "error",
+    "G": "gpus",
+    "H": "hold",
+    "J": "job-name",
+    "N": "nodes",
+    "n": "ntasks",
+    "o": "output",
+    "p": "partition",
+    "q": "qos",
+    "t": "time",
+    "w": "nodelist",
+    "x": "exclude",
+}
+_SPELLINGS: Final = {
+    "ntasks": "--tasks N for N copies of the command, or --cpus N for one with N CPUs",
+    "ntasks-per-node": "--nodes N for one task on each of N nodes, with --cpus for its size",
+    "cpus-per-task": "--cpus N",
+    "gres": "--gpus N, or --resource NAME=N",
+    **dict.fromkeys(["gpus", "gpus-per-node", "gpus-per-task"], "--gpus N"),
+    **dict.fromkeys(["mem-per-cpu", "mem-per-gpu"], "--memory SIZE, for the whole task"),
+    **dict.fromkeys(["partition", "account", "qos"], "--queue QUEUE"),
+    "array": "--array RANGES",
+    "chdir": "--cwd FOLDER",
+    "constraint": "--require KEY=VALUE",
+    "dependency": "--after JOB, or --after-any JOB",
+    "error": "--error PATH",
+    "exclude": "--avoid NODE",
+    "export": "--env NAME=VALUE, or --clean-env",
+    "hold": "--hold",
+    "job-name": "--name NAME",
+    "nice": "--priority N, where higher goes first",
+    "nodelist": "--only NODE",
+    "nodes": "--nodes N",
+    "parsable": "not needed: the id stands alone on its line",
+    "test-only": "--dry-run",
+    "time": "--time-limit DURATION, as in 90m",
+    "wait": "`treadle run`, or `treadle wait JOB`",
+    "wrap": "-- sh -c 'LINE'",
+}
+OUR_SPELLINGS: Final = {f"--{name}": ours for name, ours in _SPELLINGS.items()} | {
+    f"-{letter}": _SPELLINGS[name] for letter, name in SHORT_OPTIONS.items() if name in _SPELLINGS
+}
+_RENAMED: Final = {"job-name": "name", "chdir": "cwd", "array": "array", "partition": "partition"}
+_COUNTS: Final = ("cpus-per-task", "ntasks", "ntasks-per-node", "cpus-per-gpu")
+
+
+def translate(given: Mapping[str, str], as_array: bool) -> tuple[dict[str, Any], list[str]]:
+    """Our options, and those of Slurm's that have no effect."""
+    left, ignored = dict(given), list[str]()
+    options: dict[str, Any] = {ours: left.pop(name) for name, ours in _RENAMED.items() if name in left}
+    if left.pop("nodes", "1").partition("-")[0] != "1":
+        raise Invalid(
+            "#SBATCH --nodes runs the script once and leaves the other nodes to srun, which has no equal here. "
+            "Write #TREADLE --nodes N to run the script on each of them."
+        )
+    counts = {name: _count(name, left.pop(name)) for name in _COUNTS if name in left}
+    ranks = counts.get("ntasks") or counts.get("ntasks-per-node")
+    if gpus := _devices(left, ranks or 1, options, ignored):
+        options["gpus"] = gpus
+    cpus = counts.get("cpus-per-gpu", 0) * gpus or counts.get("cpus-per-task", 1) * (ranks or 1)
+    if counts:
+        options["cpus"] = cpus
+    for name, times in (("mem-per-gpu", gpus), ("mem-per-cpu", cpus), ("mem", 1)):
+        if name in left and (size := _bytes(name, left[name]) * times):
+            options["memory"] = f"{size}B"
+            del left[name]
+    if "time" in left and (seconds := _seconds(left.pop("time"))):
+        options["time_limit"] = f"{seconds}s"
+    for name in left.keys() & {"output", "error"}:
+        options[name] = _pattern(left.pop(name), as_array or "array" in options)
+    for name, ours in (("nodelist", "only"), ("exclude", "avoid")):
+        if name in left:
+            options[ours] = _hosts(left.pop(name))
+    if left.pop("hold", None) is not None:
+        options["hold"] = True
+    if "dependency" in left:
+        options |= _dependencies(left.pop("dependency"))
+    exported = left.pop("export", "ALL").split(",")
+    env = {name: os.environ[name] for name in exported if name in os.environ}
+    env |= dict(pair.split("=", 1) for pair in exported if "=" in pair)
+    if exported[0].upper() != "ALL":
+        options["clean_env"] = True
+    env |= {"SLURM_SUBMIT_DIR": os.getcwd(), "SLURM_SUBMIT_HOST": os.uname().nodename}
+    env |= {"SLURM_JOB_NUM_NODES": "1", "SLURM_NNODES": "1"}
+    env |= dict.fromkeys(["SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID"], "0")
+    env |= {f"SLURM_{name.upper().replace('-', '_')}": str(count) for name, count in counts.items()}
+    return options | {"env": env, "slurm": True}, ignored + [f"--{name}" for name in left]
+
+
+def _count(name: str, text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise Invalid(f"#SBATCH --{name} takes a whole number, not {text!r}.")
+    return int(text)
+
+
+def _devices(left: dict[str, str], ranks: int, options: dict[str, Any], ignored: list[str]) -> int:
+    """The number of GPUs. Other resources of --gres go into the options."""
+    wanted = [(item, 1) for item in left.pop("gres", "").split(",") if item not in ("", "none")]
+    for name, times in (("gpus", 1), ("gpus-per-node", 1), ("gpus-per-task", ranks)):
+        wanted += [(f"gpu:{left.pop(name)}", times)] if name in left else []
+    gpus = 0
+    for item, times in wanted:
+        name, *rest = item.split(":")
+        count = _count("gres", rest.pop()) if rest[-1:] and rest[-1].isdecimal() else 1
+        ignored += [f"the type {kind} (write #TREADLE --require gpu_model=NAME)" for kind in rest]
+        if name == "gpu":
+            gpus = count * times
+        else:
+            options.setdefault("resource", {})[name] = count
+    return gpus
+
+
+def _bytes(name: str, text: str) -> int:
+    if not (found := re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?)([KMGT]?)I?B?", text.upper())):
+        raise Invalid(f"#SBATCH --{name} takes a size such as 4G, not {text!r}.")
+    return int(float(found[1]) * (1 << 10 * (1 + "KMGT".index(found[2] or "M"))))
+
+
+def _seconds(text: str) -> int:
+    """0 is no limit."""
+    if text.upper() in ("UNLIMITED", "INFINITE"):
+        return 0
+    if not (found := re.fullmatch(r"(?:([0-9]{1,9})-)?([0-9]{1,9}(?::[0-9]{1,9}){0,2})", text)):
+        raise Invalid(f"#SBATCH --time takes minutes, MM:SS, HH:MM:SS or D-HH:MM:SS, not {text!r}.")
+    parts = [int(part) for part in found[2].split(":")]
+    units = (3600, 60, 1) if found[1] or len(parts) == 3 else (60, 1)
+    return int(found[1] or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
+
+
+def _pattern(text: str, as_array: bool) -> str:
+    job = "{job}_{value}" if as_array else "{job}"
+    fields = {"%": "%", "A": "{job}", "j": job, "J": job, "x": "{name}", "N": "{node}", "n": "0", "t": "0"}
+    fields |= {"a": "{value}", "u": os.environ.get("USER", "user"), "s": "batch"}
+
+    def ours(found: re.Match[str]) -> str:
+        field = fields.get(found[2], found[0])
+        return field.replace("}", f":0{found[1][-1]}}}", 1) if found[1] else field
+
+    return re.sub(r"%([0-9]*)(.)", ours, text)
+
+
+def _hosts(text: str) -> list[str]:
+    from treadle.model.arrays import Array
+
+    hosts = []
+    for prefix, ranges, suffix in re.findall(r"([^,\[]+)(?:\[([^\]]*)\]([^,]*))?", text):
+        numbers = Array(ranges or "0")
+        if numbers.count > 10_000:
+            raise Invalid(f"{text[:100]!r} names over 10,000 nodes. Name a rack or a partition instead.")
+        hosts += [prefix + numbers.value(at) + suffix for at in range(numbers.count)] if ranges else [prefix]
+    return hosts
+
+
+def _dependencies(text: str) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for item in text.split(","):
+        if not (kind := re.fullmatch(r"(?:(afterok:)|afterany:|)([0-9]+(?::[0-9]+)*)", item)):
+            raise Invalid(f"#SBATCH --dependency={item} has no equal here. Write afterok:JOB or afterany:JOB.")
+        found.setdefault("after" if kind[1] else "after_any", []).extend(kind[2].split(":"))
+    return found
+
+
+def names_a_queue(cluster: "Cluster", partition: str) -> bool:
+    """What Slurm calls a partition is mostly a queue here."""
+    if not any(f".{queue.name}".endswith(f".{partition}") for queue in cluster.queues()):
+        return False
+    return partition != "default" and all(node.partition != partition for node in cluster.nodes())
+
+
+def refuse_queue_as_partition(cluster: "Cluster", options: Mapping[str, Any]) -> None:
+    if (name := options.get("partition")) and "queue" not in options and names_a_queue(cluster, name):
+        raise Invalid(f"{name} is a queue, and a partition is a set of nodes. Write --queue {name}.")

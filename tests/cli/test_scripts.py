@@ -1,0 +1,103 @@
+import sys
+
+import pytest
+
+from tests.harness import PATIENCE
+from treadle.client.scripts import read_script
+from treadle.model.errors import Invalid
+
+
+def read(tmp_path, *lines, **overrides):
+    (tmp_path / "job.sh").write_text("\n".join(["#!/bin/sh", *lines]))
+    return read_script(tmp_path / "job.sh", [], overrides, names_a_queue=lambda name: name == "short")
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("-n 2 -c4 --mem-per-cpu=100  # it's small", {"cpus": 8, "memory": f"{800 << 20}B"}),
+        ("--mem 4gb --gres=gpu:2,fpga", {"memory": f"{4 << 30}B", "gpus": 2, "resource": {"fpga": 1}}),
+        ("-t 30", {"time_limit": "1800s"}),
+        ("--time=30:15", {"time_limit": "1815s"}),
+        ("--time=1-2", {"time_limit": "93600s"}),
+        ("--time=1:00:05", {"time_limit": "3605s"}),
+        ("-p short", {"queue": "short"}),
+        ("-p gpu -N 1 -H", {"partition": "gpu", "hold": True}),
+        ("-J 'a #1' -o %x-%j.out", {"name": "a #1", "output": "{name}-{job}.out"}),
+        ("-a 1-9%2 -o %A_%3a -e %j", {"array": "1-9%2", "output": "{job}_{value:03}", "error": "{job}_{value}"}),
+        ("-d afterok:1:2,afterany:3", {"after": ["1", "2"], "after_any": ["3"]}),
+        ("-x gpu[08-10],big", {"avoid": ["gpu08", "gpu09", "gpu10", "big"]}),
+        ("--export=NONE", {"clean_env": True}),
+    ],
+)
+def test_sbatch_lines_mean_what_they_do_in_slurm(tmp_path, line, expected):
+    script = read(tmp_path, f"#SBATCH {line}")
+    assert {
+        name: script.options[name] for name in script.options.keys() - {"command", "script", "env", "slurm"}
+    } == expected
+    assert script.notes == []
+
+
+def test_what_has_no_effect_is_named(tmp_path):
+    lines = ["#SBATCH --exclusive --mail-type END --gres=gpu:a100:1", "##SBATCH -c 9", "srun x", "#SBATCH -c 2"]
+    script = read(tmp_path, *lines)
+    assert "cpus" not in script.options
+    for named in ("--exclusive", "--mail-type", "a100", "line 5", "srun"):
+        assert named in " ".join(script.notes)
+
+
+def test_options_go_before_our_lines_and_those_before_slurms(tmp_path):
+    lines = ["#TREADLE -c 3 --env A=1 --fail-fast --priority -1", "#SBATCH -c 2 -J theirs", "#TREADLE --env B=1"]
+    options = read(tmp_path, *lines, env=["B=2"], name="typed").options
+    assert [options[name] for name in ("cpus", "name", "fail_fast", "priority")] == ["3", "typed", True, "-1"]
+    assert [options["env"][name] for name in ("A", "B", "SLURM_CPUS_PER_TASK")] == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("#SBATCH -N 2", "#TREADLE --nodes"),
+        ("#SBATCH -d singleton", "afterok:JOB"),
+        ("#SBATCH --time = 5", "line 2: '5' is not an option"),
+        ("#SBATCH -J 'a", "line 2: A quote"),
+        ("#TREADLE --gres gpu:1", "line 2: --gres is Slurm's spelling. Here it is --gpus"),
+        ("#TREADLE --memroy 1G", "Did you mean 'memory'"),
+        ("#TREADLE --memory", "needs a value"),
+        ("#TREADLE --time 30:00", "job.sh: .*ambiguous"),
+    ],
+)
+def test_a_wrong_line_is_named(tmp_path, line, message):
+    with pytest.raises(Invalid, match=message):
+        read(tmp_path, line)
+
+
+def test_a_slurm_script_runs_as_it_was_when_submitted(local):
+    text = """#!/bin/bash
+#SBATCH --array=5-6%1 --hold --mail-type=ALL -c 2
+echo $1 $SLURM_ARRAY_TASK_ID/$SLURM_ARRAY_TASK_MAX $SLURM_CPUS_PER_TASK $SLURM_JOB_ID
+echo $0 >&2
+"""
+    (local.folder / "array.sbatch").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert "--mail-type" in local.treadle("submit", "array.sbatch", "--mine").stderr
+    local.write("array.sbatch", "exit 1")
+    job = local.cluster.job("array.sbatch")
+    job.release()
+    assert job.wait(PATIENCE) == 0
+    assert job.logs(stream="stdout") == f"--mine 5/6 2 {job.id}_5\n--mine 6/6 2 {job.id}_6\n"
+    assert [(local.folder / copy).parent.exists() for copy in job.logs(stream="stderr").split()] == [False, False]
+
+
+def test_a_python_script_finds_its_neighbours(local):
+    local.write("neighbour.py", "WORD = 'found'")
+    path = local.write("main.py", f"#!{sys.executable}\n#SBATCH --qos=x\nimport neighbour; print(neighbour.WORD)")
+    with pytest.warns(UserWarning, match="--qos"):
+        job = local.cluster.submit_script(path)
+    assert (job.wait(PATIENCE), job.logs()) == (0, "found\n")
+
+
+def test_slurms_spelling_is_answered_with_ours(site):
+    assert "--tasks N" in site.treadle("submit", "--ntasks=4", "true", status=2).stderr
+    assert "--gpus N" in site.treadle("run", "--gres", "gpu:1", "true", status=2).stderr
+    site.up(config='[[queue]]\nname = "short"\n')
+    assert "--queue short" in site.treadle("submit", "--partition", "short", "true", status=1).stderr
+    assert site.submit(site.write("job", "#SBATCH -p short\ntrue")).info.queue == "root.short"
