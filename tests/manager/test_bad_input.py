@@ -108,7 +108,7 @@ def test_requests_past_the_limits_are_refused_unread(cluster):
             connection.sendall(request.encode())
             return connection.recv(12, socket.MSG_WAITALL).decode()
 
-    head = f"POST {PREFIX}/jobs HTTP/1.1\r\nHost: localhost\r\n"
+    head = f"POST {PREFIX}/wait HTTP/1.1\r\nHost: localhost\r\n"
     assert answer(f"{head}Content-Length: {MOST_REQUEST_BYTES + 1}\r\n\r\n") == "HTTP/1.1 413"
     assert answer(f"{head}Padding: {'x' * 70_000}") == "HTTP/1.1 400"
 

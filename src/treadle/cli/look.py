@@ -20,6 +20,7 @@ from treadle.cli.output import (
     say,
 )
 from treadle.cli.session import connected
+from treadle.cli.task_commands import runs_as_json, with_commands
 from treadle.client.cluster import Cluster
 from treadle.client.job import Job
 from treadle.model.errors import Forbidden, NotFound
@@ -79,18 +80,23 @@ def _job_row(job: JobInfo, now: float) -> tuple[object, ...]:
 @click.command()
 @click.argument("job")
 @click.option("--tasks", "with_runs", is_flag=True, help="List each run of each task too.")
+@click.option(
+    "--state",
+    type=click.Choice(["running", "succeeded", "failed", "killed"], case_sensitive=False),
+    help="List only the tasks in this state.",
+)
 @json_option
-def show(job: str, with_runs: bool, as_json: bool) -> None:
+def show(job: str, with_runs: bool, state: str | None, as_json: bool) -> None:
     """Show one job, with its timeline."""
     found = connected().job(job)
     launch, timeline = _visible_launch(found), found.timeline()
-    runs = found.runs() if with_runs else None
+    runs = found.tasks(state) if with_runs or state else None
     if as_json:
         extras = {
             "command": launch and list(map(_as_text, launch.command)),
             "cwd": launch and _as_text(launch.cwd or ""),
         }
-        extras_with_runs = {} if runs is None else {"runs": runs}
+        extras_with_runs = {} if runs is None else {"runs": runs_as_json(runs, launch)}
         print_json(structs.asdict(found.info) | extras | {"timeline": timeline} | extras_with_runs)
         return
     print_fields(_job_fields(found.info, launch))
@@ -99,11 +105,10 @@ def show(job: str, with_runs: bool, as_json: bool) -> None:
     if runs:
         now = time.time()
         print_lines([""])
-        print_table(
-            ["TASK", "ATTEMPT", "NODE", "STATE", "EXIT", "STARTED", "TIME", "WHY"], (_run_row(run, now) for run in runs)
-        )
-    elif with_runs:
-        say("No task has started.")
+        headers = ["TASK", "ATTEMPT", "NODE", "STATE", "EXIT", "STARTED", "TIME", "WHY"]
+        print_table(*with_commands(headers, [_run_row(task.run, now) for task in runs], runs, launch))
+    elif runs is not None:
+        say(f"No task is in the state {state}." if state else "No task has started.")
 
 
 def _visible_launch(job: Job) -> Launch | None:

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from treadle.client.endpoint import Endpoint, find_endpoint, task_endpoint
 from treadle.client.job import Job
-from treadle.client.launch import LAUNCH_OPTIONS, Command, default_name, make_launch
+from treadle.client.launch import Command
 from treadle.client.local import LocalCluster
+from treadle.client.submission import make_submission
 from treadle.client.transport import Transport, route
 from treadle.model import api
 from treadle.model.errors import Invalid, Refused, did_you_mean
 from treadle.model.jobs import JobSpec, JobState
 from treadle.model.options import (
     SIZE_OPTIONS,
-    SPEC_OPTIONS,
     canonical_options,
     duration_option,
     size_from_options,
@@ -83,6 +83,12 @@ class Cluster:
         from treadle.client.jobfile import read_job_file
 
         return self.submit(**read_job_file(path, options))
+
+    def submit_script(self, path: str | os.PathLike[str], *arguments: str, **options: object) -> Job:
+        """Submits a copy of a script. The options override its #TREADLE and #SBATCH lines. Warns of those ignored."""
+        from treadle.client.scripts import submit_script
+
+        return submit_script(self, path, arguments, options)
 
     def dry_run(self, command: Command | None = None, **options: object) -> api.Why:
         """Where and when such a job would start. Changes nothing."""
@@ -166,11 +172,7 @@ class Cluster:
         return spec_from_options(given, base, resolve_job=lambda name: self.job(name).id)
 
     def _submission(self, command: Command | None, options: Mapping[str, object], stdin: bool) -> api.SubmitRequest:
-        given = canonical_options(options, (*SPEC_OPTIONS, *LAUNCH_OPTIONS))
-        surroundings: dict[str, object] = {name: given.pop(name) for name in LAUNCH_OPTIONS if name in given}
-        launch = None if command is None else make_launch(command, surroundings, stdin)
-        spec = self.make_spec(given, JobSpec(name="job" if command is None else default_name(command)))
-        return api.SubmitRequest(spec, launch, key=os.urandom(16).hex())
+        return make_submission(command, options, stdin, self.make_spec)
 
     # Queues, nodes and settings
 

@@ -32,6 +32,7 @@ from treadle.model.views import JobInfo
 if TYPE_CHECKING:
     from treadle.client.cluster import Cluster
     from treadle.client.master import Master
+    from treadle.model.tasks import TaskRun
 
 
 def exit_status(info: JobInfo) -> int:
@@ -84,12 +85,11 @@ class Job:
     def launch(self) -> Launch:
         """The command, environment and folder."""
         sent = self._transport.call("GET", route("jobs", self.id, "launch"), Launch)
-        return Launch(
+        return structs.replace(
+            sent,
             command=tuple(map(unescape_bytes, sent.command)),
             env={unescape_bytes(name): unescape_bytes(value) for name, value in sent.env.items()},
             cwd=sent.cwd and unescape_bytes(sent.cwd),
-            umask=sent.umask,
-            stdin=sent.stdin,
         )
 
     def runs(self, task: int | None = None, *, ongoing: bool = False) -> list[RunRecord]:
@@ -102,6 +102,12 @@ class Job:
             runs += page.runs
             if (after := page.next) is None:
                 return runs
+
+    def tasks(self, state: str | None = None) -> list["TaskRun"]:
+        """The runs, each with its task's value. With `state`, only the tasks whose last run is in that state."""
+        from treadle.client.tasks import fetch_tasks
+
+        return fetch_tasks(self._transport, self.id, state)
 
     def logs(
         self, task: int | None = None, *, stream: Stream | None = None, tail: int | None = None, failed: bool = False
@@ -122,8 +128,12 @@ class Job:
         stream: Stream | None = None,
         tail: int | None = None,
         failed: bool = False,
+        grouped: bool = False,
     ) -> Iterator[Output | Missing]:
-        """Each byte once. With `follow`, it waits for the start and goes on until the job ends."""
+        """Each byte once. With `follow`, it waits for the start and goes on until the job ends.
+
+        Runs that write at once are mixed, unless `grouped`.
+        """
         seen: dict[tuple[int, Stream], int] = {}
         missing: set[int] = set()
         grows = follow and not self.info.ended
@@ -132,7 +142,7 @@ class Job:
             # After a cut, a follower goes on from `seen`: by then, the last lines may begin beyond that point.
             lines = None if grows and seen else tail
             query = {"task": task, "stream": stream, "tail": lines, "failed": failed, "follow": follow}
-            return route("jobs", self.id, "logs", **query), None
+            return route("jobs", self.id, "logs", **query, grouped=grouped), None
 
         with self._lending(follow and self._transport.endpoint.in_task):
             for frame in self._transport.stream("GET", ask):

@@ -151,6 +151,9 @@ def _task_ended(state: State, job: Job, run: Run, launched: bool) -> None:
             job.failed += 1
             if job.exit_code is None:
                 job.exit_code, job.reason = _status(run), _cause(job, run)
+            if job.spec.fail_fast:
+                _decide(state, job, JobState.FAILED, _status(run), job.reason)
+                stop_all(state, job, Outcome.KILLED, f"Task {run.task} had failed.", state.scheduler.kill_grace)
             return
     run.again = True
     again = Try(run.task, run.attempt + 1, run.failures)

@@ -10,12 +10,12 @@ from treadle.core import views
 from treadle.hadoop.ids import parse_application
 from treadle.manager.forecaster import Question
 from treadle.manager.identity import Identity
-from treadle.manager.launches import checked_launch
+from treadle.manager.launches import checked_job_launch
 from treadle.manager.manager import Manager
 from treadle.manager.permissions import require_manage
 from treadle.model.api import JobPage, SubmitRequest, Unavailable, Why
 from treadle.model.errors import Invalid, NotFound, Refused, TreadleError, did_you_mean, listed
-from treadle.model.events import Event, Retry, Submit, Update
+from treadle.model.events import Event, Hold, Retry, Submit, Update
 from treadle.model.jobs import JobSpec, JobState, Note
 from treadle.model.views import Estimate, JobInfo, job_info
 from treadle.store.history import JOB_LAUNCH, JobFilter
@@ -105,8 +105,7 @@ async def why(manager: Manager, job: JobInfo, with_estimate: bool) -> Why:
 
 
 async def dry_run(manager: Manager, who: Identity, request: SubmitRequest) -> Why:
-    if request.launch is not None:
-        checked_launch(request.launch)
+    checked_job_launch(request)
     now, spec = manager.commits.clock(), request.spec
     event = Submit(now, who.caller, manager.store.next_job, spec, _ended_dependencies(manager, spec))
     try:
@@ -121,7 +120,7 @@ async def submit(manager: Manager, who: Identity, request: SubmitRequest) -> Job
     spec, store = request.spec, manager.store
     if request.launch is None and not (spec.master and spec.master.unmanaged):
         raise Invalid("The job has no command. Give `launch.command`; only an unmanaged master needs none.")
-    launch = request.launch and checked_launch(request.launch)
+    launch = checked_job_launch(request)
 
     def admit() -> int:
         if request.key is not None and (earlier := store.history.job_with_key(who.caller.user, request.key)):
@@ -129,6 +128,10 @@ async def submit(manager: Manager, who: Identity, request: SubmitRequest) -> Job
         job, ended = store.next_job, _ended_dependencies(manager, spec)
         manager.core.apply(Submit(manager.commits.now, who.caller, job, spec, ended))
         store.add_submission(job, who.caller.user, launch, request.key)
+        if request.values:
+            store.values.put(job, request.values)
+        if request.hold and job in manager.core.jobs:
+            manager.core.apply(Hold(manager.commits.now, who.caller, job))
         return job
 
     return info(manager, await manager.commits.change(admit))

@@ -42,7 +42,7 @@ class Manager:
         with store.transaction():
             self.cluster_id = _made_once(store, "cluster_id", size=8).hex()
             token_key = _made_once(store, "token_key", size=32)
-        self.launches = Launches(store.history)
+        self.launches = Launches(store)
         self.door: Door = Door(self)
         self.links = Links(
             self.cluster_id,
@@ -82,7 +82,8 @@ class Manager:
 
     def _variables_of(self, run: Run) -> dict[str, str]:
         url = self.urls_by_node.get(run.node.name, self.url)
-        return {RUN_URL_VARIABLE: url, RUN_TOKEN_VARIABLE: self.token_text(self.identities.run_secret(run), url)}
+        token = self.token_text(self.identities.run_secret(run), url)
+        return {RUN_URL_VARIABLE: url, RUN_TOKEN_VARIABLE: token, **self.launches.variables(run)}
 
     def _rebuilt(self) -> None:
         self.launches.forget()

@@ -23,6 +23,7 @@ SECRET_VARIABLES: Final = frozenset({"TREADLE_TOKEN", RUN_TOKEN_VARIABLE, RUN_UR
 
 MOST_REQUEST_BYTES: Final = 4 << 20
 MOST_SETTINGS_BYTES: Final = 64 << 20
+MOST_SUBMIT_BYTES: Final = 64 << 20
 MOST_INPUT_BYTES: Final = 256 << 10
 MOST_PAGE: Final = 10_000
 KEEP_ALIVE: Final = 15.0
@@ -177,6 +178,8 @@ class SubmitRequest(_Request, frozen=True):
     spec: JobSpec
     launch: Launch | None = None  # None only for an unmanaged master or a dry run. See `escape_bytes`.
     key: Annotated[str, Meta(min_length=1, max_length=200)] | None = None  # A repeat gives the first job again.
+    values: list[str] = []  # One for each task, to fill `{}` in the command.
+    hold: bool = False
 
 
 class JobChange(_Request, frozen=True):

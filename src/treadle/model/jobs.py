@@ -62,6 +62,12 @@ class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     umask: Annotated[int, Meta(ge=0, le=0o777)] = 0o022
     stdin: bool = False  # True: the submitter feeds standard input. False: it is empty.
     container: Container | None = None
+    array: str | None = None  # Such as "1-100:2". Each task's number fills `{}` in the command.
+    each: bool = False  # Set by the manager: the same with the request's `values`.
+    output: str | None = None  # A file's pattern, for both streams unless `error` is given.
+    error: str | None = None
+    script: str | None = None  # A copy of it runs in place of the command's first word.
+    slurm: bool = False  # Tasks also get Slurm's variables for their job, array and node.
 
 
 class MasterSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -92,6 +98,7 @@ class JobSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     no_preempt: bool = False
     time_limit: float | None = None  # Of each task; for a job with a master, of each attempt.
     retries: int = 0
+    fail_fast: bool = False  # The first task that fails for good ends the job.
     partition: str | None = None
     prefer: tuple[str, ...] = ()  # Names of nodes or racks, as are `only` and `avoid`.
     only: tuple[str, ...] = ()

@@ -15,7 +15,7 @@ from treadle.model.units import parse_duration
 SIZE_OPTIONS: Final = (CPUS, MEMORY, GPUS, "resource")
 SPEC_OPTIONS: Final = (
     *SIZE_OPTIONS,
-    *("tasks", "max_parallel", "gang", "nodes"),
+    *("tasks", "max_parallel", "fail_fast", "gang", "nodes"),
     *("name", "queue", "priority", "after", "after_any", "no_preempt"),
     *("time_limit", "retries"),
     *("partition", "prefer", "only", "avoid", "require", "spread"),
@@ -69,7 +69,7 @@ def spec_from_options(
                 changes[name] = _whole(name, value, least=0)
             case "priority":
                 changes[name] = _whole(name, value, least=-_MOST)
-            case "gang" | "no_preempt" | "spread":
+            case "fail_fast" | "gang" | "no_preempt" | "spread":
                 changes[name] = flag_option(name, value)
             case "time_limit":
                 changes[name] = _positive_duration(name, value, bare_seconds)

@@ -37,6 +37,8 @@ CREATE INDEX submit_keys_by_job ON submit_keys (job);
 
 CREATE TABLE launches (job BIGINT NOT NULL, run BIGINT NOT NULL, launch TEXT NOT NULL, PRIMARY KEY (job, run));
 
+CREATE TABLE task_values (job BIGINT NOT NULL, page BIGINT NOT NULL, texts TEXT NOT NULL, PRIMARY KEY (job, page));
+
 CREATE TABLE runs (
     job BIGINT NOT NULL, id BIGINT NOT NULL, task BIGINT NOT NULL, succeeded SMALLINT NOT NULL,
     change BIGINT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (job, id)

@@ -80,7 +80,7 @@ def _for_users(error: Exception) -> TreadleError:
         case HTTPException(status_code=404 | 405):
             return NotFound(f"There is no such route, or not for this method. {PREFIX}/openapi.json lists them.")
         case HTTPException(status_code=413):
-            return TooLarge("The request is too large. The limit is 4 MiB, and for settings 64 MiB.")
+            return TooLarge("The request is too large. The limit is 4 MiB, and for settings and a job's values 64 MiB.")
         case HTTPException() if error.status_code < 500 or error.detail == "client disconnected prematurely":
             return Invalid(f"The request is not valid: {error.detail[:2000]}.")
         case UnicodeDecodeError():

@@ -24,13 +24,13 @@ def find_job(request: Call, job: str, private_action: str | None = None) -> JobI
     return info
 
 
-@post("/jobs", status_code=200)
+@post("/jobs", status_code=200, request_max_body_size=api.MOST_SUBMIT_BYTES)
 async def submit(request: Call, data: api.SubmitRequest) -> JobInfo:
     """Accepts a job. A repeat with the same key gives the same job."""
     return await jobs.submit(request.manager, request.who, data)
 
 
-@post("/dry-run", status_code=200)
+@post("/dry-run", status_code=200, request_max_body_size=api.MOST_SUBMIT_BYTES)
 async def dry_run(request: Call, data: api.SubmitRequest) -> api.Why:
     """Says where and when such a job would start, and changes nothing. The job's id is 0."""
     return await jobs.dry_run(request.manager, request.who, data)
@@ -108,10 +108,11 @@ async def logs(
     tail: Annotated[int | None, Parameter(ge=0, le=MOST_ID, description="The last lines of each stream.")] = None,
     failed: Annotated[bool, Parameter(description="Only of tasks that did not succeed.")] = False,
     follow: Annotated[bool, Parameter(description="Wait for the start, and go on until the job ends.")] = False,
+    grouped: Annotated[bool, Parameter(description="Follow one run after another, and mix none.")] = False,
 ) -> FrameStream:
     """The job's output. For its owner and its administrators."""
     info = find_job(request, job, "read the output of")
-    return FrameStream(output.Logs(request.manager, info, task, stream, tail, failed).frames(follow))
+    return FrameStream(output.Logs(request.manager, info, task, stream, tail, failed).frames(follow, grouped))
 
 
 @post("/jobs/{job:str}/stdin", status_code=200)
