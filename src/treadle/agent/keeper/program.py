@@ -5,10 +5,13 @@ import os
 import re
 import signal
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Final, Protocol
 
 from treadle.agent.system import SYSTEM
-from treadle.model.api import unescape_bytes
+from treadle.agent.task_files import TaskFiles
+from treadle.agent.task_files import raw as raw
+from treadle.model.errors import Refused
 from treadle.model.link import Define, Exited, Start, Stream
 
 EXIT_CANNOT_RUN: Final = 126
@@ -44,6 +47,7 @@ class Program:
         self._umask = launch.umask
         self._node = node
         self._arguments = [raw(argument) for argument in launch.command]
+        self._files = TaskFiles(define, node)
         self._folder = raw(launch.cwd or account_env["HOME"])
         self._folder_is_optional = not launch.cwd
         self._executable: bytes | None = None
@@ -76,10 +80,14 @@ class Program:
     def spawn(self, start: Start, mark: int, standard_files: Sequence[int]) -> int:
         """The new process leads its own session. Leaves the keeper in the job's folder: posix_spawn cannot set one."""
         env = self.environment(start)
-        own_umask = os.umask(self._umask)
+        own_umask, closer = os.umask(self._umask), ExitStack()
         try:
             self._enter_folder()
+            program, self._arguments = self._arguments[:1], self._files.arguments(start)
+            if self._arguments[:1] != program:
+                self._executable = None
             self._executable = self._executable or self._find_executable()
+            standard_files = closer.enter_context(self._files.standard_files(start, standard_files))
             SYSTEM.mark_next_child(mark, env)
             return os.posix_spawn(
                 self._executable,
@@ -90,15 +98,18 @@ class Program:
                 setsigmask=(),
                 setsigdef=ALL_SIGNALS,
             )
+        except Refused as refusal:
+            raise CannotStart(str(refusal)) from None
         except ValueError as error:
             raise CannotStart(f"The command, its folder or its environment is malformed: {error}.") from None
         except OSError as error:
             raise self._explain(error) from None
         finally:
+            closer.close()
             os.umask(own_umask)
 
     def sidecar(self, run: int, open_log: Callable[[Stream], int], wrote: Callable[[], None]) -> Sidecar | None:
-        return None
+        return self._files.script_copy(run)
 
     def _enter_folder(self) -> None:
         try:
@@ -146,10 +157,6 @@ class Program:
             f"Cannot run {_shown(path)} on {self._node}: {error.strerror}.{advice}",
             EXIT_NOT_FOUND if error.errno == errno.ENOENT else EXIT_CANNOT_RUN,
         )
-
-
-def raw(text: str) -> bytes:
-    return unescape_bytes(text).encode(errors="surrogateescape")
 
 
 def _shown(path: bytes) -> str:
