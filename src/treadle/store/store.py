@@ -29,6 +29,7 @@ from treadle.store.applications import Applications
 from treadle.store.database import Location
 from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, History, JobRow
 from treadle.store.opening import open_database, transaction
+from treadle.store.values import Values
 
 _NO_SPEC: Final = JobSpec()
 _LIVE: Final = ", ".join(f"'{state}'" for state in JobState if state not in ENDED_STATES)
@@ -53,6 +54,7 @@ class Store:
         self.name = self._database.name
         self.history = History(self._database)
         self.applications = Applications(self._database)
+        self.values = Values(self._database)
         self._written: dict[int, tuple[JobSpec, str, JobState]] = {}  # Spec, queue and state of live jobs.
         self.next_job, self.next_run, self._change = self._stored_counters()
 
