@@ -221,9 +221,9 @@ def test_a_resource_name_stays_in_the_folder(name):
         launch_of(context("true", files={name: resource(__file__)}))
 
 
-def test_a_remote_resource_is_refused_with_the_way_round():
-    with pytest.raises(Invalid, match=r"spark\.yarn\.stagingDir"):
-        launch_of(context("true", files={"a": resource(__file__, scheme="hdfs")}))
+def test_a_resource_on_another_file_system_fails_with_the_way_round(node):
+    exited = node.run_container(1, "true", files={"a": resource(__file__, scheme="s3a")})
+    assert exited.exit_code == 126 and "s3a:" in exited.message and "Stage it on one of those" in exited.message
 
 
 def test_a_jobs_folder_outlasts_its_containers_and_goes_with_the_job(node):

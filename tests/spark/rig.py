@@ -23,7 +23,8 @@ LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 def treadle_env(site):
     """The environment of a shell that has run `eval "$(treadle hadoop-env)"`."""
     script = site.treadle("hadoop-env").stdout + "\nenv -0"
-    base = {name: value for name, value in site.env.items() if not name.startswith(("HADOOP_", "YARN_", "SPARK_"))}
+    others = ("HADOOP_CONF_", "HADOOP_TOKEN_", "YARN_", "SPARK_")
+    base = {name: value for name, value in site.env.items() if not name.startswith(others)}
     shown = subprocess.run(["sh", "-ec", script], env=base, capture_output=True, text=True, check=True).stdout
     return dict(entry.split("=", 1) for entry in shown.split("\0") if entry)
 

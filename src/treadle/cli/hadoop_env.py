@@ -15,7 +15,7 @@ from treadle.cli.session import connected
 @click.option("--dir", "folder", type=Path, metavar="PATH", help="Write the files here. Default: in Treadle's home.")
 @json_option
 def hadoop_env(token: bool, folder: Path | None, as_json: bool) -> None:
-    """Point Spark and Hadoop's other clients at this cluster.
+    """Point Spark, MapReduce and Hadoop's other clients at this cluster.
 
     Use it as `eval "$(treadle hadoop-env)"`. What HADOOP_CONF_DIR holds for HDFS and Hive stays in force.
     """

@@ -5,7 +5,6 @@ that doing it again builds on that, and not on what was written here.
 """
 
 import hashlib
-import json
 import os
 import re
 import shlex
@@ -27,6 +26,7 @@ from treadle.config.yarn.markup import read_xml
 from treadle.config.yarn.properties import Properties
 from treadle.hadoop import messages as pb
 from treadle.hadoop.credentials import Credentials, decode_credentials
+from treadle.hadoop.installation import hadoop_folders
 from treadle.hadoop.tokens import DELEGATION
 from treadle.model.applications import HadoopAccess
 from treadle.model.errors import Invalid, Refused
@@ -37,6 +37,7 @@ _TOKEN_VARIABLE: Final = "HADOOP_TOKEN_FILE_LOCATION"
 _OTHER_MANAGERS: Final = re.compile(
     r"yarn\.(resourcemanager\.(ha\.|hostname|([\w.-]+\.)?address)|client\.failover-|federation\.|web-proxy\.)"
 )
+_LOGS_HINT: Final = "To read the logs that Treadle keeps, run: treadle logs APPLICATION_ID"
 _OWN_JARS: Final = "spark.yarn.jars local:${env:SPARK_HOME}/jars/*"
 
 
@@ -55,17 +56,25 @@ def write_client_files(cluster: Cluster, folder: Path | None, *, with_token: boo
     if with_token or not (own_login and access.loopback):
         access = _access(cluster, with_token=True)
     named = os.environ.get("HADOOP_CONF_DIR") or os.environ.get("YARN_CONF_DIR")
-    base = _base_of(named)
+    installed = hadoop_folders()
+    base = _base_of(named or installed.get("HADOOP_CONF_DIR"))
     spark_base = _base_of(os.environ.get("SPARK_CONF_DIR") or _default_spark_folder())
     folder = (folder or _default_folder(cluster, access, base, spark_base)).absolute()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     keys = _read(base, "yarn-site.xml", "resource-types.xml")
-    _mirror(folder / "conf", base, {"yarn-site.xml": _as_xml(_yarn_site(keys, access)), "resource-types.xml": None})
+    core_keys = _read(base, "core-site.xml")
+    mapred_keys = _mapred_site(_read(base, "mapred-site.xml"), keys | core_keys, installed if access.loopback else {})
+    own = {
+        "yarn-site.xml": _as_xml(_yarn_site(keys, access)),
+        "resource-types.xml": None,
+        "mapred-site.xml": _as_xml(mapred_keys),
+        "hadoop-env.sh": _as_script(_script_lines(base, "hadoop-env.sh", "HADOOP_CONF_DIR", conf=folder / "conf")),
+    }
+    _mirror(folder / "conf", base, own)
     variables = {"HADOOP_CONF_DIR": str(folder / "conf")}
     if "YARN_CONF_DIR" in os.environ:
         variables["YARN_CONF_DIR"] = str(folder / "conf")
-    core_keys = _read(base, "core-site.xml")
-    _mirror(folder / "spark", spark_base, _spark_files(spark_base, folder / "conf", access, core_keys))
+    _mirror(folder / "spark", spark_base, _spark_files(spark_base, folder / "conf", access))
     variables["SPARK_CONF_DIR"] = str(folder / "spark")
     if access.token is not None:
         # Not among the configuration, all of which Spark sends to its containers.
@@ -154,7 +163,41 @@ def _yarn_site(keys: dict[str, str], access: HadoopAccess) -> dict[str, object]:
         "yarn.resourcemanager.connect.max-wait.ms": 30_000,
         "yarn.client.nodemanager-connect.retry-interval-ms": 250,
         "yarn.client.application-client-protocol.poll-interval-ms": 20,
+        **_hint_for_yarn_logs(keys),
     }
+
+
+def _hint_for_yarn_logs(keys: dict[str, str]) -> dict[str, str]:
+    """For an ended application, `yarn logs` asks no server: it looks in folders, and prints the names of those missing.
+
+    So the last of them is named for what to do. Logs that NodeManagers have aggregated are still found first.
+    """
+    formats, controller = "yarn.log-aggregation.file-formats", "org.apache.hadoop.yarn.logaggregation.filecontroller"
+    return {
+        formats: f"{keys.get(formats) or 'TFile'},Treadle",
+        "yarn.log-aggregation.file-controller.Treadle.class": f"{controller}.tfile.LogAggregationTFileController",
+        "yarn.log-aggregation.Treadle.remote-app-log-dir": f"file:///\n\n{_LOGS_HINT}\n\n.",
+    }
+
+
+def _mapred_site(keys: dict[str, str], other_keys: dict[str, str], installed: dict[str, str]) -> dict[str, object]:
+    """The user's own keys hold, but for the framework. `installed` is the Hadoop that every container can read."""
+    theirs = other_keys | keys
+    defaults: dict[str, object] = {
+        "mapreduce.reduce.shuffle.fetch.retry.enabled": "true",  # Map output outlasts a restart of its agent.
+        # By default, each wave of tasks waits a second for its containers, and the client five to see the job's end.
+        "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": 200,
+        "mapreduce.client.completion.pollinterval": 500,
+    }
+    if theirs.get("fs.defaultFS", theirs.get("fs.default.name", "file:")).strip().startswith("file:"):
+        # The default, in /tmp, is on one machine, and closed to all but the first who used it.
+        defaults["yarn.app.mapreduce.am.staging-dir"] = Path.home() / ".mapreduceStaging"
+    if "HADOOP_HOME" in installed and "mapreduce.application.framework.path" not in theirs:
+        parts = (f"{installed['HADOOP_HOME']}/share/hadoop/{part}" for part in ("common", "hdfs", "yarn", "mapreduce"))
+        if jars := [f"{part}/*,{part}/lib/*" for part in parts if os.path.isdir(part)]:
+            defaults["mapreduce.application.classpath"] = ",".join(jars)
+    unset = {key: value for key, value in defaults.items() if key not in theirs}
+    return {**unset, **keys, "mapreduce.framework.name": "yarn"}  # Without it, jobs run in the client, and silently.
 
 
 def _as_xml(keys: dict[str, object]) -> bytes:
@@ -166,27 +209,26 @@ def _as_xml(keys: dict[str, object]) -> bytes:
     return etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
 
 
-def _spark_files(
-    base: Path | None, conf: Path, access: HadoopAccess, core_keys: dict[str, str]
-) -> dict[str, bytes | None]:
-    defaults, script = (base / name if base else None for name in ("spark-defaults.conf", "spark-env.sh"))
-    settings, lines = "", [f". {shlex.quote(str(script))}"] if script and script.is_file() else []
-    # The user's script often names the folder of the cluster that they had.
-    lines += [f"export {name}={shlex.quote(str(conf))}" for name in ("HADOOP_CONF_DIR", "YARN_CONF_DIR")]
+def _script_lines(base: Path | None, name: str, *variables: str, conf: Path) -> list[str]:
+    """Runs the user's script, which often sets those variables to the folder of the cluster that they had."""
+    theirs = [f". {shlex.quote(str(base / name))}"] if base and (base / name).is_file() else []
+    return [*theirs, *(f"export {variable}={shlex.quote(str(conf))}" for variable in variables)]
+
+
+def _as_script(lines: list[str]) -> bytes:
+    return os.fsencode("\n".join([*lines, ""]))
+
+
+def _spark_files(base: Path | None, conf: Path, access: HadoopAccess) -> dict[str, bytes | None]:
+    defaults = base / "spark-defaults.conf" if base else None
+    settings, lines = "", _script_lines(base, "spark-env.sh", "HADOOP_CONF_DIR", "YARN_CONF_DIR", conf=conf)
     if access.loopback:
         # Every container is on this machine: it can read Spark's jars where they are, and no port need face others.
         address = access.host.strip("[]")
         settings = f"{_OWN_JARS}\nspark.yarn.appMasterEnv.SPARK_LOCAL_IP {address}\n"
         lines.append(f'export SPARK_LOCAL_IP="${{SPARK_LOCAL_IP:-{address}}}"')
-    if not core_keys.get("fs.defaultFS", core_keys.get("fs.default.name", "file:")).strip().startswith("file:"):
-        # Spark would stage its files there, and nodes fetch only from file:.
-        settings += f"spark.yarn.stagingDir file://{_as_property(Path.home() / '.sparkStaging')}\n"
     theirs = defaults.read_bytes() if defaults and defaults.is_file() else b""  # Last, since the later key holds.
-    return {"spark-defaults.conf": settings.encode() + theirs, "spark-env.sh": os.fsencode("\n".join([*lines, ""]))}
-
-
-def _as_property(path: Path) -> str:
-    return json.dumps(str(path))[1:-1]  # Java's properties share JSON's escapes.
+    return {"spark-defaults.conf": settings.encode() + theirs, "spark-env.sh": _as_script(lines)}
 
 
 def _held_credentials() -> Credentials:

@@ -9,7 +9,8 @@ from typing import Final
 from msgspec import structs
 
 from treadle.hadoop import messages as pb
-from treadle.hadoop.credentials import decode_credentials
+from treadle.hadoop import shuffle
+from treadle.hadoop.credentials import decode_credentials, decode_token
 from treadle.hadoop.tokens import DELEGATION, MASTER
 from treadle.model.containers import Container, StagedFile, check_link_name
 from treadle.model.errors import Invalid
@@ -36,7 +37,12 @@ def launch_of(context: pb.ContainerLaunchContext) -> Launch:
     if not command.strip():
         raise Invalid("The launch context has no command. Give it one with setCommands.")
     credentials = decode_credentials(context.tokens).without({DELEGATION.name, MASTER.name})
-    container = Container(files=tuple(files.values()), credentials=credentials.encode())
+    job_token = next((pair.value for pair in context.service_data if pair.key == shuffle.SERVICE), None)
+    container = Container(
+        files=tuple(files.values()),
+        credentials=credentials.encode(),
+        shuffle_key=decode_token(job_token).password if job_token else b"",
+    )
     return Launch(command=("/bin/bash", "-c", command), env=env, container=container)
 
 
@@ -62,19 +68,21 @@ def _expand(text: str) -> str:
     return text
 
 
+def _file_system(url: pb.URL) -> str:
+    if url.scheme.lower() in ("", "file"):
+        return ""
+    return f"{url.scheme.lower()}://{url.host}" + (f":{url.port}" if url.port > 0 else "")
+
+
 def _staged(name: str, resource: pb.LocalResource) -> StagedFile:
     check_link_name(name)
     url = resource.resource
-    if url.scheme not in ("", "file"):
-        raise Invalid(
-            f"The resource {name[:200]!r} is on {url.scheme[:20]}:, and Treadle's nodes fetch only from file:. Stage "
-            "it in a folder that every node mounts; for Spark, set spark.yarn.stagingDir=file:///FOLDER."
-        )
     if not url.file.startswith("/") or "\0" in url.file:
         raise Invalid(f"The resource {name[:200]!r} needs an absolute path, not {url.file[:200]!r}.")
     return StagedFile(
         name=name,
         source=url.file,
+        file_system=_file_system(url),
         modified_ms=resource.timestamp,
         unpack=resource.HasField("type") and resource.type != pb.FILE,
         pattern=resource.pattern or ".*" if resource.type == pb.PATTERN else None,

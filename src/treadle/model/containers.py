@@ -1,15 +1,22 @@
 """What a task needs beyond its command when a YARN application starts it."""
 
+from typing import Final
+
 from msgspec import Struct
 
 from treadle.model.errors import Invalid
+
+# In a job's folder on a node. Its containers write them, and the agent reads them for the shuffle.
+LOCAL_FOLDER: Final = "local"
+SHUFFLE_KEY_FILE: Final = "shuffle-key"
 
 
 class StagedFile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """A file or folder that is copied to the node, and linked from the task's folder."""
 
     name: str  # Of the link. It may hold slashes.
-    source: str  # A path that every node can read.
+    source: str  # A path,
+    file_system: str = ""  # on such as hdfs://HOST:PORT, or else one that every node has mounted.
     modified_ms: int  # The task fails if the source has changed since.
     unpack: bool = False  # If the source's suffix is an archive's.
     pattern: str | None = None  # Of a jar, unpack only the entries that match, and keep the jar beside them.
@@ -22,6 +29,7 @@ class Container(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_un
     files: tuple[StagedFile, ...] = ()
     credentials: bytes = b""  # For the file that HADOOP_TOKEN_FILE_LOCATION names.
     context: bytes = b""  # A master's launch context as submitted, for a NodeManager. No agent gets it.
+    shuffle_key: bytes = b""  # Whoever signs with it may fetch the job's map output.
 
 
 class Place(Struct, frozen=True):

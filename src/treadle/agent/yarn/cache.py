@@ -17,6 +17,7 @@ from typing import Final
 
 from treadle.agent.system import SYSTEM
 from treadle.agent.yarn.copying import copy
+from treadle.agent.yarn.hdfs import Hdfs
 from treadle.agent.yarn.removal import remove_tree
 from treadle.model.containers import StagedFile
 
@@ -24,15 +25,17 @@ _ENTRIES_MOST: Final = 2000
 
 
 class Cache:
-    def __init__(self, folder: Path, bytes_most: int) -> None:
+    def __init__(self, folder: Path, bytes_most: int, hdfs: Hdfs) -> None:
         self._folder = folder
         self._bytes_most = bytes_most
+        self._hdfs = hdfs
         self._has_grown = False
 
     def fetch(self, staged: StagedFile, user: Path) -> Path:
         """The copy, which stays for as long as the folder `user` exists."""
         # Copies are not synced, so one from before a crash of the machine cannot be trusted.
-        key = repr((SYSTEM.boot_id(), staged.source, staged.modified_ms, staged.unpack, staged.pattern))
+        source = (self._hdfs.user, staged.file_system, staged.source)  # Users who share an account differ on HDFS.
+        key = repr((SYSTEM.boot_id(), source, staged.modified_ms, staged.unpack, staged.pattern))
         entry = self._folder / hashlib.sha256(key.encode()).hexdigest()[:24]
         self._folder.mkdir(exist_ok=True)
         with _locked(self._folder):
@@ -47,7 +50,7 @@ class Cache:
                 self._has_grown = True
                 remove_tree(target.parent)
                 try:
-                    size = copy(staged, target, self._bytes_most)
+                    size = copy(staged, target, self._bytes_most, self._hdfs)
                 except BaseException:
                     remove_tree(target.parent)
                     raise

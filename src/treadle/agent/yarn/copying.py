@@ -12,28 +12,54 @@ import zlib
 from pathlib import Path, PurePosixPath
 from typing import IO, Final
 
+from hdfs_native import FileStatus
+
+from treadle.agent.yarn.hdfs import Hdfs
 from treadle.model.containers import StagedFile
 from treadle.model.errors import Refused
 from treadle.model.units import format_size
 
 _ENTRY_BYTES: Final = 4096  # What even an empty file or a folder takes.
 _BLOCK_BYTES: Final = 1024 * 1024
+_ZIPS: Final = (".jar", ".zip")
+_TARS: Final = (".tar", ".tar.gz", ".tgz")
+_CHANGED: Final = "It has changed since the job named it. Leave it alone while the job runs, and submit again."
 _DAMAGE: Final = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError, ValueError, KeyError)
 
 
-def copy(staged: StagedFile, target: Path, bytes_most: int) -> int:
-    """`target` does not exist yet. Returns how much room the copy takes."""
-    source, tree = Path(staged.source), _Tree(target, bytes_most)
+def copy(staged: StagedFile, target: Path, bytes_most: int, hdfs: Hdfs) -> int:
+    """`target` does not exist yet, and its folder is for it alone. Returns how much room the copy takes."""
+    tree = _Tree(target, bytes_most)
+    if not staged.file_system:
+        _unchanged(staged)
+        _copy_local(staged, Path(staged.source), tree)
+        _unchanged(staged)
+        return tree.size
+    if not staged.file_system.startswith(("hdfs:", "viewfs:")):
+        raise Refused("Treadle's nodes fetch only from file:, hdfs: and viewfs:. Stage it on one of those.")
+    found = _unchanged_on_hdfs(staged, hdfs)
+    if found.isdir or not (staged.unpack and target.name.lower().endswith(_ZIPS + _TARS)):
+        tree.download(hdfs, staged.file_system, found)
+    else:
+        packed = target.parent / "packed" / target.name
+        _Tree(packed, bytes_most).download(hdfs, staged.file_system, found)
+        _copy_local(staged, packed, tree)
+        shutil.rmtree(packed.parent)
+    _unchanged_on_hdfs(staged, hdfs)
+    return tree.size
+
+
+def _copy_local(staged: StagedFile, source: Path, tree: "_Tree") -> None:
     name = source.name.lower()
     try:
-        if stat.S_ISDIR(_unchanged(staged).st_mode):
+        if source.is_dir():
             tree.copy_folder(source)
         elif staged.unpack and name.endswith(".jar") and staged.pattern is not None:
             tree.unzip(source, re.compile(staged.pattern))
             tree.copy_file(source, source.name)
-        elif staged.unpack and name.endswith((".jar", ".zip")):
+        elif staged.unpack and name.endswith(_ZIPS):
             tree.unzip(source, None)
-        elif staged.unpack and name.endswith((".tar", ".tar.gz", ".tgz")):
+        elif staged.unpack and name.endswith(_TARS):
             tree.untar(source)
         else:
             tree.copy_file(source, "")
@@ -41,17 +67,21 @@ def copy(staged: StagedFile, target: Path, bytes_most: int) -> int:
         raise Refused(f"Its pattern is not a regular expression: {error}.") from None
     except _DAMAGE as error:
         raise Refused(f"It is not a sound archive ({error}). Make it anew.") from None
-    _unchanged(staged)
-    return tree.size
 
 
-def _unchanged(staged: StagedFile) -> os.stat_result:
+def _unchanged(staged: StagedFile) -> None:
     found = os.stat(staged.source)
     modified_ms = found.st_mtime_ns // 10**6
     if staged.modified_ms not in (modified_ms, modified_ms // 1000 * 1000):  # Java 8 sees only whole seconds.
-        raise Refused("It has changed since the job named it. Leave it alone while the job runs, and submit again.")
+        raise Refused(_CHANGED)
     if not (stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode)):
         raise Refused("It is neither a plain file nor a folder.")
+
+
+def _unchanged_on_hdfs(staged: StagedFile, hdfs: Hdfs) -> FileStatus:
+    found = hdfs.status(staged.file_system, staged.source)
+    if found.modification_time != staged.modified_ms:
+        raise Refused(_CHANGED)
     return found
 
 
@@ -75,6 +105,17 @@ class _Tree:
                 self.copy_folder(child, os.path.join(name, child.name))
             elif child.is_file():
                 self.copy_file(child, os.path.join(name, child.name))
+
+    def download(self, hdfs: Hdfs, file_system: str, source: FileStatus, name: str = "") -> None:
+        if source.isdir:
+            self._add_folder(name)
+            for child in hdfs.children(file_system, source.path):
+                self.download(hdfs, file_system, child, os.path.join(name, os.path.basename(child.path)))
+            return
+        path = self._make_room(name, source.length)
+        with open(path, "xb") as file:
+            file.writelines(hdfs.read(file_system, source.path))
+        path.chmod(0o500)
 
     def unzip(self, source: Path, pattern: re.Pattern[str] | None) -> None:
         self._add_folder("")

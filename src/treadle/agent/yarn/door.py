@@ -1,19 +1,28 @@
-"""The port on which masters call this node. Hadoop's protocol is loaded only when the first of them does."""
+"""The port on which masters call this node by RPC, and reducers by HTTP. Each is loaded with its first caller."""
 
 import asyncio
 import logging
 import socket
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cached_property, partial
 from ipaddress import ip_address
 from itertools import count
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from msgspec import structs
 
 from treadle.agent.folder import WorkFolder
+from treadle.agent.yarn.readiness import readable
+from treadle.agent.yarn.scratch import Scratch
 from treadle.model.errors import Invalid, Refused
 from treadle.model.link import GrantCall, GrantReply, NodeKeys
 
+if TYPE_CHECKING:
+    from treadle.agent.yarn.web import Web
+
+_FIRST_BYTE_WAIT: Final = 30.0
+_BACKLOG: Final = 1024
 _LOOPBACK: Final = "127.0.0.1"
 _MANAGER_WAIT: Final = 100.0  # Hadoop's clients give a call 120 s.
 
@@ -21,10 +30,11 @@ log = logging.getLogger(__name__)
 
 
 class Door:
-    def __init__(self, folder: WorkFolder, address: str | None) -> None:
+    def __init__(self, folder: WorkFolder, address: str | None, scratch: Scratch) -> None:
         self.keys = NodeKeys({})
         self.node: tuple[str, int] = ("", 0)  # As the manager knows it.
         self._listener = _listen(folder, address)
+        self._scratch = scratch
         self._has_keys = asyncio.Event()
         self._send: Callable[[GrantCall], None] | None = None
         self._waiting: dict[int, tuple[GrantCall, asyncio.Future[GrantReply]]] = {}
@@ -39,16 +49,41 @@ class Door:
         return self.node
 
     async def serve(self) -> None:
-        await self._has_keys.wait()  # Callers wait meanwhile. Turned away, they would take their tokens for bad.
-        loop, called = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_reader(self._listener.fileno(), called.set)
-        try:
-            await called.wait()
-        finally:
-            loop.remove_reader(self._listener.fileno())
-        from treadle.agent.yarn.service import serve
+        loop, callers = asyncio.get_running_loop(), set[asyncio.Task[None]]()
+        while True:
+            try:
+                connection, _ = await loop.sock_accept(self._listener)
+            except OSError as error:
+                log.warning("Cannot take a call on port %d: %s.", self.node[1], error.strerror)
+                await asyncio.sleep(1)
+                continue
+            callers.add(caller := loop.create_task(self._receive(connection)))
+            caller.add_done_callback(callers.discard)
 
-        await serve(self._listener, self)
+    async def _receive(self, connection: socket.socket) -> None:
+        with ExitStack() as closer, suppress(OSError):
+            closer.enter_context(connection)
+            await readable(connection, _FIRST_BYTE_WAIT)
+            if connection.recv(1, socket.MSG_PEEK) != b"h":  # Of "hrpc".
+                await self._web.converse(connection)
+                return
+            protocol = self._rpc
+            await self._has_keys.wait()  # Turned away, callers would take their tokens for bad.
+            await asyncio.get_running_loop().connect_accepted_socket(protocol, connection)
+            closer.pop_all()
+
+    @cached_property
+    def _rpc(self) -> Callable[[], asyncio.Protocol]:
+        from treadle.agent.yarn.service import Containers
+        from treadle.hadoop.server import Connection
+
+        return partial(Connection, Containers(self))
+
+    @cached_property
+    def _web(self) -> "Web":
+        from treadle.agent.yarn.web import Web
+
+        return Web(self._scratch.folder_of)
 
     def from_manager(self, message: NodeKeys | GrantReply) -> None:
         if isinstance(message, NodeKeys):
@@ -87,11 +122,11 @@ def _listen(folder: WorkFolder, address: str | None) -> socket.socket:
     identity = folder.identity
     try:
         try:
-            listener = socket.create_server((host, named_port or identity.rpc_port), family=family)
+            listener = socket.create_server((host, named_port or identity.rpc_port), family=family, backlog=_BACKLOG)
         except OSError:
             if named_port or not identity.rpc_port:
                 raise
-            listener = socket.create_server((host, 0), family=family)
+            listener = socket.create_server((host, 0), family=family, backlog=_BACKLOG)
             log.warning("Port %d is taken, so YARN applications that are running lose this node.", identity.rpc_port)
     except OSError as error:
         raise Refused(f"Cannot listen on {address or host}: {error.strerror}. Check --hadoop-listen.") from None

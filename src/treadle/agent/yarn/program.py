@@ -6,6 +6,7 @@ and is stopped like any task, and the user need not be able to read where Python
 In the job's folder:
 
 local/               LOCAL_DIRS, which outlasts each container
+shuffle-key          with which reducers sign their requests for the map output there
 files/               copies that go with the job
 run-RUN/work         the container's current folder, with the links to its files
 run-RUN/logs         LOG_DIRS
@@ -23,10 +24,11 @@ from typing import Final, NoReturn
 from treadle.agent.keeper.program import ALL_SIGNALS, EXIT_CANNOT_RUN, CannotStart, Program, raw
 from treadle.agent.system import SYSTEM
 from treadle.agent.yarn.cache import Cache
+from treadle.agent.yarn.hdfs import Hdfs
 from treadle.agent.yarn.log_folder import LogFolder
 from treadle.agent.yarn.removal import remove_tree
 from treadle.agent.yarn.script import SHELL_NAME, launch_script
-from treadle.model.containers import check_link_name
+from treadle.model.containers import LOCAL_FOLDER, SHUFFLE_KEY_FILE, check_link_name
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.link import Define, Exited, Start, Stream
 
@@ -66,6 +68,7 @@ class ContainerProgram(Program):
         assert define.launch.container and define.place
         super().__init__(define, node, account_env)
         self._container, self._place = define.launch.container, define.place
+        self._user = define.user
         self._job_variables = {raw(name) for name in define.launch.env}
         self._defaults = {raw(name): raw(value) for name, value in (account_env | self._place.defaults).items()}
 
@@ -94,10 +97,11 @@ class ContainerProgram(Program):
         """The variables that stand as they are, and the job's own, which the shell expands."""
         own = {
             **self._place.variables,
+            "USER": self._user,  # MapReduce logs in to HDFS by it, also under a shared account.
             "PWD": str(folder / "work"),
             "LOG_DIRS": str(folder / "logs"),
-            "LOCAL_DIRS": f"{self._place.job_folder}/local",
-            "LOCAL_USER_DIRS": f"{self._place.job_folder}/local",
+            "LOCAL_DIRS": f"{self._place.job_folder}/{LOCAL_FOLDER}",
+            "LOCAL_USER_DIRS": f"{self._place.job_folder}/{LOCAL_FOLDER}",
             "HADOOP_TOKEN_FILE_LOCATION": str(folder / "tokens"),
         }
         whole = self.environment(start) | {raw(name): raw(value) for name, value in own.items()}
@@ -115,11 +119,16 @@ class ContainerProgram(Program):
         try:
             _leave_keeper(standard_files)
             os.umask(0o077)
-            for path in (folder / "work", folder / "logs", folder.parent / "local"):
+            for path in (folder / "work", folder / "logs", folder.parent / LOCAL_FOLDER):
                 path.mkdir(parents=True, exist_ok=True)
             (folder / "tokens").write_bytes(self._container.credentials)
+            if self._container.shuffle_key:
+                (folder / SHUFFLE_KEY_FILE).write_bytes(self._container.shuffle_key)
+                (folder / SHUFFLE_KEY_FILE).replace(folder.parent / SHUFFLE_KEY_FILE)
             (folder / "launch.sh").write_bytes(launch_script(exports, self._arguments))
             self._link_files(folder)
+            with suppress(FileExistsError):
+                (folder / "work/tmp").mkdir()  # MapReduce's java.io.tmpdir.
             os.chdir(folder / "work")
             os.umask(self._umask)
             os.execve(_BASH, [_BASH, bytes(folder / "launch.sh")], env)
@@ -136,8 +145,9 @@ class ContainerProgram(Program):
         for staged in files:  # All folders first, so that no link is made through another.
             check_link_name(staged.name)
             (work / staged.name).parent.mkdir(parents=True, exist_ok=True)
-        shared = Cache(Path(self._place.cache_folder), self._place.cache_bytes)
-        own = Cache(folder.parent / "files", self._place.cache_bytes)
+        hdfs = Hdfs(self._user, self._place.defaults | {"HADOOP_TOKEN_FILE_LOCATION": str(folder / "tokens")})
+        shared = Cache(Path(self._place.cache_folder), self._place.cache_bytes, hdfs)
+        own = Cache(folder.parent / "files", self._place.cache_bytes, hdfs)
         try:
             for staged in files:
                 try:
@@ -146,7 +156,8 @@ class ContainerProgram(Program):
                     advice = "Keep a job's files where its user can read them on every node."
                     raise Refused(f"cannot fetch {staged.source}: {error.strerror}. {advice}") from None
                 except (OSError, TreadleError) as error:
-                    raise Refused(f"cannot fetch {staged.source} as {staged.name!r}. {error}") from None
+                    source = staged.file_system + staged.source
+                    raise Refused(f"cannot fetch {source} as {staged.name!r}. {error}") from None
         finally:
             shared.trim()
             own.trim()

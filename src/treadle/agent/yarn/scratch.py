@@ -20,14 +20,12 @@ from typing import Final
 from treadle.agent.folder import WorkFolder
 from treadle.agent.options import AgentOptions
 from treadle.agent.yarn.removal import remove_tree
+from treadle.hadoop.installation import hadoop_folders
 from treadle.model.containers import Place
 from treadle.model.errors import Invalid, Refused
 
 _PLAIN_PATH: Final = re.compile(r"[\w./+-]+")  # Applications put these paths in shell commands and lists, unquoted.
-_PASSED_ON: Final = (
-    *("JAVA_HOME", "PATH", "LANG", "TZ", "HADOOP_HOME", "HADOOP_CONF_DIR", "HADOOP_COMMON_HOME", "HADOOP_HDFS_HOME"),
-    *("HADOOP_YARN_HOME", "HADOOP_MAPRED_HOME", "CLASSPATH_PREPEND_DISTCACHE"),
-)
+_PASSED_ON: Final = ("JAVA_HOME", "PATH", "LANG", "TZ", "CLASSPATH_PREPEND_DISTCACHE")
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +50,9 @@ class Scratch:
     @property
     def jobs(self) -> list[int]:
         return list(self._jobs)
+
+    def folder_of(self, job: int) -> Path | None:
+        return self._jobs.get(job)
 
     def place(self, job: int, uid: int, variables: dict[str, str]) -> Place:
         base = self._for_own_account if uid == os.geteuid() else self._for_others
@@ -88,7 +89,7 @@ class Scratch:
     @cached_property
     def _defaults(self) -> dict[str, str]:
         found = {"JAVA_HOME": str(Path(java).resolve().parents[1])} if (java := shutil.which("java")) else {}
-        return found | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        return found | hadoop_folders() | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
 
 
 def _is_ours(base: Path) -> bool:

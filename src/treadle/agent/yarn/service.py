@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Iterable, Mapping
 from typing import Final, Protocol, TypeAlias
 
-from treadle.hadoop import errors, server, tokens
+from treadle.hadoop import errors, server, shuffle, tokens
 from treadle.hadoop import messages as pb
 from treadle.hadoop.errors import RpcError
 from treadle.hadoop.ids import container_text
@@ -31,18 +31,9 @@ _Report: TypeAlias = (
 
 class Node(Protocol):
     keys: NodeKeys
+    node: tuple[str, int]
 
     async def ask_manager(self, call: GrantCall) -> GrantReply: ...
-
-
-async def serve(listener: socket.socket, node: Node) -> None:
-    """Until it is cancelled."""
-    loop, service = asyncio.get_running_loop(), Containers(node)
-    serving = await loop.create_server(lambda: server.Connection(service), sock=listener)
-    try:
-        await loop.create_future()
-    finally:
-        serving.close()
 
 
 class Containers:
@@ -73,12 +64,19 @@ class Containers:
                 raise Refused(
                     f"The token of {name} has expired. Ask for another container, or check the nodes' clocks."
                 )
+            if lacking := [pair.key for pair in context.service_data if pair.key != shuffle.SERVICE]:
+                raise Refused(
+                    f"Treadle's nodes have no auxiliary service {lacking[0][:100]!r}, only {shuffle.SERVICE}. "
+                    "For Spark, set spark.shuffle.service.enabled=false."
+                )
             return await self._ask(caller, grant.container_id, launch=for_container(launch_of(context), name))
 
         starts = request.start_container_request
         grants = self._verified(each.container_token for each in starts)
         calls = (start(grant, each.container_launch_context) for grant, each in zip(grants, starts, strict=True))
-        return await _report(pb.StartContainersResponse(), [grant.container_id for grant in grants], calls)
+        services = [pb.StringBytesMap(key=shuffle.SERVICE, value=self._node.node[1].to_bytes(4))]
+        response = pb.StartContainersResponse(services_meta_data=services)
+        return await _report(response, [grant.container_id for grant in grants], calls)
 
     async def _stop(self, caller: _Caller, request: pb.StopContainersRequest) -> _Report:
         calls = (self._ask(caller, container, stop=True) for container in request.container_id)
