@@ -27,12 +27,12 @@ class Credentials(NamedTuple):
 
     def encode(self) -> bytes:
         """In the Writable format, which every release of Hadoop reads."""
-        parts = [_MAGIC, _WRITABLE, _vint(len(self.tokens))]
+        parts = [_MAGIC, _WRITABLE, vint(len(self.tokens))]
         for alias, token in self.tokens.items():
-            parts += map(_sized, (alias, token.identifier, token.password, token.kind.encode(), token.service.encode()))
-        parts.append(_vint(len(self.secrets)))
+            parts += map(sized, (alias, token.identifier, token.password, token.kind.encode(), token.service.encode()))
+        parts.append(vint(len(self.secrets)))
         for alias, secret in self.secrets.items():
-            parts += map(_sized, (alias, secret))
+            parts += map(sized, (alias, secret))
         return b"".join(parts)
 
 
@@ -58,7 +58,14 @@ def decode_credentials(data: bytes) -> Credentials:
     )
 
 
-def _vint(number: int) -> bytes:
+def decode_token(data: bytes) -> pb.Token:
+    try:
+        return _Reader(data, at=0).token()
+    except (Malformed, UnicodeDecodeError):
+        raise Invalid("A token in the service data is damaged. Write it with Hadoop's Token.write.") from None
+
+
+def vint(number: int) -> bytes:
     """Hadoop's own, not protobuf's: above 127, a marker says how many big-endian bytes follow."""
     if number < 0x80:
         return bytes([number])
@@ -66,8 +73,8 @@ def _vint(number: int) -> bytes:
     return bytes([0x90 - size]) + number.to_bytes(size)
 
 
-def _sized(data: bytes) -> bytes:
-    return _vint(len(data)) + data
+def sized(data: bytes) -> bytes:
+    return vint(len(data)) + data
 
 
 class _Reader:
@@ -76,10 +83,10 @@ class _Reader:
         self._at = at
 
     def credentials(self) -> Credentials:
-        tokens = {self._sized(): self._token() for _ in range(self._vint(MOST_ENTRIES))}
+        tokens = {self._sized(): self.token() for _ in range(self._vint(MOST_ENTRIES))}
         return Credentials(tokens, {self._sized(): self._sized() for _ in range(self._vint(MOST_ENTRIES))})
 
-    def _token(self) -> pb.Token:
+    def token(self) -> pb.Token:
         identifier, password, kind, service = (self._sized() for _ in range(4))
         return pb.Token(identifier=identifier, password=password, kind=kind.decode(), service=service.decode())
 
