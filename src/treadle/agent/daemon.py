@@ -66,7 +66,7 @@ class Agent:
         self._dialer = dialer
         self._host = options.host
         self._scratch = Scratch(folder, options)
-        self._door = Door(folder, options.hadoop_listen)
+        self._door = Door(folder, options.hadoop_listen, self._scratch)
         self._welcomed = False
         self._has_news = asyncio.Event()
         self._link: AgentLink = AgentLink(accounts.uid_for, lambda run: self._logs.on_output(run), self._prepare)
@@ -114,7 +114,7 @@ class Agent:
         own_host, manager_host = hosts_of(connection)
         identity = self._folder.identity
         host, rpc_port = self._door.announce(self._host, own_host)
-        spec = structs.replace(self._spec, host=host, rpc_port=rpc_port)
+        spec = structs.replace(self._spec, host=host, rpc_port=rpc_port, http_port=rpc_port)
         hello = Hello(PROTOCOL, identity.cluster, identity.folder, spec, manager_host, *self._link.connected())
         hello.jobs = self._scratch.jobs
         self._link.to_manager.append(hello)
@@ -182,7 +182,7 @@ class Agent:
         host, port = self._door.node
         if not port:
             raise Refused(f"{self._spec.name} runs no YARN applications. Start its agent with --hadoop-listen.")
-        variables = {"NM_HOST": host, "NM_PORT": str(port), "NM_HTTP_PORT": "0"}
+        variables = {"NM_HOST": host, "NM_PORT": str(port), "NM_HTTP_PORT": str(port)}
         return structs.replace(define, place=self._scratch.place(define.job, uid, variables))
 
     def _port_for(self, run: int) -> int:
