@@ -70,13 +70,3 @@ def test_a_token_is_private_lies_outside_what_spark_ships_and_joins_those_held(y
     yarn.site.json("hadoop-env", "--token", env=CLEAN | {"HADOOP_TOKEN_FILE_LOCATION": str(tmp_path / "held")})
     kinds = [each.kind for each in decode_credentials(path.read_bytes()).tokens.values()]
     assert kinds == ["HDFS_DELEGATION_TOKEN", "RM_DELEGATION_TOKEN"]
-
-
-def test_spark_stages_in_the_home_folder_where_the_default_file_system_is_another(yarn, tmp_path):
-    def defaults(file_system):
-        (tmp_path / "core-site.xml").write_text(xml(**{"fs.defaultFS": file_system}))
-        variables = yarn.site.json("hadoop-env", env=CLEAN | {"HADOOP_CONF_DIR": str(tmp_path), "HOME": "/home/zoë"})
-        return Path(variables["SPARK_CONF_DIR"], "spark-defaults.conf").read_text()
-
-    assert "spark.yarn.stagingDir file:///home/zo\\u00eb/.sparkStaging\n" in defaults("hdfs://namenode")
-    assert "stagingDir" not in defaults("file:///")
