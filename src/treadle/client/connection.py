@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Final
 from urllib.parse import urlsplit
 
@@ -30,6 +31,11 @@ class Connection:
 
     def close(self) -> None:
         self._socket.close()
+
+    def break_off(self) -> None:
+        """Wakes the thread that waits on it."""
+        with suppress(OSError):
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)  # Beneath TLS, whose state is that thread's.
 
     def reusable(self) -> bool:
         """The last answer was read whole, and the manager has not hung up since."""

@@ -6,24 +6,25 @@ from typing import Self
 from treadle.client.launch import LAUNCH_OPTIONS, Command, make_launch
 from treadle.client.transport import ANSWER_TIMEOUT, Transport, route
 from treadle.model.api import Cursor, FinishRequest, MasterNews, MasterPoll, ResizeRequest
-from treadle.model.errors import TreadleError
-from treadle.model.jobs import AskSpec, JobState, RunRecord
+from treadle.model.errors import Invalid, TreadleError
+from treadle.model.jobs import MOST_PROGRESS_TEXT, AskSpec, JobProgress, JobState, Launch, RunRecord
 from treadle.model.options import SIZE_OPTIONS, canonical_options, size_from_options
 from treadle.model.views import JobInfo
 
 
 class Master:
-    """`ask`, `release` and `avoid` take effect with the next `poll`, which must come within the lease.
+    """`ask`, `release`, `avoid` and `set_progress` take effect with the next `poll`, which must come within the lease.
 
     Leaving a `with` block finishes the job: as failed, if an exception is the cause.
     """
 
     def __init__(self, transport: Transport) -> None:
-        self._transport = transport
+        self.transport = transport
         self._cursor = Cursor()
         self._asks: dict[object, AskSpec] = {}
         self._releases: list[int] = []
         self._avoid: tuple[str, ...] | None = None
+        self._progress: JobProgress | None = None
         self._finished = False
 
     def __enter__(self) -> Self:
@@ -35,7 +36,7 @@ class Master:
             if not self._finished:
                 self.finish(succeeded=clean, message=None if clean else repr(error)[:1000])
         finally:
-            self._transport.close()
+            self.transport.close()
 
     def ask(
         self,
@@ -72,13 +73,20 @@ class Master:
         """The nodes and racks on which no more grants are wanted."""
         self._avoid = tuple(places)
 
+    def set_progress(self, percent: float, message: str = "") -> None:
+        """For `treadle ls`, where every user can see it."""
+        if not 0 <= percent <= 100:
+            raise Invalid(f"percent must be from 0 to 100, not {percent!r}.")
+        self._progress = JobProgress(percent, message[:MOST_PROGRESS_TEXT])
+
     def poll(self, wait: float = 0.0) -> MasterNews:
         """What has happened since the last poll. If nothing has, it waits for up to `wait` seconds."""
-        body = MasterPoll(self._cursor, tuple(self._asks.values()), tuple(self._releases), self._avoid, wait)
+        asks = tuple(self._asks.values())
+        body = MasterPoll(self._cursor, asks, tuple(self._releases), self._avoid, wait, self._progress)
         # Cleared first, or one ask that is refused would be refused again with every poll.
         self._asks, self._releases, self._avoid = {}, [], None
         try:
-            news = self._transport.call(
+            news = self.transport.call(
                 "POST", "/master/poll", MasterNews, body, repeatable=True, ongoing=True, timeout=wait + ANSWER_TIMEOUT
             )
         except TreadleError:
@@ -89,23 +97,24 @@ class Master:
         self._cursor = news.cursor
         return news
 
-    def start(self, grant: RunRecord | int, command: Command, **options: object) -> RunRecord:
+    def start(self, grant: RunRecord | int, command: Command | Launch, **options: object) -> RunRecord:
         """Runs a command in a grant. The options are `env`, `clean_env` and `cwd`."""
-        launch = make_launch(command, canonical_options(options, LAUNCH_OPTIONS))
+        given = canonical_options(options, LAUNCH_OPTIONS)
+        launch = command if isinstance(command, Launch) else make_launch(command, given)
         path = route("master", "runs", _run_id(grant), "start")
-        return self._transport.call("POST", path, RunRecord, launch, repeatable=True, ongoing=True)
+        return self.transport.call("POST", path, RunRecord, launch, repeatable=True, ongoing=True)
 
     def resize(self, run: RunRecord | int, **size: object) -> RunRecord:
         """What shrinks does so at once. What grows waits for room, and then comes in a poll's `changed`."""
         body = ResizeRequest(size_from_options(canonical_options(size, SIZE_OPTIONS)))
         path = route("master", "runs", _run_id(run), "resize")
-        return self._transport.call("POST", path, RunRecord, body, repeatable=True, ongoing=True)
+        return self.transport.call("POST", path, RunRecord, body, repeatable=True, ongoing=True)
 
     def finish(self, succeeded: bool = True, message: str | None = None) -> JobInfo:
         """Ends the job, and stops the tasks that still run."""
         self._finished = True
         body = FinishRequest(JobState.SUCCEEDED if succeeded else JobState.FAILED, message)
-        return self._transport.call("POST", "/master/finish", JobInfo, body, ongoing=True)
+        return self.transport.call("POST", "/master/finish", JobInfo, body, ongoing=True)
 
 
 def _run_id(run: RunRecord | int) -> int:

@@ -2,7 +2,9 @@
 
 import os
 import time
+from _thread import allocate_lock
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import cache
 from typing import Final, TypeVar
 from urllib.parse import quote, urlencode
@@ -25,6 +27,36 @@ WAIT_PATIENCE: Final = 600.0
 
 class Unreachable(TreadleError):
     """No manager answers."""
+
+
+class Interrupted(BaseException):
+    """Like KeyboardInterrupt, but for a thread that works for an asyncio task that was cancelled."""
+
+
+class Interrupt:
+    """Lets another thread break off the requests that are made while this is in `INTERRUPT`."""
+
+    def __init__(self) -> None:
+        self._wanted = False
+        self._connection: Connection | None = None
+        self._lock = allocate_lock()
+
+    def fire(self) -> None:
+        with self._lock:
+            self._wanted = True
+            if self._connection:
+                self._connection.break_off()
+
+    def check(self) -> None:
+        if self._wanted:
+            raise Interrupted
+
+    def follow(self, connection: Connection | None) -> None:
+        with self._lock:
+            self._connection = connection
+
+
+INTERRUPT: Final[ContextVar[Interrupt | None]] = ContextVar("interrupt", default=None)
 
 
 def route(*parts: object, **query: object) -> str:
@@ -141,6 +173,8 @@ class Transport:
         return Connection(self.endpoint)
 
     def _give_back(self, connection: Connection) -> None:
+        if interrupt := INTERRUPT.get():
+            interrupt.follow(None)
         if connection.reusable():
             self._idle.append(connection)
         else:
@@ -152,6 +186,9 @@ class Transport:
                 f"{self.endpoint.url}, from {self.endpoint.source}, needs a token. "
                 "Run `treadle login`, or set TREADLE_TOKEN."
             )
+        if interrupt := INTERRUPT.get():
+            interrupt.follow(connection)
+            interrupt.check()
         status = connection.request(method, path, data, timeout)
         self.expects_manager = True
         if status != 200:
@@ -181,6 +218,8 @@ class _Outage:
         self._since, self._told = None, False
 
     def endure(self, problem: OSError | Unavailable) -> None:
+        if interrupt := INTERRUPT.get():
+            interrupt.check()
         self.begun = True
         self._since = self._since or time.monotonic()
         lasted = time.monotonic() - self._since
