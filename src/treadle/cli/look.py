@@ -74,6 +74,8 @@ def _job_row(job: JobInfo, now: float) -> tuple[object, ...]:
     why = job.waiting_on.text if job.waiting_on else job.reason or ""
     # An application's workers are stopped when it is done, so how many succeeded says nothing.
     done = None if job.spec.master and job.spec.master.must_finish else f"{job.succeeded}/{job.tasks}"
+    if job.progress:
+        done, why = f"{job.progress.percent:.0f}%", " ".join(filter(None, [job.progress.message, why]))
     return job.id, job.name, job.user, job.queue, job.state, done, elapsed, why
 
 
@@ -131,6 +133,7 @@ def _job_fields(job: JobInfo, launch: Launch | None) -> list[tuple[str, object]]
         ("Exit status", job.exit_code),
         ("Reason", job.reason),
         ("Waits", job.waiting_on and job.waiting_on.text),
+        ("Progress", job.progress and f"{job.progress.percent:.0f}% {job.progress.message}".strip()),
         ("User", job.user),
         ("Queue", job.queue),
         ("Priority", job.priority),

@@ -73,24 +73,24 @@ class Cluster:
 
     # Jobs
 
-    def submit(self, command: Command | None = None, *, stdin: bool = False, **options: object) -> Job:
+    def submit(self, /, command: Command | None = None, *, stdin: bool = False, **options: object) -> Job:
         """Takes the options of `treadle submit` as keywords. With `stdin`, feed the job through `Job.send_input`."""
         request = self._submission(command, options, stdin)
         return Job(self, self.transport.call("POST", "/jobs", JobInfo, request, repeatable=True))
 
-    def submit_file(self, path: str | os.PathLike[str], **options: object) -> Job:
+    def submit_file(self, /, path: str | os.PathLike[str], **options: object) -> Job:
         """Submits a job file. The options override it."""
         from treadle.client.jobfile import read_job_file
 
         return self.submit(**read_job_file(path, options))
 
-    def submit_script(self, path: str | os.PathLike[str], *arguments: str, **options: object) -> Job:
+    def submit_script(self, /, path: str | os.PathLike[str], *arguments: str, **options: object) -> Job:
         """Submits a copy of a script. The options override its #TREADLE and #SBATCH lines. Warns of those ignored."""
         from treadle.client.scripts import submit_script
 
         return submit_script(self, path, arguments, options)
 
-    def dry_run(self, command: Command | None = None, **options: object) -> api.Why:
+    def dry_run(self, /, command: Command | None = None, **options: object) -> api.Why:
         """Where and when such a job would start. Changes nothing."""
         request = self._submission(command, options, stdin=False)
         return self.transport.call("POST", "/dry-run", api.Why, request, repeatable=True)
@@ -190,7 +190,7 @@ class Cluster:
     def resume_node(self, node: str) -> NodeInfo:
         return self._change_node(node, drained=False)
 
-    def resize_node(self, node: str, **size: object) -> NodeInfo:
+    def resize_node(self, /, node: str, **size: object) -> NodeInfo:
         """Takes `cpus`, `memory`, `gpus` and `resource`."""
         return self._change_node(node, total=size_from_options(canonical_options(size, SIZE_OPTIONS)))
 

@@ -179,11 +179,11 @@ class Job:
         """Its tasks get SIGTERM, and are killed `grace` seconds later. Returns at once."""
         return self._act("kill", KillRequest(grace=grace))
 
-    def retry(self, **options: object) -> JobInfo:
+    def retry(self, /, **options: object) -> JobInfo:
         """Runs again the tasks that did not succeed, with these options of `submit` changed."""
         return self._act("retry", self._change(options))
 
-    def update(self, **options: object) -> JobInfo:
+    def update(self, /, **options: object) -> JobInfo:
         return self._act("update", self._change(options))
 
     def hold(self) -> JobInfo:

@@ -100,6 +100,7 @@ class Job(Timed):
         self.attempt = record.attempt
         self.failures = record.failures
         self.avoid = record.avoid
+        self.progress = record.progress
         self.deadline = None
         self.runs: dict[int, Run] = {}
         self.resting = 0
@@ -146,6 +147,7 @@ class Job(Timed):
             failures=self.failures,
             asks=tuple(ask.spec() for ask in self.asks.values() if ask.wanted and ask.grows is None),
             avoid=self.avoid,
+            progress=self.progress,
         )
 
 

@@ -64,6 +64,7 @@ def on_set_asks(state: State, event: SetAsks) -> None:
             size, partition = _size_and_partition(state, job, spec)
             check_size(state, job.queue, job.spec, partition, size, spec.count if spec.gang else 1)
     renew_lease(state, job)
+    job.progress = event.progress or job.progress  # Stored with the job's next change: it is not worth a sync.
     if event.avoid is not None and event.avoid != job.avoid:
         job.avoid = event.avoid
         state.effects.jobs[job.id] = job

@@ -1,4 +1,4 @@
-# Written by `make protos`: 980b7f130320501ac8f225b4fd8ac3f9f95611bd5d181a441436f26b646d9581
+# Written by `make protos`: 15ab19a4eb72087c2ea8a617bd1ef38ea4b847f09bd7d23e8fd395fd7ff55a6a
 # mypy: disable-error-code=type-arg
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -2142,3 +2142,23 @@ class ReplaceLabelsOnNodeRequest(_message.Message):
 class ReplaceLabelsOnNodeResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class GetFileInfoRequest(_message.Message):
+    __slots__ = ("src",)
+    SRC_FIELD_NUMBER: _ClassVar[int]
+    src: str
+    def __init__(self, src: _Optional[str] = ...) -> None: ...
+
+class HdfsFileStatus(_message.Message):
+    __slots__ = ("length", "modification_time")
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    MODIFICATION_TIME_FIELD_NUMBER: _ClassVar[int]
+    length: int
+    modification_time: int
+    def __init__(self, length: _Optional[int] = ..., modification_time: _Optional[int] = ...) -> None: ...
+
+class GetFileInfoResponse(_message.Message):
+    __slots__ = ("fs",)
+    FS_FIELD_NUMBER: _ClassVar[int]
+    fs: HdfsFileStatus
+    def __init__(self, fs: _Optional[_Union[HdfsFileStatus, _Mapping]] = ...) -> None: ...

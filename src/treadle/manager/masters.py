@@ -42,7 +42,8 @@ def token_for(manager: Manager, who: Identity, job: JobInfo) -> MasterToken:
 async def poll(manager: Manager, who: Identity, request: MasterPoll) -> MasterNews:
     def set_asks(job: Job) -> None:
         asks, release = _less_unseen(manager.core, job, request), request.release
-        manager.core.apply(SetAsks(manager.commits.now, who.caller, job.id, job.attempt, asks, release, request.avoid))
+        now, avoid, progress = manager.commits.now, request.avoid, request.progress
+        manager.core.apply(SetAsks(now, who.caller, job.id, job.attempt, asks, release, avoid, progress=progress))
 
     job = await _as_master(manager, who, set_asks)
     assert job.spec.master and who.attempt

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Final, Literal, TypeAlias
 from msgspec import Meta, Struct, convert, to_builtins
 
 from treadle.model.errors import Forbidden, Invalid, NotFound, Refused, TreadleError
-from treadle.model.jobs import AskSpec, JobSpec, JobState, Launch, RunRecord
+from treadle.model.jobs import AskSpec, JobProgress, JobSpec, JobState, Launch, RunRecord
 from treadle.model.resources import Resources
 from treadle.model.settings import Settings
 from treadle.model.views import Estimate, JobInfo
@@ -278,6 +278,7 @@ class MasterPoll(_Request, frozen=True):
     release: tuple[Id, ...] = ()
     avoid: tuple[str, ...] | None = None
     wait: Seconds = 0.0  # For news, if there is none yet; at most half of the lease.
+    progress: JobProgress | None = None
 
 
 class MasterNews(Struct, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from treadle.model.jobs import AskSpec, JobRecord, JobSpec, JobState, PastUse, RunRecord
+from treadle.model.jobs import AskSpec, JobProgress, JobRecord, JobSpec, JobState, PastUse, RunRecord
 from treadle.model.nodes import NodeChanges, NodeRecord, NodeSpec
 from treadle.model.resources import Resources
 from treadle.model.settings import Settings
@@ -99,6 +99,7 @@ class SetAsks(MasterEvent, frozen=True):
     release: tuple[int, ...] = ()  # Runs to give back, started or not.
     avoid: tuple[str, ...] | None = None
     reason: str = "Its master gave it back."  # The message of the runs in `release`.
+    progress: JobProgress | None = None
 
 
 class StartGrant(MasterEvent, frozen=True):

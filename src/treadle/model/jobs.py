@@ -14,6 +14,8 @@ from treadle.model.resources import Resources
 MASTER_TASK: Final = -1
 """The task index of a job's master."""
 
+MOST_PROGRESS_TEXT: Final = 200
+
 EXIT_TIMED_OUT: Final = 124
 EXIT_TREADLE_FAILED: Final = 125
 EXIT_KILLED: Final = 143
@@ -122,6 +124,13 @@ class AskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     gang: bool = False
 
 
+class JobProgress(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a job's master says of itself. Every user can see it."""
+
+    percent: Annotated[float, Meta(ge=0, le=100)]
+    message: Annotated[str, Meta(max_length=MOST_PROGRESS_TEXT)] = ""
+
+
 class JobRecord(Struct, kw_only=True):
     """A job as it stands. With the last run of each task that has not succeeded, it is enough to carry on."""
 
@@ -151,6 +160,7 @@ class JobRecord(Struct, kw_only=True):
     failures: int = 0  # How many of those attempts have failed in this round.
     asks: tuple[AskSpec, ...] = ()  # What the master still wants.
     avoid: tuple[str, ...] = ()  # The master's own list, beside the spec's.
+    progress: JobProgress | None = None
 
 
 class RunRecord(Struct, kw_only=True, gc=False):

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from treadle.model.jobs import ENDED_STATES, JobRecord, JobSpec, JobState
+from treadle.model.jobs import ENDED_STATES, JobProgress, JobRecord, JobSpec, JobState
 from treadle.model.resources import Resources
 
 
@@ -49,6 +49,7 @@ class JobInfo(Struct, kw_only=True):
     failed: int
     waiting_on: Refusal | None
     spec: JobSpec
+    progress: JobProgress | None = None
 
     @property
     def ended(self) -> bool:
@@ -77,6 +78,7 @@ def job_info(record: JobRecord, running: int = 0, waiting_on: Refusal | None = N
         failed=record.failed,
         waiting_on=waiting_on,
         spec=record.spec,
+        progress=record.progress,
     )
 
 
