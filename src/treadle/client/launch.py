@@ -14,7 +14,8 @@ from treadle.model.tokens import TOKEN_PREFIX
 Command: TypeAlias = str | Sequence[str | int | float | os.PathLike[str]]
 """A program and its arguments, or one line for /bin/sh."""
 
-LAUNCH_OPTIONS: Final = ("env", "clean_env", "cwd", "output", "error")
+SURROUNDINGS: Final = ("env", "clean_env", "cwd")
+LAUNCH_OPTIONS: Final = (*SURROUNDINGS, "output", "error")
 
 # These describe the submitter's login or machine, and would mislead a task.
 _SESSION_VARIABLES: Final = frozenset(
