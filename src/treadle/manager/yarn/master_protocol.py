@@ -24,7 +24,7 @@ from treadle.manager.yarn.session import Session, next_response_id
 from treadle.model.applications import Registration, Told
 from treadle.model.errors import Invalid, TreadleError
 from treadle.model.events import Caller, FinishJob, ResizeRun, SetAsks
-from treadle.model.jobs import JobState
+from treadle.model.jobs import JobProgress, JobState
 from treadle.model.resources import CPUS, check_resources
 
 
@@ -213,7 +213,11 @@ class MasterService:
                 raise Invalid("Placement constraints are not supported. Send resource requests instead.")
             wanted = asks.translate(core, self._book, job, partition, request.ask, session.newest_grant)
             release = tuple(named.id for named in request.release)
-            core.apply(SetAsks(self._manager.commits.now, _owner(job), job.id, job.attempt, wanted, release, avoid))
+            now, done = (
+                self._manager.commits.now,
+                JobProgress(100 * min(request.progress, 1)) if request.progress > 0 else None,
+            )
+            core.apply(SetAsks(now, _owner(job), job.id, job.attempt, wanted, release, avoid, progress=done))
         except TreadleError as error:
             raise RpcError(errors.INVALID_ASK, str(error)) from None
 
