@@ -13,7 +13,9 @@ from treadle.model.link import Define, Exited, Start, Stream
 
 
 class KeeperRig:
-    def __init__(self, path, uid=None):
+    def __init__(self, path, uid=None, cgroups=None):
+        self.cgroups = cgroups
+        self.use = {}  # Each run's peak memory and CPU time, which `hear` takes out of its result.
         self.path = path
         self.uid = os.geteuid() if uid is None else uid
         self.folder = WorkFolder(path / "work")
@@ -33,7 +35,7 @@ class KeeperRig:
         assert self.folder.keeper_file(self.uid, "log").read_text() == ""
 
     def connect(self):
-        self.socket, process = start_keeper(self.folder, self.uid)
+        self.socket, process = start_keeper(self.folder, self.uid, self.cgroups)
         self.socket.settimeout(PATIENCE)
         self.processes += [process] if process else []
         self._frames, self._heard = FrameReader(decode_from_keeper), deque()
@@ -49,13 +51,17 @@ class KeeperRig:
             assert data, self.folder.keeper_file(self.uid, "log").read_text()
             self._heard += self._frames.feed(data)
         assert isinstance(self._heard[0], kind), self._heard
-        return self._heard.popleft()
+        heard = self._heard.popleft()
+        for exited in {Exited: [heard], Holding: getattr(heard, "exited", [])}.get(kind, ()):
+            self.use[exited.run] = exited.peak_memory, exited.cpu_seconds
+            exited.peak_memory = exited.cpu_seconds = None
+        return heard
 
-    def start(self, run, command, env=None, **launch):
+    def start(self, run, command, env=None, memory=0, **launch):
         """Each run is its own job. A command in one string is for the shell."""
         command = ("sh", "-c", command) if isinstance(command, str) else tuple(command)
         launch = Launch(command=command, env=env or {}, **{"cwd": str(self.path), **launch})
-        self.tell(Define(run, "ann", 1, launch), Start(run, run, 0, 1, 2.5, ""))
+        self.tell(Define(run, "ann", 1, launch), Start(run, run, 0, 1, 2.5, "", memory=memory))
 
     def run(self, run, command, **launch):
         self.start(run, command, **launch)

@@ -12,15 +12,18 @@ from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import WebSocketException
 
 from treadle.agent.accounts import Accounts
+from treadle.agent.cgroups import find_hierarchy
+from treadle.agent.condition import Check, MemoryPressure, Monitor
 from treadle.agent.dial import Dialer, hosts_of
 from treadle.agent.folder import WorkFolder
+from treadle.agent.gpus import Gpus
 from treadle.agent.keeper.protocol import Watch
 from treadle.agent.keepers import Keepers
 from treadle.agent.link import AgentLink
 from treadle.agent.logs import Logs
 from treadle.agent.machine import free_port
 from treadle.agent.options import AgentOptions
-from treadle.agent.system import SYSTEM
+from treadle.agent.system import SYSTEM, Linux
 from treadle.agent.yarn.door import Door
 from treadle.agent.yarn.scratch import Scratch
 from treadle.model.errors import Refused, TreadleError
@@ -39,6 +42,7 @@ from treadle.model.link import (
     PortFound,
     Read,
     Rejected,
+    Report,
     Undefine,
     Welcome,
     decode_from_manager,
@@ -48,6 +52,7 @@ from treadle.model.nodes import NodeSpec
 
 _RETRY_LEAST: Final = 0.02
 _RETRY_MOST: Final = 10.0
+_GUEST_FREE_PART: Final = 20
 _PORTS_REMEMBERED: Final = 256
 
 log = logging.getLogger(__name__)
@@ -55,6 +60,7 @@ log = logging.getLogger(__name__)
 
 class Agent:
     _keepers: Keepers
+    _monitor: Monitor
 
     def __init__(
         self, folder: WorkFolder, spec: NodeSpec, accounts: Accounts, dialer: Dialer, options: AgentOptions
@@ -65,14 +71,28 @@ class Agent:
         self._accounts = accounts
         self._dialer = dialer
         self._host = options.host
+        self._options = options
+        self._cgroups = find_hierarchy() if isinstance(SYSTEM, Linux) and not options.no_cgroups else None
         self._scratch = Scratch(folder, options)
         self._door = Door(folder, options.hadoop_listen, self._scratch)
         self._welcomed = False
         self._has_news = asyncio.Event()
-        self._link: AgentLink = AgentLink(accounts.uid_for, lambda run: self._logs.on_output(run), self._prepare)
+        self._link: AgentLink = AgentLink(
+            accounts.uid_for, lambda run: self._logs.on_output(run), self._prepare, free_port
+        )
         self._logs: Logs = Logs(
             folder, accounts.account_of, self._link.is_live, lambda run, on: self._link.direct(Watch(run, on))
         )
+
+    def _make_monitor(self, options: AgentOptions) -> Monitor:
+        least = options.min_free_memory
+        if least is None and options.guest:
+            least = SYSTEM.memory() // _GUEST_FREE_PART
+        checks: list[Check] = [MemoryPressure(least)] if least else []
+        ids, base, gpus = self._spec.gpu_ids, self._folder.identity.mark_base, None
+        if ids and not ids[0].isdecimal():  # Numbers stand for no hardware.
+            gpus = Gpus(ids, lambda mark: self._link.is_live(mark - base), self._link.granted_gpus)
+        return Monitor(self._cgroups, checks, gpus)
 
     async def run(self) -> None:
         main = asyncio.current_task()
@@ -81,11 +101,15 @@ class Agent:
             asyncio.get_running_loop().add_signal_handler(number, main.cancel)
         try:
             async with asyncio.TaskGroup() as tasks:
-                self._keepers = Keepers(self._folder, self._link, tasks, self._has_news.set)
+                self._keepers = Keepers(
+                    self._folder, self._link, tasks, self._has_news.set, self._cgroups, self._options.guest
+                )
                 await self._keepers.recover()
                 if self._accounts.own_uid != 0 or self._accounts.allow_root:  # So that the first job need not wait.
                     self._link.keepers_wanted.add(self._accounts.own_uid)
                     self._keepers.flush()
+                self._monitor = self._make_monitor(self._options)
+                tasks.create_task(self._monitor.watch(self._report))
                 tasks.create_task(self._door.serve())
                 await self._stay_connected()
         except asyncio.CancelledError:
@@ -114,10 +138,10 @@ class Agent:
         own_host, manager_host = hosts_of(connection)
         identity = self._folder.identity
         host, rpc_port = self._door.announce(self._host, own_host)
-        spec = structs.replace(self._spec, host=host, rpc_port=rpc_port, http_port=rpc_port)
+        spec = structs.replace(self._spec, host=host, rpc_port=rpc_port, http_port=rpc_port, condition=self._monitor.report.condition)
         hello = Hello(PROTOCOL, identity.cluster, identity.folder, spec, manager_host, *self._link.connected())
         hello.jobs = self._scratch.jobs
-        self._link.to_manager.append(hello)
+        self._link.to_manager += [hello, self._monitor.report, *self._link.listening()]
         self._has_news.set()
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -171,6 +195,10 @@ class Agent:
                 raise Refused(message.reason.replace("{work_dir}", str(self._folder.path)))
             case _:
                 self._link.from_manager(message)
+
+    def _report(self, report: Report) -> None:
+        self._link.tell_manager(report)
+        self._has_news.set()
 
     def _call_manager(self, call: GrantCall) -> None:
         self._link.to_manager.append(call)

@@ -12,6 +12,7 @@ from typing import Final
 
 from msgspec import json
 
+from treadle.agent.cgroups import Hierarchy, sweep
 from treadle.agent.folder import WorkFolder
 from treadle.agent.keeper.journal import replay
 from treadle.agent.keeper.protocol import FrameReader, Holding, KeeperSetup, decode_from_keeper, frame
@@ -20,12 +21,15 @@ from treadle.model.home import open_private, socket_address
 
 _TRIES: Final = 3
 _GREETING_WAIT: Final = 3.0
+_SWEEP_DELAYS: Final = (1.0, 5.0, 60.0)
 _IDLE_CHECK: Final = 60.0
 
 log = logging.getLogger(__name__)
 
 
-def start_keeper(folder: WorkFolder, uid: int) -> tuple[socket.socket, subprocess.Popen[bytes] | None]:
+def start_keeper(
+    folder: WorkFolder, uid: int, cgroups: Hierarchy | None = None, guest: bool = False
+) -> tuple[socket.socket, subprocess.Popen[bytes] | None]:
     """Connects to the account's keeper. If it has to be started first, its process is returned too."""
     path = folder.keeper_file(uid, "sock")
     with ExitStack() as closer, ExitStack() as on_error, socket_address(path) as address:
@@ -47,7 +51,9 @@ def start_keeper(folder: WorkFolder, uid: int) -> tuple[socket.socket, subproces
             logs = folder.open_logs(uid)
             closer.callback(os.close, logs)
             identity = folder.identity
-            setup = KeeperSetup(uid, identity.node, identity.mark_base, listener.fileno(), (first, second), logs)
+            setup = KeeperSetup(
+                uid, identity.node, identity.mark_base, listener.fileno(), (first, second), logs, cgroups, guest
+            )
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "treadle.agent.keeper", json.encode(setup).decode()],
                 stdin=subprocess.DEVNULL,
@@ -86,7 +92,17 @@ class _Connection(asyncio.Protocol):
 
 
 class Keepers:
-    def __init__(self, folder: WorkFolder, link: AgentLink, tasks: asyncio.TaskGroup, wake: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        folder: WorkFolder,
+        link: AgentLink,
+        tasks: asyncio.TaskGroup,
+        wake: Callable[[], None],
+        cgroups: Hierarchy | None,
+        guest: bool,
+    ) -> None:
+        self._cgroups = cgroups
+        self._guest = guest
         self._folder = folder
         self._link = link
         self._tasks = tasks
@@ -98,6 +114,9 @@ class Keepers:
     async def recover(self) -> None:
         """Learns of every run that earlier agents left."""
         accounts = self._folder.accounts()
+        sweep(self._cgroups)
+        if accounts:
+            self._sweep_soon()
         self._link.keepers_wanted |= accounts
         self.flush()
         with suppress(TimeoutError):
@@ -113,6 +132,11 @@ class Keepers:
                 self._link.adopt(uid, Holding(running, [exited for exited in runs.values() if exited]))
                 if uid not in self._tended:
                     self._link.keeper_failed(uid, "Its keeper died, and no other could be started.")
+
+    def _sweep_soon(self) -> None:
+        """A dead keeper's cgroups are empty once the next one has killed its tasks."""
+        for delay in _SWEEP_DELAYS:
+            asyncio.get_running_loop().call_later(delay, sweep, self._cgroups)
 
     def _silent(self, accounts: set[int]) -> bool:
         return any(
@@ -156,7 +180,7 @@ class Keepers:
     async def _hold_connection(self, uid: int) -> bool:
         """Until it closes. Says whether the keeper ever answered."""
         loop = asyncio.get_running_loop()
-        keeper, process = start_keeper(self._folder, uid)
+        keeper, process = start_keeper(self._folder, uid, self._cgroups, self._guest)
         connection = self._connections[uid] = _Connection(uid, self._link, self._on_news)
         try:
             await loop.create_unix_connection(lambda: connection, sock=keeper)
@@ -171,4 +195,5 @@ class Keepers:
             self._link.keeper_gone(uid)
         if process:
             loop.call_later(1, process.poll)
+        self._sweep_soon()
         return connection.greeted

@@ -1,10 +1,12 @@
 """The agent's end of the link: which runs it holds, and what to tell the manager and the keepers. It does no I/O."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
+
+from msgspec import structs
 
 from treadle.agent.keeper.program import EXIT_CANNOT_RUN
-from treadle.agent.keeper.protocol import FromKeeper, Holding, ToKeeper, Watch, Wrote
+from treadle.agent.keeper.protocol import TASK_NOT_RUNNING, FromKeeper, Holding, ToKeeper, Watch, Wrote
 from treadle.model.errors import TreadleError
 from treadle.model.link import (
     Define,
@@ -14,11 +16,15 @@ from treadle.model.link import (
     FromAgent,
     Input,
     InputTaken,
+    Listening,
+    Resize,
     RunOrder,
+    Signal,
     Start,
     Stop,
     Suspend,
     Undefine,
+    Visit,
 )
 
 _NO_ACCOUNT = -1
@@ -27,11 +33,12 @@ _NO_ACCOUNT = -1
 class _Held:
     """A run that has not ended. Until its keeper is ready, what that must be told waits here."""
 
-    __slots__ = ("account", "backlog", "start")
+    __slots__ = ("account", "backlog", "listening", "start")
 
     def __init__(self, account: int, start: tuple[Define, Start] | None) -> None:
         self.account = account
         self.start = start  # None for one that an earlier agent started.
+        self.listening: Listening | None = None
         self.backlog: list[ToKeeper] = []
 
 
@@ -41,12 +48,15 @@ class AgentLink:
         uid_for: Callable[[str], int],
         on_output: Callable[[int], None],
         prepare: Callable[[Define, int], Define] = lambda define, _: define,
+        find_port: Callable[[Container[int]], int] = lambda _: 0,
     ) -> None:
         """`on_output` hears of each run that has ended, and of each watched one that may have written.
 
         `prepare` makes a Define ready for an account's keeper, or refuses it.
         """
         self._prepare = prepare
+        self._find_port = find_port
+        self._ports: dict[int, int] = {}  # By run.
         self.to_manager: list[FromAgent] = []
         self.to_keepers: dict[int, list[ToKeeper]] = defaultdict(list)
         self.keepers_wanted: set[int] = set()
@@ -63,6 +73,13 @@ class AgentLink:
         """The runs and the results for a Hello."""
         self._connected = True
         return list(self._held), [exited for _, exited in self._results.values()]
+
+    def listening(self) -> list[Listening]:
+        return [held.listening for held in self._held.values() if held.listening]
+
+    def granted_gpus(self) -> set[str]:
+        """Not those of runs that an earlier agent started. Any thread may ask."""
+        return {gpu for held in list(self._held.values()) if held.start for gpu in held.start[1].gpus.split(",")}
 
     def disconnected(self) -> None:
         self._connected = False
@@ -81,6 +98,8 @@ class AgentLink:
         match order:
             case Start():
                 self._start(order)
+            case Visit():
+                self._visit(order)
             case Forget():
                 self._forget(order.runs)
             case Define():
@@ -96,18 +115,18 @@ class AgentLink:
             case _:
                 self.direct(order)
 
-    def direct(self, order: Stop | Suspend | Input | Watch) -> None:
+    def direct(self, order: Stop | Suspend | Resize | Signal | Input | Watch) -> None:
         held = self._held.get(order.run)
         if held and held.account in self._ready:
             self.to_keepers[held.account].append(order)
-            if isinstance(order, Stop | Suspend):  # If that keeper dies before it has the run, the next must hear too.
+            if isinstance(order, Stop | Suspend | Resize):  # The next keeper must hear too, if this one dies first.
                 held.backlog = [*(old for old in held.backlog if type(old) is not type(order)), order]
         elif held:
             held.backlog.append(order)
         elif order.run in self._expected:
             self._expected[order.run].append(order)
         elif isinstance(order, Input):
-            self._tell_manager(InputTaken(order.run, False))
+            self.tell_manager(InputTaken(order.run, False))
 
     def _start(self, start: Start) -> None:
         if start.run in self._held or start.run in self._results:
@@ -117,12 +136,25 @@ class AgentLink:
         if isinstance(account, TreadleError):
             self._end(_NO_ACCOUNT, Exited(start.run, EXIT_CANNOT_RUN, str(account), launched=False))
             return
+        if define.launch.port:
+            port = self._ports[start.run] = self._find_port(set(self._ports.values()))
+            start = structs.replace(start, port=port, env=start.env | {"TREADLE_PORT": str(port)})
         held = self._held[start.run] = _Held(account, (define, start))
         held.backlog = backlog or held.backlog
         if account in self._ready:
             self._hand_over(held, start_it=True)
         else:
             self.keepers_wanted.add(account)
+
+    def _visit(self, visit: Visit) -> None:
+        if (host := self._held.get(visit.host)) is None:
+            self._end(_NO_ACCOUNT, Exited(visit.run, None, TASK_NOT_RUNNING, launched=False))
+            return
+        self._held[visit.run] = _Held(host.account, None)
+        if host.account in self._ready:
+            self.to_keepers[host.account].append(visit)
+        else:
+            self._end(_NO_ACCOUNT, Exited(visit.run, None, TASK_NOT_RUNNING, launched=False))
 
     def _hand_over(self, held: _Held, *, start_it: bool) -> None:
         orders = self.to_keepers[held.account]
@@ -159,7 +191,10 @@ class AgentLink:
                 for run in news.runs:
                     self._on_output(run)
             case InputTaken():
-                self._tell_manager(news)
+                self.tell_manager(news)
+            case Listening() if news.run in self._held:
+                self._held[news.run].listening, self._ports[news.run] = news, news.port
+                self.tell_manager(news)
             case Holding():
                 self._greeted(account, news)
 
@@ -198,10 +233,11 @@ class AgentLink:
 
     def _end(self, account: int, exited: Exited) -> None:
         self._held.pop(exited.run, None)
+        self._ports.pop(exited.run, None)
         self._results[exited.run] = account, exited
-        self._tell_manager(exited)
+        self.tell_manager(exited)
         self._on_output(exited.run)
 
-    def _tell_manager(self, message: FromAgent) -> None:
+    def tell_manager(self, message: FromAgent) -> None:
         if self._connected:
             self.to_manager.append(message)

@@ -120,7 +120,12 @@ class Logs:
     def _cursor(self, read: Read) -> Iterator[_Step]:
         error = None
         try:
-            yield from self._outputs(read, self._account_of(read.user))
+            uid = self._account_of(read.user)
+            try:
+                yield from self._outputs(read, uid)
+            finally:
+                if read.run < 0:  # A visit's output is for this one reader.
+                    self._folder.delete_logs(uid, read.job, read.run)
         except FileNotFoundError:
             error = "The task never started there, or the agent's work folder was replaced."
         except OSError as failure:

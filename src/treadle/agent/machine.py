@@ -14,6 +14,7 @@ from treadle.agent.system import SYSTEM
 from treadle.model.errors import Invalid
 from treadle.model.nodes import NodeSpec
 from treadle.model.resources import CPUS, GPUS, MEMORY, MOST_GPUS_ON_A_NODE, check_resources
+from treadle.model.units import MIB
 
 _GANG_PORTS: Final = range(20000, 32768)  # Below those that kernels give to outgoing connections.
 
@@ -29,7 +30,7 @@ def describe_node(options: AgentOptions, name: str, accounts: Accounts) -> NodeS
     gpus = choose_gpus([] if options.gpus == 0 else find_gpus(), os.environ.get("CUDA_VISIBLE_DEVICES"), options.gpus)
     total = {
         CPUS: SYSTEM.cpus() if options.cpus is None else options.cpus,
-        MEMORY: SYSTEM.memory() if options.memory is None else options.memory,
+        MEMORY: _memory_offered(options.guest) if options.memory is None else options.memory,
         **({GPUS: len(gpus)} if gpus else {}),
     }
     if twice := {CPUS, MEMORY, GPUS} & options.resources.keys():
@@ -46,6 +47,10 @@ def describe_node(options: AgentOptions, name: str, accounts: Accounts) -> NodeS
         only_user=accounts.only_user,
         allow_root=accounts.allow_root,
     )
+
+
+def _memory_offered(guest: bool) -> int:
+    return SYSTEM.memory() * 3 // 4 // MIB * MIB if guest else SYSTEM.memory()
 
 
 def find_gpus() -> list[Gpu]:

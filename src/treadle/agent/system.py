@@ -1,13 +1,14 @@
-"""Every call that only Linux has, and a portable stand-in for each.
+"""Every call that only Linux has, apart from cgroups.py, and a portable stand-in for each.
 
 TREADLE_PORTABLE=1 picks the stand-in on Linux too, so that it can be tested there.
 """
 
 import ctypes
 import os
+import re
 import resource
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
@@ -29,6 +30,21 @@ class Process(NamedTuple):
     mark: int | None  # A number that it inherited from the task that it belongs to.
 
 
+class Ended(NamedTuple):
+    """A child that has been reaped. Its use includes that of the children that it waited for."""
+
+    pid: int
+    exit_code: int
+    cpu_seconds: float
+    peak_memory: int  # Of the largest one.
+    mark: int | None
+
+
+def _ended(pid: int, status: int, usage: resource.struct_rusage, mark: int | None = None) -> Ended:
+    code, unit = os.waitstatus_to_exitcode(status), 1 if sys.platform == "darwin" else 1024
+    return Ended(pid, code if code >= 0 else 128 - code, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit, mark)
+
+
 class Portable:
     """Marks travel in the environment, and every task's end costs a look at all processes."""
 
@@ -41,6 +57,47 @@ class Portable:
 
     def memory(self) -> int:
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+    def available_memory(self) -> int:
+        import psutil
+
+        return psutil.virtual_memory().available
+
+    def resident(self, pid: int) -> int:
+        """Bytes of memory that a process holds, or 0 if that cannot be read."""
+        import psutil
+
+        with suppress(psutil.Error):
+            return psutil.Process(pid).memory_info().rss
+        return 0
+
+    def resident_share(self, pid: int) -> int:
+        """Slower, but pages that several processes hold are not counted twice."""
+        import psutil
+
+        with suppress(psutil.Error):
+            return psutil.Process(pid).memory_full_info().uss
+        return 0
+
+    def surroundings(self, pid: int) -> tuple[dict[bytes, bytes], bytes]:
+        """A process's environment and folder."""
+        import psutil
+
+        try:
+            env, folder = psutil.Process(pid).environ(), psutil.Process(pid).cwd()
+        except psutil.Error as error:
+            raise OSError(0, str(error)) from None
+        return {os.fsencode(name): os.fsencode(value) for name, value in env.items()}, os.fsencode(folder)
+
+    def lower_session(self, pid: int, niceness: int) -> bool:
+        """Makes a niceness count against other sessions too. False: try again later."""
+        return True
+
+    def reap(self, known: Container[int]) -> Iterator[Ended]:
+        """The children that have ended. Those that are not `known` come with their marks, if those can be read."""
+        with suppress(ChildProcessError):
+            while (child := os.wait4(-1, os.WNOHANG))[0]:
+                yield _ended(*child)
 
     def adopt_orphans(self) -> None:
         """Makes this process the parent of each descendant that loses its own. Call it on the main thread."""
@@ -66,7 +123,7 @@ class Portable:
             if not fresh:
                 break
             seen |= fresh
-            found += filter(None, map(self._process, fresh))
+            found += filter(None, map(self.process, fresh))
         return found
 
     def _pids(self) -> set[int]:
@@ -74,7 +131,7 @@ class Portable:
 
         return set(psutil.pids())
 
-    def _process(self, pid: int) -> Process | None:
+    def process(self, pid: int) -> Process | None:
         import psutil
 
         with suppress(psutil.Error, OSError):
@@ -113,6 +170,42 @@ class Linux(Portable):
         limits = (*_cgroup_values("", "memory.max"), *_cgroup_values("memory", "memory.limit_in_bytes"))
         return min([super().memory(), *(int(limit) for (limit,) in limits if limit.isdigit())])
 
+    def available_memory(self) -> int:
+        v2 = _cgroup_values("", "memory.max", "memory.current", "memory.stat")
+        v1 = _cgroup_values("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "memory.stat")
+        rooms = [_kibibytes("/proc/meminfo", b"MemAvailable") or self.memory()]
+        for limit, used, stat in (*v2, *v1):
+            if limit.isdigit():  # Version 1 lists each count twice, and the second covers the cgroups beneath.
+                cached = dict(re.findall(r"(?m)^(?:total_)?((?:in)?active_file) (\d+)$", stat))
+                rooms.append(int(limit) - int(used) + sum(map(int, cached.values())))
+        return max(min(rooms), 0)
+
+    def resident(self, pid: int) -> int:
+        return _kibibytes(f"/proc/{pid}/status", b"RssAnon|RssShmem")  # The kernel takes back files' pages.
+
+    def resident_share(self, pid: int) -> int:
+        return _kibibytes(f"/proc/{pid}/smaps_rollup", b"Pss_Anon|Pss_Shmem") or self.resident(pid)
+
+    def surroundings(self, pid: int) -> tuple[dict[bytes, bytes], bytes]:
+        entries = (entry.partition(b"=") for entry in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"))
+        return {name: value for name, _, value in entries if name}, os.readlink(b"/proc/%d/cwd" % pid)
+
+    def lower_session(self, pid: int, niceness: int) -> bool:
+        try:
+            Path(f"/proc/{pid}/autogroup").write_text(str(niceness))
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)  # The kernel takes ten such changes a second.
+        return True
+
+    def reap(self, known: Container[int]) -> Iterator[Ended]:
+        with suppress(ChildProcessError):
+            while child := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                mark = None
+                if child.si_pid not in known:
+                    with suppress(OSError):
+                        mark = _read_mark(child.si_pid, os.getpid())
+                yield _ended(*os.wait4(child.si_pid, 0), mark)
+
     def adopt_orphans(self) -> None:
         if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))):
             raise OSError(ctypes.get_errno(), "Cannot become a subreaper")
@@ -148,7 +241,7 @@ class Linux(Portable):
     def _pids(self) -> set[int]:
         return {int(name) for name in os.listdir("/proc") if name.isdigit()}
 
-    def _process(self, pid: int) -> Process | None:
+    def process(self, pid: int) -> Process | None:
         try:
             with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
                 state, parent, group, session, *rest = file.read(1024).rpartition(b")")[2].split(maxsplit=18)
@@ -157,6 +250,13 @@ class Linux(Portable):
             return Process(pid, int(parent), int(group), int(session), _read_mark(pid, int(parent)))
         except (OSError, ValueError):
             return None
+
+
+def _kibibytes(path: str, names: bytes) -> int:
+    """In bytes, the sum of these lines of a file in /proc."""
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        return 1024 * sum(map(int, re.findall(rb"(?m)^(?:%b):\s+(\d+) kB" % names, file.readall())))
+    return 0
 
 
 def _read_mark(pid: int, parent: int) -> int | None:

@@ -1,29 +1,37 @@
 """Tasks' output and input, carried over the agents' links. Output stays on the node that ran the task."""
 
 import asyncio
+import secrets
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from itertools import count
-from typing import Final, Self
+from typing import Final, NamedTuple, Self
+
+from msgspec import structs
 
 from treadle.model.errors import Refused
-from treadle.model.jobs import RunRecord, RunState
+from treadle.model.jobs import Launch, RunRecord, RunState, Window
 from treadle.model.link import (
     INPUT_BYTES_MOST,
     CloseChannel,
     Credit,
+    Exited,
     FromManager,
     Input,
     InputTaken,
     Output,
     OutputEnd,
     Read,
+    Stop,
     Stream,
+    Visit,
 )
 
 RETURN_WAIT: Final = 3.0
 """For this long after a node went away or the manager started, a reader waits for the node instead of failing."""
+VISIT_GRACE: Final = 1.0
 
 
 class _Source:
@@ -123,8 +131,14 @@ class LogReader:
             self._streams._close(self._channels.popitem()[1])
 
 
+class OpenVisit(NamedTuple):
+    run: RunRecord  # Its host's, under the visit's own id: it is read and fed like any run.
+    exited: asyncio.Future[Exited | None]  # None: the link broke.
+
+
 class Streams:
     def __init__(self) -> None:
+        self.visits: dict[int, OpenVisit] = {}
         self._started = time.monotonic()
         self._senders: dict[str, Callable[[FromManager], None]] = {}
         self._away_since: dict[str, float] = {}
@@ -135,7 +149,27 @@ class Streams:
     def reader(self) -> LogReader:
         return LogReader(self)
 
-    async def write_input(self, run: RunRecord, data: bytes, *, eof: bool = False, offset: int | None = None) -> bool:
+    @contextmanager
+    def visit(self, host: RunRecord, launch: Launch) -> Iterator[OpenVisit]:
+        """Starts a command inside a live run, whose node is up. It is stopped when the block ends."""
+        number = -1 - secrets.randbits(52)  # An agent may still hold those of an earlier manager.
+        visit = OpenVisit(structs.replace(host, id=number), asyncio.get_running_loop().create_future())
+        self.visits[number] = visit
+        self._send(host.node, Visit(number, host.id, launch))
+        try:
+            yield visit
+        finally:
+            del self.visits[number]
+            self.run_ended(number)
+            self._send(host.node, Stop(number, VISIT_GRACE))
+
+    def visit_ended(self, node: str, exited: Exited) -> None:
+        if (visit := self.visits.get(exited.run)) and visit.run.node == node and not visit.exited.done():
+            visit.exited.set_result(exited)
+
+    async def write_input(
+        self, run: RunRecord, data: bytes, *, eof: bool = False, offset: int | None = None, window: Window | None = None
+    ) -> bool:
         """Feeds a committed run whose Launch has `stdin`. Of a job's list of tasks, only task 0 has input.
 
         Returns when the task's pipe has taken it all; False if the task reads no more. With `offset`, the place of
@@ -150,7 +184,7 @@ class Streams:
                 taken: asyncio.Future[bool | None] = asyncio.get_running_loop().create_future()
                 self._inputs[run.id] = run.node, taken
                 place = None if offset is None else offset + start
-                self._send(run.node, Input(run.id, place, data[start:end], eof and end >= len(data)))
+                self._send(run.node, Input(run.id, place, data[start:end], eof and end >= len(data), window))
                 answer = await asyncio.shield(taken)
             if answer is None:
                 raise Refused(f"The node {run.node} is away, so its task can get no input now.")
@@ -173,6 +207,9 @@ class Streams:
             self._await_return(channel)
         for run in [run for run, (place, _) in self._inputs.items() if place == node]:
             self._inputs.pop(run)[1].set_result(None)
+        for visit in self.visits.values():
+            if visit.run.node == node and not visit.exited.done():
+                visit.exited.set_result(None)
 
     def give_up(self, node: str) -> None:
         """The node is down or removed, so not even followers wait for it."""
@@ -221,7 +258,7 @@ class Streams:
     def _fail(self, channel: _Channel, followers_too: bool) -> None:
         if channel.node in self._senders:
             return
-        for run in [run for run, source in channel.sources.items() if followers_too or not source.follow]:
+        for run in [run for run, source in channel.sources.items() if followers_too or not source.follow or run < 0]:
             error = (
                 f"The output of run {run} is on the node {channel.node}, which is away. "
                 "It can be read when that node's agent is back."

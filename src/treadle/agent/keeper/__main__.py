@@ -14,6 +14,8 @@ from typing import Final
 
 from msgspec import json
 
+from treadle.agent.cgroups import KeeperGroup
+from treadle.agent.keeper.limits import GUEST_NICENESS, GUEST_WEIGHT
 from treadle.agent.keeper.protocol import FrameReader, KeeperSetup, decode_to_keeper, frame
 from treadle.agent.keeper.tasks import Tasks, container_program
 from treadle.agent.system import SYSTEM
@@ -24,9 +26,9 @@ _RECEIVE_BYTES: Final = 64 * 1024
 
 
 class Keeper:
-    def __init__(self, setup: KeeperSetup, account_env: dict[str, str]) -> None:
+    def __init__(self, setup: KeeperSetup, group: KeeperGroup | None, account_env: dict[str, str]) -> None:
         self._selector = DefaultSelector()
-        self._tasks = Tasks(setup, self._selector, account_env)
+        self._tasks = Tasks(setup, self._selector, group, account_env)
         self._agent: socket.socket | None = None
         self._frames = FrameReader(decode_to_keeper)
         self._unsent = b""
@@ -49,7 +51,7 @@ class Keeper:
         tasks = self._tasks
         self._accept()  # The agent that starts a keeper has connected already.
         while tasks.live or (self._agent and not tasks.quitting) or not (tasks.save() or tasks.quitting):
-            look_at = min(tasks.trees.next_look(), tasks.tend_at)
+            look_at = min(tasks.trees.next_look(), tasks.tend_at, tasks.limits.look_at)
             timeout = None if look_at == inf else min(look_at - time.monotonic(), _SLEEP_MOST)
             for key, _ in self._selector.select(timeout):
                 key.data()
@@ -132,11 +134,21 @@ def main() -> None:
     setup = json.decode(sys.argv[1], type=KeeperSetup)
     for file in (setup.listener, setup.logs, *setup.journals):
         os.set_inheritable(file, False)
+    if setup.guest:
+        os.nice(GUEST_NICENESS)  # Before any thread starts: on Linux each has its own.
+    group = None
+    if setup.cgroups:
+        try:
+            group = KeeperGroup(setup.cgroups, setup.uid, GUEST_WEIGHT if setup.guest else 1)
+        except OSError as error:
+            print(f"Cannot make cgroups, so memory is watched instead: {error}", file=sys.stderr, flush=True)
     SYSTEM.adopt_orphans()
     os.chdir("/")
-    keeper = Keeper(setup, become(setup.uid))
+    keeper = Keeper(setup, group, become(setup.uid))
     gc.freeze()
     keeper.run()
+    if group:
+        group.close()
     os._exit(0)  # The agent's connection closes only now, so its end means that the keeper is gone.
 
 

@@ -1,6 +1,7 @@
 """A task's standard files. They are pipes, so `> /dev/stderr` truncates nothing, and a silent task costs no file."""
 
 import os
+import termios
 from collections.abc import Callable
 from contextlib import suppress
 from selectors import EVENT_READ, EVENT_WRITE, BaseSelector
@@ -9,6 +10,7 @@ from typing import Final
 from treadle.agent.keeper.journal import write_all
 from treadle.model.link import Input, Stream
 
+_END_OF_INPUT: Final = b"\x04"
 _PIPE_BYTES: Final = 64 * 1024
 _DRAIN_READS_MOST: Final = 32  # More than the largest pipe holds. A writer outside the tree must not hold the keeper.
 
@@ -48,6 +50,8 @@ class OutputPipe:
             data = os.read(self._pipe, _PIPE_BYTES)
         except BlockingIOError:
             return False
+        except OSError:  # A terminal ends with EIO.
+            data = b""
         if not data:
             self._close()
             return False
@@ -89,9 +93,13 @@ class InputPipe:
         self._eof = False
         self._blocked = False
         self._owes_answer = False
+        self._is_terminal = os.isatty(pipe)
+        self._in_line = False
         os.set_blocking(pipe, False)
 
     def feed(self, message: Input) -> None:
+        if message.window and self._is_terminal and self._pipe is not None:
+            termios.tcsetwinsize(self._pipe, message.window)
         repeated = 0 if message.offset is None else self._received_bytes - message.offset
         if repeated < 0:
             self._taken(False)  # It was meant for an earlier run of the task. This one must get the beginning first.
@@ -99,6 +107,9 @@ class InputPipe:
         fresh = message.data[repeated:]
         self._received_bytes += len(fresh)
         self._unwritten += fresh
+        self._in_line = not fresh.endswith((b"\n", b"\r")) if fresh else self._in_line
+        if message.eof and self._is_terminal and not self._eof:
+            self._unwritten += _END_OF_INPUT * (1 + self._in_line)  # Within a line, the first only sends that line.
         self._eof |= message.eof
         self._owes_answer = True
         self._write()
@@ -110,7 +121,7 @@ class InputPipe:
         except BlockingIOError:
             self._set_blocked(True)
             return
-        except BrokenPipeError:
+        except OSError:
             self._eof = True
         if self._eof or self._pipe is None:
             self.close()

@@ -6,12 +6,13 @@ import re
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Final, Protocol
+from typing import Any, Final, Protocol
 
 from treadle.agent.system import SYSTEM
 from treadle.agent.task_files import TaskFiles
 from treadle.agent.task_files import raw as raw
 from treadle.model.errors import Refused
+from treadle.model.jobs import Launch
 from treadle.model.link import Define, Exited, Start, Stream
 
 EXIT_CANNOT_RUN: Final = 126
@@ -43,7 +44,9 @@ class Program:
 
     def __init__(self, define: Define, node: str, account_env: dict[str, str]) -> None:
         launch = define.launch
-        self.has_input = launch.stdin
+        self.has_input = bool(launch.stdin)
+        self.window = launch.pty
+        self._is_container = launch.container is not None
         self._umask = launch.umask
         self._node = node
         self._arguments = [raw(argument) for argument in launch.command]
@@ -93,7 +96,7 @@ class Program:
                 self._executable,
                 self._arguments,
                 env,
-                file_actions=[(os.POSIX_SPAWN_DUP2, file, number) for number, file in enumerate(standard_files)],
+                file_actions=self._file_actions(standard_files),
                 setsid=True,
                 setsigmask=(),
                 setsigdef=ALL_SIGNALS,
@@ -107,6 +110,28 @@ class Program:
         finally:
             closer.close()
             os.umask(own_umask)
+
+    def _file_actions(self, standard_files: Sequence[int]) -> list[tuple[Any, ...]]:
+        actions: list[tuple[Any, ...]] = [
+            (os.POSIX_SPAWN_DUP2, file, place) for place, file in enumerate(standard_files)
+        ]
+        for place, file in enumerate(standard_files) if self.window else ():
+            if os.isatty(file):  # A session's leader that opens a terminal gets its signals and its job control.
+                actions[place] = (os.POSIX_SPAWN_OPEN, place, os.ttyname(file), os.O_RDWR, 0)
+        return actions
+
+    def visitor(self, start: Start, pid: int, launch: Launch) -> "Program":
+        """Another command, with the folder and the environment that this run began with."""
+        visitor = Program(Define(start.job, "", 1, launch), self._node, {"HOME": "/"})
+        env, visitor._folder = self.environment(start), self._folder
+        if self._is_container:  # A shell has worked out its variables.
+            try:
+                env, visitor._folder = SYSTEM.surroundings(pid)
+            except OSError as error:
+                raise CannotStart(f"Cannot read the container's environment: {error.strerror}.") from None
+        visitor._env = {b"PATH": b"/usr/bin:/bin"} | env | {raw(name): raw(text) for name, text in launch.env.items()}
+        visitor._umask = self._umask
+        return visitor
 
     def sidecar(self, run: int, open_log: Callable[[Stream], int], wrote: Callable[[], None]) -> Sidecar | None:
         return self._files.script_copy(run)

@@ -6,20 +6,26 @@ from typing import Final, Generic, TypeAlias, TypeVar
 
 from msgspec import Struct, msgpack
 
+from treadle.agent.cgroups import Hierarchy
 from treadle.model.link import (
     Define,
     Exited,
     Forget,
     Input,
     InputTaken,
+    Listening,
     Message,
+    Resize,
+    Signal,
     Start,
     Stop,
     Suspend,
     Undefine,
+    Visit,
     encode_frame,
 )
 
+TASK_NOT_RUNNING: Final = "The task has not started yet, or has just ended."
 _LENGTH: Final = struct.Struct("!I")
 M = TypeVar("M")
 
@@ -33,6 +39,8 @@ class KeeperSetup(Struct):
     listener: int
     journals: tuple[int, int]
     logs: int
+    cgroups: Hierarchy | None
+    guest: bool
 
 
 class Holding(Message):
@@ -59,8 +67,10 @@ class Quit(Message):
     grace: float
 
 
-ToKeeper: TypeAlias = Define | Undefine | Start | Stop | Suspend | Forget | Input | Watch | Quit
-FromKeeper: TypeAlias = Holding | Exited | InputTaken | Wrote
+ToKeeper: TypeAlias = (
+    Define | Undefine | Start | Visit | Stop | Suspend | Resize | Signal | Forget | Input | Watch | Quit
+)
+FromKeeper: TypeAlias = Holding | Exited | Listening | InputTaken | Wrote
 
 decode_to_keeper: Final = msgpack.Decoder(list[ToKeeper]).decode
 decode_from_keeper: Final = msgpack.Decoder(list[FromKeeper]).decode

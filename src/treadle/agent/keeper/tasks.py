@@ -2,6 +2,7 @@
 
 import os
 import resource
+import termios
 import time
 from contextlib import suppress
 from functools import partial
@@ -9,13 +10,39 @@ from math import inf
 from selectors import BaseSelector
 from typing import Final
 
+from treadle.agent.cgroups import KeeperGroup
 from treadle.agent.keeper.journal import Journal
+from treadle.agent.keeper.limits import Limits
 from treadle.agent.keeper.pipes import InputPipe, OutputPipe, log_name
 from treadle.agent.keeper.program import EXIT_CANNOT_RUN, CannotStart, Program, Sidecar
-from treadle.agent.keeper.protocol import FromKeeper, Holding, KeeperSetup, Quit, ToKeeper, Watch, Wrote
+from treadle.agent.keeper.protocol import (
+    TASK_NOT_RUNNING,
+    FromKeeper,
+    Holding,
+    KeeperSetup,
+    Quit,
+    ToKeeper,
+    Watch,
+    Wrote,
+)
 from treadle.agent.keeper.trees import Trees
-from treadle.agent.system import SYSTEM
-from treadle.model.link import Define, Exited, Forget, Input, InputTaken, Start, Stop, Stream, Suspend, Undefine
+from treadle.agent.system import SYSTEM, Process
+from treadle.model.link import (
+    Define,
+    Exited,
+    Forget,
+    Input,
+    InputTaken,
+    Listening,
+    Resize,
+    Signal,
+    Start,
+    Stop,
+    Stream,
+    Suspend,
+    Undefine,
+    Visit,
+)
 
 _FILES_PER_TASK: Final = 5
 _FILES_SPARE: Final = 64
@@ -31,9 +58,14 @@ def container_program() -> type[Program]:
 
 
 class Task:
-    __slots__ = ("input", "outputs", "result", "watched")
+    __slots__ = ("input", "outputs", "pid", "program", "result", "start", "visits", "watched")
 
-    def __init__(self) -> None:
+    def __init__(self, start: Start | None = None, program: Program | None = None) -> None:
+        """A visit has its host's Start. A run that an earlier keeper started has none."""
+        self.start = start
+        self.program = program
+        self.pid: int | None = None
+        self.visits: tuple[int, ...] = ()
         self.outputs: list[OutputPipe] = []
         self.input: InputPipe | None = None
         self.watched = False
@@ -41,9 +73,12 @@ class Task:
 
 
 class Tasks:
-    def __init__(self, setup: KeeperSetup, selector: BaseSelector, account_env: dict[str, str]) -> None:
+    def __init__(
+        self, setup: KeeperSetup, selector: BaseSelector, group: KeeperGroup | None, account_env: dict[str, str]
+    ) -> None:
         self.live: dict[int, Task] = {}
-        self.trees = Trees(setup.mark_base)
+        self.limits = Limits(setup.node, group, setup.guest)
+        self.trees = Trees(setup.mark_base, self.limits.pids)
         self.quitting = False
         self.tend_at = inf
         self._sidecars: dict[int, Sidecar] = {}
@@ -54,7 +89,7 @@ class Tasks:
         self._files_most = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._programs: dict[int, Program] = {}
         self._run_of_pid: dict[int, int] = {}
-        self._starts: list[tuple[Start, Program]] = []
+        self._starts: list[tuple[int, Start, Program]] = []
         self._ended: list[Exited] = []
         self._news: list[FromKeeper] = []
         self._wrote: set[int] = set()
@@ -69,7 +104,11 @@ class Tasks:
     def greet(self) -> Holding:
         """Begins anew with an agent that has just connected."""
         self._programs.clear()
-        self._news.clear()
+        self._news = [
+            Listening(run, task.start.port)
+            for run, task in self.live.items()
+            if run > 0 and task.start and task.start.port
+        ]
         return Holding(list(self.live), [exited for exited in self._runs.values() if exited])
 
     def obey(self, orders: list[ToKeeper]) -> None:
@@ -78,7 +117,10 @@ class Tasks:
                 case Start():
                     if order.run not in self._runs and not self.quitting:
                         self._runs[order.run] = None
-                        self._starts.append((order, self._programs[order.job]))
+                        self._starts.append((order.run, order, self._programs[order.job]))
+                case Visit():
+                    self._start_all()
+                    self._visit(order)
                 case Forget():
                     for run in order.runs:
                         if self._runs.get(run):
@@ -99,7 +141,17 @@ class Tasks:
                     self._direct(order)
         self._start_all()
 
-    def _direct(self, order: Stop | Suspend | Input | Watch) -> None:
+    def _visit(self, order: Visit) -> None:
+        host = self.live.get(order.host)
+        try:
+            if not (host and host.start and host.program and host.pid and not host.result):
+                raise CannotStart(TASK_NOT_RUNNING)
+            self._starts.append((order.run, host.start, host.program.visitor(host.start, host.pid, order.launch)))
+            self._runs[order.run] = None
+        except CannotStart as refusal:
+            self._ended.append(Exited(order.run, None, refusal.message, launched=False))
+
+    def _direct(self, order: Stop | Suspend | Resize | Signal | Input | Watch) -> None:
         task = self.live.get(order.run)
         match order:
             case Input():
@@ -110,7 +162,13 @@ class Tasks:
             case Stop() if task:
                 self.trees.stop(order.run, order.grace)
             case Suspend() if task:
-                self.trees.suspend(order.run, order.suspended)
+                for run in (order.run, *task.visits):
+                    self.trees.suspend(run, order.suspended)
+            case Resize():
+                self.limits.resize(order)
+            case Signal() if task and task.pid:
+                with suppress(OSError):
+                    os.kill(task.pid, order.number)
             case Watch() if task:
                 task.watched = order.watched
                 self._note_output(order.run)  # It may have written since the agent last looked.
@@ -130,10 +188,10 @@ class Tasks:
             return
         try:
             # Record before spawning. Otherwise the next keeper would take a run that has begun for a new one.
-            self._journal.append([start.run for start, _ in self._starts])
+            self._journal.append([run for run, _, _ in self._starts])
         except OSError as error:
             message = f"Cannot write to the agent's work folder on {self._setup.node}: {error.strerror}."
-            self._ended += [Exited(start.run, EXIT_CANNOT_RUN, message, launched=False) for start, _ in self._starts]
+            self._ended += [Exited(run, EXIT_CANNOT_RUN, message, launched=False) for run, _, _ in self._starts]
         else:
             self._allow_files((len(self.live) + len(self._starts)) * _FILES_PER_TASK + _FILES_SPARE)
             SYSTEM.spawning(self._spawn_all)
@@ -148,37 +206,56 @@ class Tasks:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (self._files_most, hard))
 
     def _spawn_all(self) -> None:
-        for start, program in self._starts:
-            task = self.live[start.run] = Task()
-            try:
-                pid = self._spawn(task, start, program)
-            except CannotStart as refusal:
-                task.result = Exited(start.run, refusal.exit_code, refusal.message, launched=False)
-                self._finish(start.run)
+        for run, start, program in self._starts:
+            task = self.live[run] = Task(start, program)
+            if run == start.run:
+                self.limits.add(start)
             else:
-                self._run_of_pid[pid] = start.run
-                self.trees.add(start.run, pid, program.stops_group_first)
+                self.live[start.run].visits += (run,)
+            try:
+                task.pid = self._spawn(run, task, start, program)
+            except CannotStart as refusal:
+                task.result = Exited(run, refusal.exit_code, refusal.message, launched=False)
+                self._finish(run)
+            else:
+                self._run_of_pid[task.pid] = run
+                self.trees.add(run, task.pid, program.stops_group_first)
+                if start.port and run == start.run:
+                    self._news.append(Listening(run, start.port))
         os.chdir("/")
 
-    def _spawn(self, task: Task, start: Start, program: Program) -> int:
-        run = start.run
-        files = [self._no_input]
+    def _spawn(self, run: int, task: Task, start: Start, program: Program) -> int:
+        open_log, wrote = partial(self._open_log, start.job, run), partial(self._note_output, run)
+        fed = program.has_input and (start.task <= 0 or run != start.run)
+        theirs: list[int] = []
         try:
-            if program.has_input and start.task <= 0:
-                files[0], ours = os.pipe()
-                task.input = InputPipe(self._selector, ours, partial(self._input_taken, run))
-            open_log, wrote = partial(self._open_log, start.job, run), partial(self._note_output, run)
-            for stream in _STREAMS:
-                ours, theirs = os.pipe()
-                files.append(theirs)
-                task.outputs.append(OutputPipe(self._selector, ours, stream, open_log, wrote))
+            if program.window:
+                source, terminal = os.openpty()
+                theirs.append(terminal)
+                task.outputs.append(OutputPipe(self._selector, source, Stream.STDOUT, open_log, wrote))
+                termios.tcsetwinsize(terminal, program.window)
+                files, sink = [terminal if fed else self._no_input, terminal, terminal], os.dup(source) if fed else None
+            else:
+                for stream in _STREAMS:
+                    source, end = os.pipe()
+                    theirs.append(end)
+                    task.outputs.append(OutputPipe(self._selector, source, stream, open_log, wrote))
+                files, sink = [self._no_input, *theirs], None
+                if fed:
+                    files[0], sink = os.pipe()
+                    theirs.append(files[0])
+            if sink is not None:
+                task.input = InputPipe(self._selector, sink, partial(self._input_taken, run))
             if sidecar := program.sidecar(run, open_log, wrote):
                 self._sidecars[run], self.tend_at = sidecar, 0.0
-            return program.spawn(start, self.trees.mark_base + run, files)
+            with self.limits.entered(start.run):
+                return program.spawn(start, self.trees.mark_base + run, files)
         except OSError as error:
-            raise CannotStart(f"Cannot make a task's pipes on {self._setup.node}: {error.strerror}.") from None
+            raise CannotStart(
+                f"Cannot make a task's pipes or cgroup on {self._setup.node}: {error.strerror}."
+            ) from None
         finally:
-            for file in files if task.input else files[1:]:
+            for file in theirs:
                 os.close(file)
 
     def _open_log(self, job: int, run: int, stream: Stream) -> int:
@@ -194,14 +271,16 @@ class Tasks:
 
     def reap(self) -> None:
         mains = []
-        with suppress(ChildProcessError):
-            while (child := os.waitpid(-1, os.WNOHANG))[0]:
-                if (run := self._run_of_pid.pop(child[0], None)) is None:
-                    self.trees.orphan_gone()
-                    continue
-                code, task = os.waitstatus_to_exitcode(child[1]), self.live[run]
-                task.result = task.result or Exited(run, code if code >= 0 else 128 - code)
-                mains.append(run)
+        for child in SYSTEM.reap(self._run_of_pid):
+            if (run := self._run_of_pid.pop(child.pid, None)) is None:
+                self.trees.orphan_gone()
+                if child.mark is not None:
+                    self.limits.count(child.mark - self.trees.mark_base, child)
+                continue
+            task = self.live[run]
+            task.result, task.pid = task.result or Exited(run, child.exit_code), None
+            self.limits.count(run, child)
+            mains.append(run)
         if mains:
             settle = self.trees.main_gone if SYSTEM.may_have_orphans() else self._finish
             for run in mains:
@@ -210,6 +289,12 @@ class Tasks:
     def _finish(self, run: int) -> None:
         task = self.live[run]
         assert task.result is not None
+        self.trees.remove(run)
+        if task.visits:  # The last of them finishes it.
+            for visit in task.visits:
+                self._lose(visit, "The task that it ran in has ended.", grace=0.0)
+            return
+        self.limits.close(task.result)
         for output in task.outputs:
             output.finish()
             if output.error and not task.result.message:
@@ -219,13 +304,27 @@ class Tasks:
         if task.input:
             task.input.close()
         del self.live[run]
-        self.trees.remove(run)
         self._ended.append(task.result)
+        if task.start and (host := task.start.run) != run:
+            self.live[host].visits = tuple(visit for visit in self.live[host].visits if visit != run)
+            if host not in self.trees:
+                self._finish(host)
+
+    def _members_with_visits(self) -> dict[int, list[Process]]:
+        members = self.trees.members()
+        return {
+            run: [process for each in (run, *task.visits) for process in members[each]]
+            for run, task in self.live.items()
+        }
 
     def settle(self) -> None:
         """Ends a turn of the keeper's loop: signals what is due, and records what has ended."""
-        for run in self.trees.look():
-            self._finish(run)
+        for run in self.limits.look(self._members_with_visits):
+            self.trees.stop(run, 0.0)
+        if gone := self.trees.look():
+            self.reap()  # So that the last orphans' use is counted.
+            for run in gone:
+                self._finish(run)
         if self.tend_at < inf and self.tend_at <= time.monotonic():
             busy = sum(sidecar.tend() for sidecar in self._sidecars.values())
             self.tend_at = time.monotonic() + (0 if busy else _TEND_EVERY) if self._sidecars else inf

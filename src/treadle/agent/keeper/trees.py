@@ -3,6 +3,7 @@
 import os
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from math import inf
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
@@ -81,11 +82,15 @@ class Tree:
 
 
 class Trees:
-    def __init__(self, mark_base: int) -> None:
+    def __init__(self, mark_base: int, pids_in_cgroup: Callable[[int], list[int]]) -> None:
         self.mark_base = mark_base
+        self._pids_in_cgroup = pids_in_cgroup
         self._trees: dict[int, Tree] = {}
         self._due: dict[int, float] = {}
         self._rested_at = 0.0
+
+    def __contains__(self, run: int) -> bool:
+        return run in self._trees
 
     def add(self, run: int, leader: int | None, group_first: bool = False) -> None:
         self._trees[run] = Tree(leader, group_first)
@@ -94,13 +99,17 @@ class Trees:
         self._trees.pop(run, None)
         self._due.pop(run, None)
 
+    def members(self) -> dict[int, list[Process]]:
+        return self._find_members()[0]
+
     def stop(self, run: int, grace: float) -> None:
-        now = self._due[run] = time.monotonic()
-        self._trees[run].stop(now, now + grace)
+        if tree := self._trees.get(run):
+            now = self._due[run] = time.monotonic()
+            tree.stop(now, now + grace)
 
     def suspend(self, run: int, suspended: bool) -> None:
-        tree = self._trees[run]
-        if tree.suspended != suspended and tree.kill_at == inf:
+        tree = self._trees.get(run)
+        if tree and tree.suspended != suspended and tree.kill_at == inf:
             tree.suspended = suspended
             self._due[run] = time.monotonic()
 
@@ -124,7 +133,11 @@ class Trees:
         began = time.thread_time()
         members, strays = self._find_members()
         self._rested_at = now + (time.thread_time() - began) * (1 + _REST_PER_LOOK)
-        # An orphan that has shed its mark and its session may be any run's, so it goes with the last of them.
+        for run in self._due if strays else ():
+            inside = set(self._pids_in_cgroup(run))
+            members[run] += [stray for stray in strays if stray.pid in inside]
+            strays = [stray for stray in strays if stray.pid not in inside]
+        # With no cgroup, an orphan that has shed its mark and its session may be any run's. It goes with the last.
         if any(tree.main_gone_at == inf for tree in self._trees.values()):
             strays = []
         gone = []
