@@ -12,7 +12,6 @@ from typing import Final
 from treadle.core.entities import Ask, Node, Run
 from treadle.core.placement import suits, unsuitable
 from treadle.core.pool import Bar, Pool
-from treadle.core.space import Space
 from treadle.core.state import State
 from treadle.model.jobs import MASTER_TASK
 
@@ -30,10 +29,10 @@ def _expected_end(run: Run, ask: Ask) -> float:
 
 def _prospect(node: Node, ask: Ask, now: float) -> tuple[int, list[float]]:
     """How many of its tasks fit once the masters that it can wait for have gone, and when those should end."""
-    form, paper, ends = ask.shape.form, Space(node.lanes), []
+    form, ends = ask.shape.form, []
     if node.pool is not ask.stake.pool or not suits(node, form):
         return 0, []
-    paper.resize(node.total)
+    paper = node.emptied()
     for run in node.lasting:
         if (end := _expected_end(run, ask)) > now:
             ends.append(end)

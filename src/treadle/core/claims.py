@@ -192,10 +192,9 @@ def _claimable(node: Node, pool: Pool, form: Form, count: int = 1) -> bool:
 
 def seats_in_time(node: Node, size: int, most: int) -> int:
     """Beside the lasting runs. A claim that waited for one of those could keep out the very work that it waits for."""
-    if not node.lasting:
+    if not node.lasting and not node.withheld:
         return int(node.lanes.fits(size, node.total)) if most == 1 else copies_when_empty(size, node.total, most)
-    paper = Space(node.lanes)
-    paper.resize(node.total)
+    paper = node.emptied()
     for run in node.lasting:
         paper.change(run.held, run.gpus)
     return paper.copies(size, most)

@@ -54,6 +54,7 @@ def _seat_run(state: State, job: Job, record: RunRecord) -> None:
     run.task, run.attempt, run.round, run.failures = record.task, record.attempt, record.round, record.failures
     run.gpus, run.state, run.outcome, run.message = record.gpus, record.state, record.outcome, record.message
     run.priority, run.request_id, run.time_left = record.priority, record.request_id, record.time_left
+    run.memory_is_limit, run.address = record.memory_is_limit, record.address
     run.held = holding(state, run)
     if record.deadline is not None:
         state.timers.set(run, record.deadline)

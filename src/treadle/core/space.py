@@ -6,20 +6,27 @@ from treadle.core.lanes import GPU_SHIFT, LANE, WHOLE, Lanes, copies
 class Space:
     """A node, or a copy of one on which things are tried on paper. Use may exceed the total."""
 
-    __slots__ = ("devices", "free", "lanes", "room", "total", "used")
+    __slots__ = ("devices", "free", "lanes", "room", "total", "used", "withheld")
 
     def __init__(self, lanes: Lanes) -> None:
         self.lanes = lanes
         self.total = 0
         self.used = 0
         self.devices: list[int] = []  # Thousandths in use. After a shrink it is longer than the total.
+        self.withheld: tuple[int, ...] = ()  # Devices that no task gets for now. Set it before `resize`.
         self.free = 0
         self.room = 0  # As `free`, but with the GPUs that one task could get: whole devices, or a part of one.
 
     def sketch(self) -> "Space":
         copy = Space(self.lanes)
         copy.total, copy.used, copy.free, copy.room = self.total, self.used, self.free, self.room
-        copy.devices = self.devices.copy()
+        copy.devices, copy.withheld = self.devices.copy(), self.withheld
+        return copy
+
+    def emptied(self) -> "Space":
+        copy = Space(self.lanes)
+        copy.withheld = self.withheld
+        copy.resize(self.total)
         return copy
 
     def resize(self, total: int) -> None:
@@ -43,18 +50,25 @@ class Space:
             for device in gpus:
                 self.devices[device] += each if size > 0 else -each
         if self.devices and (free := self.free >> GPU_SHIFT & LANE):
-            usable = self.devices[: self._device_count()]
+            usable = self._usable()
             largest = usable.count(0) * WHOLE or max(WHOLE - min(usable, default=WHOLE), 0)
             self.room -= max(free - largest, 0) << GPU_SHIFT
 
     def copies(self, size: int, most: int) -> int:
         count = copies(size, self.free, most)
         if wanted := size >> GPU_SHIFT & LANE:
-            usable = self.devices[: self._device_count()]
+            usable = self._usable()
             if wanted >= WHOLE:
                 return min(count, usable.count(0) * WHOLE // wanted)
             return min(count, sum(max(WHOLE - used, 0) // wanted for used in usable))
         return count
+
+    def _usable(self) -> list[int]:
+        """The use of each device within the total. One that is withheld reads as full."""
+        usable = self.devices[: self._device_count()]
+        if self.withheld:
+            return [WHOLE if device in self.withheld else used for device, used in enumerate(usable)]
+        return usable
 
     def _device_count(self) -> int:
         return (self.total >> GPU_SHIFT & LANE) // WHOLE
@@ -62,7 +76,7 @@ class Space:
     def _pick_devices(self, wanted: int) -> tuple[int, ...]:
         if not wanted:
             return ()
-        usable = range(self._device_count())
+        usable = [device for device in range(self._device_count()) if device not in self.withheld]
         if wanted >= WHOLE:
             return tuple([device for device in usable if not self.devices[device]][: wanted // WHOLE])
         # The fullest device that holds it, so that whole ones stay whole.
