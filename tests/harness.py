@@ -12,6 +12,7 @@ from contextlib import suppress
 import psutil
 
 import treadle
+from treadle.agent.cgroups import find_hierarchy, sweep
 
 TREADLE = (sys.executable, "-m", "treadle")
 PATIENCE = 40
@@ -85,6 +86,7 @@ class Site:
                 pass
         for gate in self._gates:
             gate.open()
+        sweep(find_hierarchy(take=False))
 
     def processes(self):
         """The live processes that were started from this site, and their descendants."""

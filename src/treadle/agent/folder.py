@@ -113,6 +113,14 @@ class WorkFolder:
             os.fchown(folder, uid, -1)
         return folder
 
+    def delete_logs(self, uid: int, job: int, run: int) -> None:
+        with suppress(OSError), ExitStack() as closer:
+            folder = os.open(f"{self.path}/logs/{uid}/{job}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            closer.callback(os.close, folder)
+            for stream in Stream:
+                with suppress(FileNotFoundError):
+                    os.unlink(log_name(run, stream), dir_fd=folder)
+
     def open_log(self, uid: int, job: int, run: int, stream: Stream) -> int | None:
         """None if the run has written nothing there. Follows no link, and opens only a plain file of that account."""
         with ExitStack() as closer:

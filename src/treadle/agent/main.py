@@ -18,6 +18,7 @@ import uvloop
 from platformdirs import user_state_path
 
 from treadle.agent.accounts import Accounts
+from treadle.agent.cgroups import find_hierarchy, sweep
 from treadle.agent.daemon import Agent
 from treadle.agent.dial import Dialer
 from treadle.agent.folder import FolderInUse, WorkFolder
@@ -75,6 +76,7 @@ def shut_down(work_dir: Path, grace: float = 5.0) -> None:
                 raise Refused(f"Some tasks of {work_dir} cannot be killed. Look for them with ps.") from None
             if process:
                 process.wait()
+        sweep(find_hierarchy(take=False))
         Scratch(folder, AgentOptions()).clear()
 
 

@@ -25,6 +25,9 @@ class AgentOptions(Struct, frozen=True, kw_only=True):
     work_dir: Path | None = None  # Default: a folder for this name, in the platform's state folder.
     shared_account: bool = False  # Run every user's tasks under the agent's own account.
     allow_root: bool = False
+    guest: bool = False  # The machine has other uses: low priority, and a quarter of its memory kept back.
+    min_free_memory: int | None = None  # No starts while less is available. Default: 5% for a guest, and else 0.
+    no_cgroups: bool = False
     hadoop_listen: str | None = None  # HOST or HOST:PORT, for the calls of YARN masters. Default: loopback.
     scratch_dir: Path | None = None  # Where containers work. Default: the work folder, or /var/tmp for other accounts.
     cache_size: int = 10 << 30  # Bytes of staged files that each account may keep.

@@ -52,6 +52,9 @@ def manager(
 @click.option("--work-dir", type=_PATH, help="For tasks' output and the agent's records.")
 @click.option("--shared-account", is_flag=True, help="Run every user's tasks under this account.")
 @click.option("--allow-root", is_flag=True, help="Run root's jobs too.")
+@click.option("--guest", is_flag=True, help="Give way to the machine's other uses, as a local cluster does.")
+@click.option("--min-free-memory", metavar="SIZE", help="Start nothing while less is available.")
+@click.option("--no-cgroups", is_flag=True, help="Watch tasks' memory instead of making cgroups.")
 @click.option("--hadoop-listen", metavar="ADDRESS", help="HOST[:PORT] for YARN masters' calls. Default: loopback.")
 @click.option("--scratch-dir", type=_PATH, help="Where YARN containers keep their files and shuffle data.")
 @click.option("--cache-size", metavar="SIZE", default="10G", help="Of each user's staged files. Default: 10G.")
@@ -73,6 +76,7 @@ def agent(shut_down: bool, lock_fd: int | None, attribute: tuple[str, ...], **va
         size = size_from_options(given({name: values.pop(name) for name in (CPUS, MEMORY, GPUS, "resource")}))
         attributes = text_pairs("--attribute", attribute)
         values["cache_size"] = parse_size(values["cache_size"])
+        values["min_free_memory"] = parse_size(values["min_free_memory"]) if values["min_free_memory"] else None
     if size.get(GPUS, 0) % 1:
         raise click.UsageError(f"A node has whole GPUs, not {size[GPUS]}.")
     if lock_fd is not None:

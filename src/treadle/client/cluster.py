@@ -14,7 +14,7 @@ from treadle.client.submission import make_submission
 from treadle.client.transport import Transport, route
 from treadle.model import api
 from treadle.model.errors import Invalid, Refused, did_you_mean
-from treadle.model.jobs import JobSpec, JobState
+from treadle.model.jobs import JobSpec, JobState, Stdin
 from treadle.model.options import (
     SIZE_OPTIONS,
     canonical_options,
@@ -73,7 +73,7 @@ class Cluster:
 
     # Jobs
 
-    def submit(self, /, command: Command | None = None, *, stdin: bool = False, **options: object) -> Job:
+    def submit(self, /, command: Command | None = None, *, stdin: Stdin = False, **options: object) -> Job:
         """Takes the options of `treadle submit` as keywords. With `stdin`, feed the job through `Job.send_input`."""
         request = self._submission(command, options, stdin)
         return Job(self, self.transport.call("POST", "/jobs", JobInfo, request, repeatable=True))
@@ -171,7 +171,7 @@ class Cluster:
             given[name] = [_reference(job) for job in (jobs if isinstance(jobs, list | tuple) else [jobs])]
         return spec_from_options(given, base, resolve_job=lambda name: self.job(name).id)
 
-    def _submission(self, command: Command | None, options: Mapping[str, object], stdin: bool) -> api.SubmitRequest:
+    def _submission(self, command: Command | None, options: Mapping[str, object], stdin: Stdin) -> api.SubmitRequest:
         return make_submission(command, options, stdin, self.make_spec)
 
     # Queues, nodes and settings

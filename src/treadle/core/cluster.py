@@ -23,8 +23,16 @@ def _on_run_exited(state: State, event: events.RunExited) -> None:
     run = state.runs.get(event.run)
     if run is not None and run.state is not RunState.GRANTED:
         code = event.exit_code
+        run.peak_memory, run.cpu_seconds, run.out_of_memory = event.peak_memory, event.cpu_seconds, event.out_of_memory
         outcome = Outcome.SUCCEEDED if code == 0 else Outcome.LOST if code is None else Outcome.FAILED
         endings.end_run(state, run, outcome, code, event.message, event.launched)
+
+
+def _on_run_listens(state: State, event: events.RunListens) -> None:
+    if (run := state.runs.get(event.run)) is not None and run.address is None:
+        host = run.node.spec.host
+        run.address = f"[{host}]:{event.port}" if ":" in host else f"{host}:{event.port}"
+        state.effects.changed.append(run)
 
 
 def _on_configure(state: State, event: events.Configure) -> None:
@@ -37,6 +45,7 @@ def _on_configure(state: State, event: events.Configure) -> None:
 
 _HANDLERS: Final[dict[type[events.Event], Callable[[State, Any], None]]] = {
     events.Tick: lambda state, _: deadlines.fire(state, including_now=True),
+    events.Slept: lambda state, event: deadlines.postpone(state, event.seconds),
     events.Submit: commands.on_submit,
     events.Retry: commands.on_retry,
     events.Update: commands.on_update,
@@ -53,6 +62,7 @@ _HANDLERS: Final[dict[type[events.Event], Callable[[State, Any], None]]] = {
     events.ResizeRun: masters.on_resize_run,
     events.FinishJob: masters.on_finish_job,
     events.RunExited: _on_run_exited,
+    events.RunListens: _on_run_listens,
     events.NodeJoined: nodes.on_joined,
     events.NodeAway: nodes.on_away,
     events.NodeLost: nodes.on_lost,

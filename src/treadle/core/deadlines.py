@@ -5,6 +5,7 @@ from treadle.core.demand import reshape
 from treadle.core.entities import Ask, Drain, Job, Node, Run
 from treadle.core.pool import Bar, Pool
 from treadle.core.queues import Queue
+from treadle.core.runs import set_end
 from treadle.core.state import State
 from treadle.model.jobs import EXIT_TIMED_OUT, EXIT_TREADLE_FAILED, JobState, Outcome, RunState
 from treadle.model.units import format_duration
@@ -30,6 +31,20 @@ def fire(state: State, including_now: bool) -> None:
                 bar.pool.restless = True
             case Pool() as pool:
                 pool.unreviewed = True
+
+
+def postpone(state: State, seconds: float) -> None:
+    """Time in which the machine slept counts against no time limit, grace, lease or node."""
+    timed: list[Job | Node | Run] = [*state.jobs.values(), *state.nodes.values(), *state.runs.values()]
+    for each in timed:
+        if each.deadline is None:
+            continue
+        if isinstance(each, Run):
+            state.effects.changed.append(each)
+        if isinstance(each, Run) and each.state is not RunState.GRANTED:
+            set_end(state, each, each.deadline + seconds, each.outcome)
+        else:
+            state.timers.set(each, each.deadline + seconds)
 
 
 def _run_is_due(state: State, run: Run) -> None:

@@ -196,8 +196,34 @@ class Run(Timed):
     """Has the fields of its record, but `job` and `node` are objects."""
 
     __slots__ = (
-        "again", "ask", "attempt", "deadline", "ended", "ends_at", "exit_code", "failures", "gpus", "held", "id", "job",
-        "message", "node", "outcome", "priority", "request_id", "round", "size", "stake", "started", "state", "task",
+        "address",
+        "again",
+        "ask",
+        "attempt",
+        "cpu_seconds",
+        "deadline",
+        "ended",
+        "ends_at",
+        "exit_code",
+        "failures",
+        "gpus",
+        "held",
+        "id",
+        "job",
+        "memory_is_limit",
+        "message",
+        "node",
+        "out_of_memory",
+        "outcome",
+        "peak_memory",
+        "priority",
+        "request_id",
+        "round",
+        "size",
+        "stake",
+        "started",
+        "state",
+        "task",
         "time_left",
     )  # fmt: skip
 
@@ -222,7 +248,10 @@ class Run(Timed):
         self.outcome: Outcome | None = None
         self.exit_code: int | None = None
         self.message: str | None = None
-        self.again = False
+        self.again = self.memory_is_limit = self.out_of_memory = False
+        self.address: str | None = None
+        self.peak_memory: int | None = None
+        self.cpu_seconds: float | None = None
 
     @property
     def partition(self) -> str:
@@ -249,6 +278,11 @@ class Run(Timed):
             message=self.message,
             failures=self.failures,
             again=self.again,
+            memory_is_limit=self.memory_is_limit,
+            address=self.address,
+            peak_memory=self.peak_memory,
+            cpu_seconds=self.cpu_seconds,
+            out_of_memory=self.out_of_memory,
             priority=self.priority,
             request_id=self.request_id,
         )

@@ -12,6 +12,7 @@ from treadle.model.jobs import (
     JobState,
     RunState,
 )
+from treadle.model.resources import MEMORY
 
 
 def grant(state: State, ask: Ask, nodes: list[Node]) -> None:
@@ -48,6 +49,7 @@ def _start_run(state: State, ask: Ask, node: Node) -> None:
     state.next_run += 1
     state.runs[run.id] = job.runs[run.id] = run
     run.priority, run.request_id = ask.priority, ask.request_id
+    run.memory_is_limit = ask.names_memory or MEMORY in (job.queue.settings.task_default or ())
     if ask.master:
         run.task, run.attempt, job.master_run = MASTER_TASK, job.attempt, run
         count_state(run)
@@ -75,6 +77,7 @@ def _grow(state: State, ask: Ask, runs: list[Run]) -> None:
     withdraw(state, job, RESUME if resumed else growth_key(runs[0]))
     for run in runs:
         if ask.grown is not None:
+            run.memory_is_limit |= ask.grown.get(MEMORY) != run.size.get(MEMORY)
             run.size = ask.grown
         else:
             change_state(run, Trigger.RESUME)

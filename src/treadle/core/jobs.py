@@ -12,7 +12,7 @@ from treadle.model.jobs import (
     JobState,
     RunState,
 )
-from treadle.model.resources import Resources
+from treadle.model.resources import MEMORY, Resources
 
 RESUME: Final[AskKey] = ("resume", 0, 0, ())
 
@@ -111,6 +111,7 @@ def _main_ask(state: State, job: Job) -> Ask:
     size = task_size(state, job.queue, pool.name, spec.master.size) if spec.master else job.size
     ask = Ask(stake_in(state, job, pool), size, job.priority, 0, state.now)
     ask.master = spec.master is not None
+    ask.names_memory = MEMORY in (spec.master.size if spec.master else spec.size)
     ask.members = spec.tasks if spec.gang else 1
     racks = {name for each in state.pools.values() for name in spec.prefer if name in each.racks}
     for name in spec.prefer:

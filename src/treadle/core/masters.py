@@ -156,6 +156,7 @@ def on_resize_run(state: State, event: ResizeRun) -> None:
     growth = state.lanes.minus(state.lanes.pack(size), run.held)
     at_once = {name: min(amount, size[name]) for name, amount in run.size.items()} if growth else size
     if at_once != run.size:
+        run.memory_is_limit |= at_once.get(MEMORY) != run.size.get(MEMORY)
         run.size = at_once
         hold(state, run, state.lanes.pack(at_once))
         state.effects.changed.append(run)

@@ -52,7 +52,8 @@ def _join_pool(state: State, node: Node) -> None:
     node.attributes = {key: value for key, value in (spec.attributes | changes.attributes).items() if value}
     node.drained = bool(changes.drained) or is_excluded(state, spec)
     drains.follow(state, node)
-    node.open = node.state is NodeState.UP and not node.drained
+    node.open = node.state is NodeState.UP and not node.drained and not spec.condition.unfit
+    node.withheld = spec.condition.withheld
     node.resize(state.lanes.pack(node.resources, round_up=False))
     node.pool.nodes[node.name] = node
     node.pool.racks.setdefault(node.rack, {})[node] = None

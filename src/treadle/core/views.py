@@ -1,5 +1,7 @@
 """The core's state as users see it."""
 
+from itertools import islice
+
 from treadle.core import queue_tree
 from treadle.core.entities import Node
 from treadle.core.entitlements import refresh_queues
@@ -13,7 +15,10 @@ from treadle.model.nodes import NodeState
 def job_info(state: State, job_id: int) -> views.JobInfo:
     refresh_queues(state)
     job = state.jobs[job_id]
-    return views.job_info(job.record(), len(job.runs), why(state, job))
+    info = views.job_info(job.record(), len(job.runs), why(state, job))
+    # A master may have no port where its tasks do.
+    info.address = next((run.address for run in islice(job.runs.values(), 2) if run.address), None)
+    return info
 
 
 def queue_path(state: State, name: str) -> str:
@@ -80,4 +85,5 @@ def _node_info(state: State, node: Node) -> views.NodeInfo:
         allow_root=node.spec.allow_root,
         node_manager=node.spec.node_manager,
         drain_deadline=node.drain_deadline,
+        condition=node.spec.condition,
     )

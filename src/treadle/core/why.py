@@ -45,6 +45,7 @@ class Census(NamedTuple):
     rooms: list[list[int]]  # For each resource, the usable nodes' room, sorted.
     totals: set[int]
     claimed: list[Node]
+    unfit: list[Node]
 
 
 def why(state: State, job: Job) -> Refusal | None:
@@ -147,18 +148,20 @@ def _census(state: State, pool: Pool, where: Where) -> Census:
     census: Census | None = state.explained.get((pool, where))
     if census is None:
         failed: Counter[str] = Counter()
-        usable = []
+        usable, unfit = [], []
         pinned = [state.nodes[name] for name, _ in where.pinned or ()]
         for node in pinned or pool.nodes.values():
             test = None if pinned else unsuitable(node, where) or ("drained" if node.drained else None)
             test = "excluded" if test == "drained" and not node.changes.drained else test
             if test := test or (None if node.state is NodeState.UP else "down"):
                 failed[test] += 1
+            elif node.spec.condition.unfit:
+                unfit.append(node)
             else:
                 usable.append(node)
         rooms = [sorted(node.room >> shift & LANE for node in usable) for shift in state.lanes.shifts.values()]
         totals, claimed = {node.total for node in usable}, [node for node in usable if node.holds]
-        census = state.explained[pool, where] = Census(failed, usable, rooms, totals, claimed)
+        census = state.explained[pool, where] = Census(failed, usable, rooms, totals, claimed, unfit)
     return census
 
 
@@ -193,7 +196,11 @@ def _no_node(state: State, ask: Ask) -> Refusal:
     claimed = [node for node in census.claimed if lanes.fits(form.size, node.room)]
     if claimed:
         counts["claimed by others"] = len(claimed)
-    total = len(census.usable) + census.failed.total()
+    if census.unfit:
+        counts["unfit"] = len(census.unfit)
+    if form.size >> GPU_SHIFT & LANE and (withholding := sum(bool(node.withheld) for node in census.usable)):
+        counts["with GPUs that other processes hold (see `treadle nodes --gpus`)"] = withholding
+    total = len(census.usable) + census.failed.total() + len(census.unfit)
     place = "" if pool.name == DEFAULT_PARTITION else f" in partition {pool.name}"
     nodes = (
         f"Of {total} node{'s' * (total != 1)}{place}: "
@@ -202,6 +209,10 @@ def _no_node(state: State, ask: Ask) -> Refusal:
     )
     details = {"size": lanes.unpack(form.size), "nodes": total, "failed": counts}
     if not any(lanes.fits(form.size, each) for each in census.totals):
+        if unfit := next((node for node in census.unfit if lanes.fits(form.size, node.total)), None):
+            text = f"Node {unfit.name} takes no new tasks: it is {unfit.spec.condition.unfit}."
+            text += f" {nodes}" * (total > 1)
+            return Refusal(kind="unfit_node", text=text, until="that passes", details=details)
         settings = [setting for test, _ in census.failed.most_common() if (setting := _TESTS[test][1])]
         text = f"No node that it may use can hold {_needs(state, ask)}. {nodes}"
         if census.totals:

@@ -17,7 +17,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Final
 
-from msgspec import DecodeError
+from msgspec import DecodeError, structs
 
 from treadle.core.cluster import Cluster
 from treadle.core.effects import Effects
@@ -25,7 +25,7 @@ from treadle.core.entities import Run
 from treadle.manager.gangs import Gang
 from treadle.manager.streams import Streams
 from treadle.model.errors import Refused, TreadleError
-from treadle.model.events import NodeAway, NodeJoined, RunExited
+from treadle.model.events import NodeAway, NodeJoined, RunExited, RunListens
 from treadle.model.jobs import ENDED_STATES, Launch, RunState
 from treadle.model.link import (
     HEARTBEAT,
@@ -38,9 +38,12 @@ from treadle.model.link import (
     FromManager,
     GrantCall,
     Hello,
+    Listening,
     NodeKeys,
     PortFound,
     Rejected,
+    Report,
+    Resize,
     Start,
     Stop,
     Suspend,
@@ -49,10 +52,11 @@ from treadle.model.link import (
     decode_from_agent,
     encode_frame,
 )
-from treadle.model.nodes import NodeState
-from treadle.model.resources import CPUS
+from treadle.model.nodes import GpuReading, NodeState
+from treadle.model.resources import CPUS, MEMORY
 
 _OTHER_RELEASE: Final = "This agent and the manager speak different protocols. Install the same release on both."
+_ForCore = Exited | Hello | PortFound | Listening | Report
 
 
 class Connection:
@@ -67,6 +71,7 @@ class Connection:
         self.manager_host = ""
         self.running: set[int] = set()  # Started there, and not yet reported as exited.
         self.launches: dict[int, Launch | None] = {}  # The last Define of each job that is owed an Undefine.
+        self.gpus: list[GpuReading] = []
         self._on_change = on_change
 
     def send(self, *messages: FromManager) -> None:
@@ -115,7 +120,7 @@ class Links:
         self._variables_of = variables_of
         self._connections: set[Connection] = set()
         self._by_node: dict[str, Connection] = {}
-        self._inbox: list[tuple[Connection, Hello | Exited | PortFound | None]] = []  # None: it has closed.
+        self._inbox: list[tuple[Connection, _ForCore | None]] = []  # None: it has closed.
         self._never_started: list[int] = []
         self._outbox = Outbox()
         self._forget: dict[Connection, list[int]] = defaultdict(list)
@@ -137,7 +142,7 @@ class Links:
             connection.close()
             return
         for message in messages:
-            if isinstance(message, Exited | Hello | PortFound):
+            if isinstance(message, _ForCore):
                 self._inbox.append((connection, message))
             elif self._by_node.get(connection.node) is not connection:
                 continue
@@ -153,6 +158,9 @@ class Links:
         self._connections.discard(connection)
         self._inbox.append((connection, None))
         self._wake()
+
+    def gpu_readings(self, node: str) -> list[GpuReading]:
+        return self._by_node[node].gpus if node in self._by_node else []
 
     def renew_keys(self) -> None:
         """Call it when a new key is stored, and before any token that it signs goes out."""
@@ -183,6 +191,13 @@ class Links:
                 self._exited(cluster, connection, message, now)
             elif isinstance(message, PortFound):
                 self._port_found(cluster, connection, message)
+            elif isinstance(message, Listening):
+                if message.run in connection.running:
+                    cluster.apply(RunListens(now, message.run, message.port))
+            elif isinstance(message, Report):
+                connection.gpus = message.gpus
+                if (node := cluster.nodes.get(connection.node)) and node.spec.condition != message.condition:
+                    cluster.apply(NodeJoined(now, structs.replace(node.spec, condition=message.condition)))
             else:
                 self._drop(connection)
                 cluster.apply(NodeAway(now, connection.node))
@@ -257,15 +272,17 @@ class Links:
                 continue
             if run.id not in on_agent:
                 self._launch(connection, run, again=True)
-            messages.append(Suspend(run.id, run.state is RunState.SUSPENDED))
+            messages += _as_it_stands(run)
         for job in {run.job.id for run in runs.values()} & self._gangs.keys():
             self._advance(self._gangs[job])
 
     def _exited(self, cluster: Cluster, connection: Connection, exited: Exited, now: float) -> None:
         connection.running.discard(exited.run)
         self._forget[connection].append(exited.run)
-        if (run := cluster.runs.get(exited.run)) and run.node.name == connection.node:
-            cluster.apply(RunExited(now, exited.run, exited.exit_code, exited.message, exited.launched))
+        if exited.run < 0:
+            self.streams.visit_ended(connection.node, exited)
+        elif (run := cluster.runs.get(exited.run)) and run.node.name == connection.node:
+            cluster.apply(RunExited(now, *structs.astuple(exited)))
 
     def stage(self, cluster: Cluster, effects: Effects, now: float) -> Outbox:
         """The messages that follow from `feed` and from these effects."""
@@ -278,7 +295,7 @@ class Links:
                 self._advance(self._gangs[gang])
         for run in effects.changed:
             if run.state not in (RunState.ENDED, RunState.STOPPING) and (connection := by_node.get(run.node.name)):
-                outbox.messages[connection].append(Suspend(run.id, run.state is RunState.SUSPENDED))
+                outbox.messages[connection] += _as_it_stands(run)
         for run in effects.stopped:
             if run.state is RunState.STOPPING and (connection := by_node.get(run.node.name)):
                 self._stop(connection, run, now)
@@ -347,7 +364,7 @@ class Links:
         ids = run.node.spec.gpu_ids
         gpus = ",".join([ids[place] if place < len(ids) else str(place) for place in run.gpus])
         connection.running.add(run.id)
-        messages.append(Start(run.id, job.id, run.task, run.attempt, run.size.get(CPUS, 1), gpus, env))
+        messages.append(Start(run.id, job.id, run.task, run.attempt, run.size.get(CPUS, 1), gpus, env, _limit(run)))
 
     def _stop(self, connection: Connection, run: Run, now: float) -> None:
         if run.id in connection.running:
@@ -376,6 +393,14 @@ class Links:
             self._drop(connection)
             connection.close()
         self.streams.give_up(name)
+
+
+def _limit(run: Run) -> int:
+    return int(run.size.get(MEMORY, 0)) if run.memory_is_limit else 0
+
+
+def _as_it_stands(run: Run) -> list[FromManager]:
+    return [Suspend(run.id, run.state is RunState.SUSPENDED), Resize(run.id, run.size.get(CPUS, 1), _limit(run))]
 
 
 async def serve_agent(

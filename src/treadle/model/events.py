@@ -22,6 +22,12 @@ class Tick(Event, frozen=True):
     """Only time has passed."""
 
 
+class Slept(Event, frozen=True):
+    """The clock is about to jump by this much, in which nothing ran. `at` is the last time before that."""
+
+    seconds: float
+
+
 class Submit(Event, frozen=True):
     by: Caller
     job: int  # The new job's id, higher than any before.
@@ -125,10 +131,20 @@ class RunExited(Event, frozen=True):
     exit_code: int | None  # 128+N for signal N; None if its fate is unknown, which makes it lost.
     message: str | None = None
     launched: bool = True  # False: the command could not be started.
+    peak_memory: int | None = None
+    cpu_seconds: float | None = None
+    out_of_memory: bool = False
+
+
+class RunListens(Event, frozen=True):
+    """A run has started with a port of its own. Ignored if the core no longer holds the run."""
+
+    run: int
+    port: int
 
 
 class NodeJoined(Event, frozen=True):
-    """An agent connected. If its `instance` is not the one known, the node's runs are lost."""
+    """An agent connected, or its condition changed. If its `instance` is a new one, the node's runs are lost."""
 
     spec: NodeSpec
 

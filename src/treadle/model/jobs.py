@@ -4,7 +4,7 @@ Times are seconds since the epoch (in the simulator, since the start); durations
 """
 
 from enum import StrEnum
-from typing import Annotated, Final
+from typing import Annotated, Final, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
@@ -55,6 +55,13 @@ class Outcome(StrEnum):
     EXPIRED = "expired"  # A grant that its master did not start in time.
 
 
+Window: TypeAlias = tuple[Annotated[int, Meta(ge=0, le=0xFFFF)], Annotated[int, Meta(ge=0, le=0xFFFF)]]
+"""A terminal's rows and columns."""
+
+Stdin: TypeAlias = bool | Literal["terminal", "stream"]
+"""False: it is empty. True: anyone may feed it. Otherwise one client does, from such a source, and stays attached."""
+
+
 class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """What a task executes. The core never sees it."""
 
@@ -62,7 +69,9 @@ class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     env: dict[str, str] = {}
     cwd: str | None = None
     umask: Annotated[int, Meta(ge=0, le=0o777)] = 0o022
-    stdin: bool = False  # True: the submitter feeds standard input. False: it is empty.
+    stdin: Stdin = False
+    pty: Window | None = None  # It gets a terminal of this size.
+    port: bool = False  # Each run gets a free port in TREADLE_PORT, and its record the address.
     container: Container | None = None
     array: str | None = None  # Such as "1-100:2". Each task's number fills `{}` in the command.
     each: bool = False  # Set by the manager: the same with the request's `values`.
@@ -187,6 +196,11 @@ class RunRecord(Struct, kw_only=True, gc=False):
     again: bool = False  # The task is to run again.
     priority: int = 0  # Of the ask that it answers; likewise the request id.
     request_id: int = 0
+    memory_is_limit: bool = False  # Its memory was asked for. The share that comes with its CPUs is only counted.
+    address: str | None = None  # HOST:PORT, once a command with `port` has started.
+    peak_memory: int | None = None  # Bytes resident. Known at its end, as are the next two.
+    cpu_seconds: float | None = None
+    out_of_memory: bool = False  # It was killed at its memory limit.
 
 
 class Note(Struct, frozen=True):

@@ -10,8 +10,8 @@ from typing import Final, TypeAlias
 from msgspec import Struct, msgpack
 
 from treadle.model.containers import Place
-from treadle.model.jobs import Launch, RunRecord
-from treadle.model.nodes import NodeSpec
+from treadle.model.jobs import Launch, RunRecord, Window
+from treadle.model.nodes import Condition, GpuReading, NodeSpec
 
 PROTOCOL: Final = 1
 
@@ -26,7 +26,7 @@ INPUT_BYTES_MOST: Final = 256 * 1024
 
 
 class Stream(IntEnum):
-    """A terminal's output would travel as STDOUT."""
+    """A terminal's output travels as STDOUT."""
 
     STDOUT = 1
     STDERR = 2
@@ -46,6 +46,9 @@ class Exited(Message):
     exit_code: int | None  # 128+N for signal N; None if the run was lost.
     message: str | None = None
     launched: bool = True
+    peak_memory: int | None = None
+    cpu_seconds: float | None = None
+    out_of_memory: bool = False
 
 
 class Hello(Message):
@@ -57,6 +60,20 @@ class Hello(Message):
     running: list[int]
     exited: list[Exited]
     jobs: list[int] = []  # Those that have a folder there. Each gets its Undefine when it has ended.
+
+
+class Report(Message):
+    """How the node is. It replaces the last, and the condition in the Hello."""
+
+    condition: Condition
+    gpus: list[GpuReading]  # In the order of `gpu_ids`.
+
+
+class Listening(Message):
+    """A run whose Launch has `port` has started. Repeated after each Hello."""
+
+    run: int
+    port: int
 
 
 class PortFound(Message):
@@ -147,6 +164,29 @@ class Start(Message):
     cpus: float
     gpus: str  # For CUDA_VISIBLE_DEVICES.
     env: dict[str, str] = {}  # Laid over the Launch's.
+    memory: int = 0  # Bytes at which it is killed; 0 for no limit.
+    port: int = 0  # The agent adds it, for its keeper.
+
+
+class Resize(Message):
+    run: int
+    cpus: float
+    memory: int  # As in Start.
+
+
+class Signal(Message):
+    """For the run's main process. It is not sent again if it is lost."""
+
+    run: int
+    number: int
+
+
+class Visit(Message):
+    """Starts a command inside a live run. To the agent it is a run too, with a negative id. It ends with its host."""
+
+    run: int
+    host: int
+    launch: Launch  # Its `env` is laid over the host's.
 
 
 class Expect(Message):
@@ -205,10 +245,11 @@ class Input(Message):
     offset: int | None  # Bytes that the task already has are skipped. None: append.
     data: bytes
     eof: bool
+    window: Window | None = None  # A new size for its terminal.
 
 
-FromAgent: TypeAlias = Hello | Exited | PortFound | GrantCall | Output | OutputEnd | InputTaken
-RunOrder: TypeAlias = Define | Undefine | Start | Expect | Stop | Suspend | Forget | Input
+FromAgent: TypeAlias = Hello | Report | Exited | Listening | PortFound | GrantCall | Output | OutputEnd | InputTaken
+RunOrder: TypeAlias = Define | Undefine | Start | Visit | Expect | Stop | Suspend | Resize | Signal | Forget | Input
 FromManager: TypeAlias = Welcome | Rejected | NodeKeys | GrantReply | RunOrder | FindPort | Read | Credit | CloseChannel
 
 encode_frame: Final = msgpack.Encoder().encode

@@ -17,6 +17,24 @@ class NodeState(StrEnum):
     DOWN = "down"  # Away for too long; its tasks are lost.
 
 
+class Condition(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a node says of itself while it is up."""
+
+    unfit: str | None = None  # Why it takes no new tasks for now, as in "low on memory (200M available)".
+    withheld: tuple[int, ...] = ()  # GPUs that others' processes hold, as positions in `gpu_ids`.
+    containment: str | None = None  # How it holds tasks to their size.
+
+
+class GpuReading(Struct, frozen=True, kw_only=True):
+    """What the driver does not tell is None."""
+
+    model: str = ""
+    memory: int | None = None
+    memory_used: int | None = None
+    busy_percent: int | None = None
+    foreign: tuple[str, ...] = ()  # Processes outside the cluster that hold it, as in "ann (process 4711)".
+
+
 class NodeSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     total: Resources
@@ -32,6 +50,7 @@ class NodeSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     only_user: str | None = None  # Set by an agent that can run nobody else's tasks.
     allow_root: bool = True
     instance: str = ""  # Changes when the agent can no longer account for its runs, as after a reboot.
+    condition: Condition = Condition()
 
 
 class NodeChanges(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

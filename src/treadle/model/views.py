@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from treadle.model.jobs import ENDED_STATES, JobProgress, JobRecord, JobSpec, JobState
+from treadle.model.nodes import Condition
 from treadle.model.resources import Resources
 
 
@@ -50,6 +51,7 @@ class JobInfo(Struct, kw_only=True):
     waiting_on: Refusal | None
     spec: JobSpec
     progress: JobProgress | None = None
+    address: str | None = None  # Of its first live run with a port.
 
     @property
     def ended(self) -> bool:
@@ -119,3 +121,4 @@ class NodeInfo(Struct, kw_only=True):
     allow_root: bool
     node_manager: bool  # Hadoop's own, which runs YARN applications alone.
     drain_deadline: float | None
+    condition: Condition = Condition()
