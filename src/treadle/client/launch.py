@@ -3,18 +3,19 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Final, TypeAlias
 
 from treadle.model.api import SECRET_VARIABLES, escape_bytes
 from treadle.model.errors import Invalid
-from treadle.model.jobs import Launch
+from treadle.model.jobs import Launch, Stdin, Window
 from treadle.model.options import flag_option, text_pairs
 from treadle.model.tokens import TOKEN_PREFIX
 
 Command: TypeAlias = str | Sequence[str | int | float | os.PathLike[str]]
 """A program and its arguments, or one line for /bin/sh."""
 
-SURROUNDINGS: Final = ("env", "clean_env", "cwd")
+SURROUNDINGS: Final = ("env", "clean_env", "cwd", "pty", "port")
 LAUNCH_OPTIONS: Final = (*SURROUNDINGS, "output", "error")
 
 # These describe the submitter's login or machine, and would mislead a task.
@@ -26,13 +27,13 @@ _SESSION_VARIABLES: Final = frozenset(
         *("SSH_AGENT_PID", "SSH_AUTH_SOCK", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY"),
         *("CUDA_VISIBLE_DEVICES", "TREADLE_URL", *SECRET_VARIABLES),
         *("TREADLE_JOB_ID", "TREADLE_TASK_INDEX", "TREADLE_TASK_COUNT", "TREADLE_ATTEMPT", "TREADLE_HOSTS"),
-        "TREADLE_TASK_VALUE",
+        *("TREADLE_TASK_VALUE", "TREADLE_PORT"),
     }
 )
 _TOKEN: Final = TOKEN_PREFIX + "aHR0c"  # How "http", with which every token's content begins, is encoded.
 
 
-def make_launch(command: Command, options: Mapping[str, object], stdin: bool = False) -> Launch:
+def make_launch(command: Command, options: Mapping[str, object], stdin: Stdin = False) -> Launch:
     """`options` is read for LAUNCH_OPTIONS."""
     words = _words(command)
     cwd = _folder(options.get("cwd"))
@@ -48,7 +49,18 @@ def make_launch(command: Command, options: Mapping[str, object], stdin: bool = F
         error=_pattern("error", options.get("error")),
         script=escape_bytes(str(options["script"])) if "script" in options else None,
         slurm=options.get("slurm") is True,
+        pty=own_window() if flag_option("pty", options.get("pty", False)) else None,
+        port=flag_option("port", options.get("port", False)),
     )
+
+
+def own_window() -> Window:
+    """The size of the terminal that one of our standard files is."""
+    for file in range(3):
+        with suppress(OSError):
+            if all(size := os.get_terminal_size(file)):
+                return size.lines, size.columns
+    return 24, 80
 
 
 def _umask() -> int:

@@ -258,7 +258,7 @@ class LocalCluster:
 
     def _start_agent(self, plan: _Plan) -> "Popen[bytes]":
         options = ["--socket", str(self.home.socket), "--work-dir", str(self.home.agent_dir)]
-        options += [f"--name={self._node_name()}"]
+        options += [f"--name={self._node_name()}", "--guest"]
         options += [f"--resource={name}={amount}{'B' * (name == MEMORY)}" for name, amount in plan.size.items()]
         options += ["--allow-root"] if os.geteuid() == 0 else []
         # The agent inherits the lock, so it counts as running from its first instant.

@@ -10,7 +10,7 @@ from treadle.client.launch import LAUNCH_OPTIONS, Command, default_name, make_la
 from treadle.client.many import MANY_OPTIONS, Many, read_many
 from treadle.model.api import SubmitRequest, escape_bytes
 from treadle.model.errors import Invalid
-from treadle.model.jobs import JobSpec
+from treadle.model.jobs import JobSpec, Stdin
 from treadle.model.options import SPEC_OPTIONS, canonical_options, flag_option
 
 SUBMIT_OPTIONS: Final = (*SPEC_OPTIONS, *LAUNCH_OPTIONS, *MANY_OPTIONS, "hold")
@@ -19,7 +19,7 @@ SUBMIT_OPTIONS: Final = (*SPEC_OPTIONS, *LAUNCH_OPTIONS, *MANY_OPTIONS, "hold")
 def make_submission(
     command: Command | None,
     options: Mapping[str, object],
-    stdin: bool,
+    stdin: Stdin,
     make_spec: Callable[[Mapping[str, object], JobSpec], JobSpec],
 ) -> SubmitRequest:
     given = canonical_options(options, (*SUBMIT_OPTIONS, "script", "slurm"))

@@ -114,7 +114,7 @@ class Launches:
 
     def takes_input(self, job: int) -> bool:
         launch = self._stored(job, JOB_LAUNCH)
-        return launch is not None and launch.stdin
+        return launch is not None and bool(launch.stdin)
 
     def forget(self) -> None:
         """After a failed commit, the same ids may be given to other work."""
