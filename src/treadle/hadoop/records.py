@@ -17,6 +17,7 @@ GPU_TYPE: Final = "yarn.io/gpu"
 EXIT_UNKNOWN: Final = -1000
 EXIT_ABORTED: Final = -100
 EXIT_PREEMPTED: Final = -102
+EXIT_OUT_OF_MEMORY: Final = -104
 EXIT_KILLED_BY_MASTER: Final = -105
 EXIT_KILLED_BY_MANAGER: Final = -106
 
@@ -79,6 +80,8 @@ def container_status(stamp: int, run: RunRecord) -> pb.ContainerStatus:
         stopped = run.message == STOPPED_BY_MASTER
         status.state, status.container_sub_state = pb.C_COMPLETE, pb.CSS_DONE
         status.exit_status = EXIT_KILLED_BY_MASTER if stopped else exit_status(run.outcome, run.exit_code)
+        if run.out_of_memory and run.outcome is Outcome.FAILED:
+            status.exit_status = EXIT_OUT_OF_MEMORY
     return status
 
 
