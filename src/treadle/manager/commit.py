@@ -18,7 +18,7 @@ from treadle.manager.restore import restore
 from treadle.manager.watchers import ANY_NODE, Watchers
 from treadle.model.api import Unavailable
 from treadle.model.errors import TreadleError
-from treadle.model.events import Tick
+from treadle.model.events import Slept, Tick
 from treadle.store.store import Store
 
 T = TypeVar("T")
@@ -26,6 +26,7 @@ T = TypeVar("T")
 MOST_PENDING: Final = 50_000
 _GATHER_SECONDS: Final = 0.01
 _PAUSE_AFTER_FAILURE: Final = 1.0
+_LEAST_JUMP: Final = 2.0
 _LONGEST_SLEEP: Final = 60.0  # Deadlines are on the wall clock, which can jump while a timer runs.
 
 log = logging.getLogger("treadle.manager")
@@ -41,6 +42,7 @@ class CommitLoop:
         self._links = links
         self.now = time.time()  # Of the cycle. It never goes back.
         self.last_job_change = time.monotonic()
+        self._clock_lead = self.now - time.monotonic()
         self._loop = asyncio.get_running_loop()
         self.stopped: asyncio.Future[None] = self._loop.create_future()
         self._pending: deque[tuple[Callable[[], Any], asyncio.Future[Any]]] = deque()
@@ -147,6 +149,10 @@ class CommitLoop:
         self._run_after(None if deadline is None else min(max(deadline - time.time(), 0), _LONGEST_SLEEP))
 
     def _gather(self, answers: "dict[asyncio.Future[Any], object]") -> None:
+        # The monotonic clock stands still while the machine sleeps.
+        lead, self._clock_lead = self._clock_lead, self.now - time.monotonic()
+        if self._clock_lead - lead > _LEAST_JUMP:
+            self.core.apply(Slept(self.core.now, self._clock_lead - lead))
         self._links.feed(self.core, self.now)
         stop_at = time.monotonic() + _GATHER_SECONDS
         while self._pending and time.monotonic() < stop_at:
