@@ -15,10 +15,12 @@ from treadle.core.effects import Effects
 from treadle.core.entities import Run
 from treadle.manager.link import Links, Outbox
 from treadle.manager.restore import restore
+from treadle.manager.term import Term
 from treadle.manager.watchers import ANY_NODE, Watchers
 from treadle.model.api import Unavailable
 from treadle.model.errors import TreadleError
 from treadle.model.events import Slept, Tick
+from treadle.store.database import StoreLost
 from treadle.store.store import Store
 
 T = TypeVar("T")
@@ -33,8 +35,9 @@ log = logging.getLogger("treadle.manager")
 
 
 class CommitLoop:
-    def __init__(self, store: Store, links: Links) -> None:
+    def __init__(self, store: Store, links: Links, term: Term) -> None:
         self.store = store
+        self._term = term
         self.watchers = Watchers()
         self.on_rebuild: Callable[[], None] = lambda: None
         self.on_runs_changed: Callable[[list[Run]], None] = lambda _: None
@@ -126,11 +129,12 @@ class CommitLoop:
 
     def _cycle(self) -> None:
         self._soon = None
-        if self.stopped.done():
+        if self.stopped.done() or not self._term.check():
             return
         self.now = self.clock()
         answers: dict[asyncio.Future[Any], object] = {}
         try:
+            self.store.space.spend_if_full(self.store.database)
             with self.store.transaction():
                 self._gather(answers)
                 unfinished = self.core.schedule()
@@ -165,15 +169,21 @@ class CommitLoop:
         self.core.apply(Tick(self.now))
 
     def _recover(self, error: Exception, answers: "dict[asyncio.Future[Any], object]") -> None:
-        log.error("A commit failed, so the core is rebuilt from the store.", exc_info=error)
         self._outboxes = []
         self._links.reset()
         failure = Unavailable(f"The manager could not store this change: {error}. See its log, and try again.")
         for answer in answers:
-            _settle(answer, failure)
+            _settle(answer, error if isinstance(error, StoreLost) else failure)
+        if isinstance(error, StoreLost):
+            self.stop(error)
+            return
+        log.error("A commit failed, so the core is rebuilt from the store.", exc_info=error)
         try:
             with self.store.transaction():
                 self.core = restore(self.store, self.now)
+        except StoreLost as lost:
+            self.stop(lost)
+            return
         except Exception as fatal:
             log.exception("The store cannot be read.")
             self.stop(TreadleError(f"The manager stops, since its store {self.store.name} fails: {fatal}."))

@@ -25,6 +25,7 @@ class TcpListener(NamedTuple):
     host: str  # As others should write it in a URL.
     port: int
     tls: bool
+    ip: str
 
     @property
     def url(self) -> str:
@@ -84,8 +85,26 @@ def listen_tcp(address: str | None, last_port: int) -> TcpListener:
     bound = ipaddress.ip_address(ip)
     named = socket.gethostname() if bound.is_unspecified else host
     return TcpListener(
-        listener, f"[{named}]" if ":" in named else named, listener.getsockname()[1], not bound.is_loopback
+        listener, f"[{named}]" if ":" in named else named, listener.getsockname()[1], not bound.is_loopback, str(ip)
     )
+
+
+def keep_port(tcp: TcpListener) -> socket.socket:
+    """Bound, so that no outgoing connection is given the port, but not listening."""
+    holder = socket.socket(tcp.sock.family)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind((tcp.ip, tcp.port))
+    return holder
+
+
+def is_here(host: str) -> bool:
+    """Whether this machine can listen there."""
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0]
+        socket.create_server(address[:2], family=family).close()
+    except (OSError, UnicodeError):
+        return False
+    return True
 
 
 def parse_address(address: str) -> tuple[str, int | None]:

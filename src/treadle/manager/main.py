@@ -21,11 +21,14 @@ class ManagerOptions(NamedTuple):
         return [sys.executable, "-P", "-m", "treadle.manager.main", json.dumps(self._asdict(), default=str)]
 
 
-def serve(options: ManagerOptions) -> None:
-    """Returns after SIGTERM, SIGINT or a shutdown. Raises TreadleError if it cannot start."""
+def serve(options: ManagerOptions, store_url: str | None = None) -> None:
+    """Returns after SIGTERM, SIGINT or a shutdown. Raises TreadleError if it cannot start.
+
+    The URL is not among the options, since those become a command line and it may hold a password.
+    """
     from treadle.manager.startup import run
 
-    run(options)
+    run(options, store_url)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,16 @@
 """The manager's own certificate. Clients trust it by its fingerprint, which each token holds."""
 
+import os
 import ssl
-import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from treadle.model.tokens import fingerprint_of
 from treadle.store.store import Store
 
 
-def server_context(store: Store, private_folder: Path) -> tuple[ssl.SSLContext, str]:
+def server_context(store: Store) -> tuple[ssl.SSLContext, str]:
     """The context, and its certificate's fingerprint. The first call on a store makes the key."""
     certificate, key = store.fact("tls_certificate"), store.fact("tls_key")
     if certificate is None or key is None:
@@ -19,11 +20,19 @@ def server_context(store: Store, private_folder: Path) -> tuple[ssl.SSLContext, 
             store.put_fact("tls_key", key)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
-    with tempfile.NamedTemporaryFile(dir=private_folder) as pem:  # `ssl` loads keys from files only.
-        pem.write(key + certificate)
-        pem.flush()
-        context.load_cert_chain(pem.name)
+    with _as_file(certificate) as certificate_file, _as_file(key) as key_file:
+        context.load_cert_chain(certificate_file, key_file)
     return context, fingerprint_of(ssl.PEM_cert_to_DER_cert(certificate.decode()))
+
+
+@contextmanager
+def _as_file(content: bytes) -> Iterator[str]:
+    """`ssl` loads keys from files only. A pipe leaves nothing on the disk, and works when that is full."""
+    reading, writing = os.pipe()
+    with open(reading, "rb"):
+        with open(writing, "wb") as pipe:
+            pipe.write(content)
+        yield f"/dev/fd/{reading}"
 
 
 def _make_certificate() -> tuple[bytes, bytes]:

@@ -12,7 +12,7 @@ TOKEN_PREFIX: Final = "treadle_"
 
 
 class Token(NamedTuple):
-    url: str  # http://127.0.0.1:PORT, or https://HOST:PORT.
+    url: str  # http://127.0.0.1:PORT, or https://HOST:PORT. With standbys, several of them; see `urls_in`.
     fingerprint: str  # SHA-256 of the manager's certificate, in hex; empty without TLS.
     secret: str
 
@@ -35,6 +35,13 @@ def parse_token(text: str) -> Token:
             f"That is not a whole token. Copy all that `treadle token create` printed, from {TOKEN_PREFIX} on."
         )
     return Token(*parts)
+
+
+def urls_in(text: str) -> list[str]:
+    """Managers' addresses are joined by commas. A Unix socket's path may hold one, and stands alone."""
+    if text.startswith("unix:"):
+        return [text]
+    return [url.strip().rstrip("/") for url in text.split(",") if url.strip()]
 
 
 def fingerprint_of(certificate_der: bytes) -> str:

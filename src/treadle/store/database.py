@@ -40,6 +40,7 @@ class Rows(Protocol):
 
 class Database(Protocol):
     name: str
+    epoch: int | None  # PostgreSQL commits only while the lease has this one.
 
     @property
     def in_transaction(self) -> bool: ...

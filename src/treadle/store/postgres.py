@@ -55,7 +55,7 @@ class Postgres:
         """`session` is the connection's name in pg_stat_activity."""
         given = _parse(url)
         self.name = _name(given)
-        self.epoch: int | None = None  # If set, a commit fails unless the lease still has it.
+        self.epoch: int | None = None
         self._read_only = read_only
         self._queued: list[tuple[str, Sequence[object]]] = []
         self._open = False

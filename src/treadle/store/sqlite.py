@@ -11,6 +11,7 @@ from treadle.store.database import quoted, statements
 class Sqlite(sqlite3.Connection):
     def __init__(self, path: Path, *, read_only: bool) -> None:
         self.name = str(path)
+        self.epoch: int | None = None
         if not read_only:
             _make_private(path)
         super().__init__(f"{path.as_uri()}?mode={'ro' if read_only else 'rw'}", uri=True, isolation_level=None)

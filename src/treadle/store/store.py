@@ -29,7 +29,14 @@ from treadle.store.applications import Applications
 from treadle.store.database import Location
 from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, History, JobRow
 from treadle.store.opening import open_database, transaction
+from treadle.store.space import Space
 from treadle.store.values import Values
+
+# Names of facts.
+BACKED_UP: Final = "backed_up"  # When; only in a backup.
+MOVED: Final = "moved"  # Where to.
+RESTORED_RUNS: Final = "restored_runs"  # Runs with lower ids began before the last restore.
+_CLOSED_IDS: Final = "closed_ids"
 
 _NO_SPEC: Final = JobSpec()
 _LIVE: Final = ", ".join(f"'{state}'" for state in JobState if state not in ENDED_STATES)
@@ -48,10 +55,15 @@ def _text(value: object) -> str:
 class Store:
     """Every write belongs inside `transaction`. Reads see the open transaction's writes."""
 
-    def __init__(self, location: Location, *, read_only: bool = False, session: str = "treadle") -> None:
+    def __init__(
+        self, location: Location, *, read_only: bool = False, session: str = "treadle", epoch: int | None = None
+    ) -> None:
+        """With the `epoch` of a lease, no transaction commits once another manager has taken that over."""
         self.location = location
         self.database = self._database = open_database(location, read_only=read_only, session=session)
+        self._database.epoch = epoch
         self.name = self._database.name
+        self.space = Space(location)
         self.history = History(self._database)
         self.applications = Applications(self._database)
         self.values = Values(self._database)
@@ -86,7 +98,29 @@ class Store:
         row: tuple[int, int, int] = self._database.execute("SELECT next_job, next_run, change FROM counters").fetchone()
         return row
 
+    def epoch(self) -> int:
+        return int(self._database.execute("SELECT epoch FROM lease").fetchone()[0])
+
+    def require_current(self) -> None:
+        """A manager on an outdated copy would give out ids again, and run tasks again."""
+        if moved := self.fact(MOVED):
+            raise Refused(f"The store {self.name} was moved to {moved.decode()}. Give that to --store.")
+        if self.fact(BACKED_UP):
+            raise Refused(f"{self.name} is a backup. Move it away, and give it to `treadle store restore`.")
+
+    def require_room(self) -> None:
+        """Call it before taking on new work."""
+        if shortage := self.space.shortage(self._database):
+            raise Refused(shortage)
+
     # Jobs and runs
+
+    def is_given_out(self, job: int) -> bool:
+        """YARN's clients get an id first and submit later. One that a pruned or lost job may have had is void."""
+        return int(self.fact(_CLOSED_IDS) or 0) < job < self.next_job or self.history.job(job) is not None
+
+    def close_ids(self, up_to: int) -> None:
+        self.put_fact(_CLOSED_IDS, b"%d" % max(up_to, int(self.fact(_CLOSED_IDS) or 0)))
 
     def add_submission(self, job: int, owner: str, launch: Launch | None, key: str | None) -> None:
         self.next_job = max(self.next_job, job + 1)
@@ -198,7 +232,7 @@ class Store:
                 self.delete_token(token.id)
 
     def load(self) -> tuple[Snapshot, dict[int, str]]:
-        """Live work only; and, by id, why each job that is left out cannot be read."""
+        """Live work only; and, by id, why each job that is left out cannot be read. The counters are read anew."""
         snapshot = Snapshot(
             settings=self.settings() or Settings(),
             nodes=[

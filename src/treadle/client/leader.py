@@ -1,0 +1,84 @@
+"""Finds which of a cluster's managers leads. A standby refuses connections, and a frozen manager never answers."""
+
+import math
+import socket
+import time
+from typing import Final
+from urllib.parse import urlsplit
+
+from treadle.client.endpoint import Endpoint
+from treadle.model.api import PREFIX
+from treadle.model.tokens import pinned_context, urls_in
+
+SILENCE: Final = 2.0
+"""After this long with no byte from its manager, a client asks whether another leads."""
+
+
+def leader_of(endpoint: Endpoint) -> Endpoint:
+    """With the leader's URL alone. Raises OSError if no manager answers."""
+    if len(urls := urls_in(endpoint.url)) == 1:
+        return endpoint
+    return endpoint._replace(url=_first_to_answer(endpoint, urls))
+
+
+def superseded(endpoint: Endpoint, url: str) -> bool:
+    """Whether another manager than the one at `url` leads."""
+    try:
+        return bool(_first_to_answer(endpoint, [other for other in urls_in(endpoint.url) if other != url]))
+    except OSError:
+        return False
+
+
+def await_bytes(connection: socket.socket, endpoint: Endpoint, url: str) -> None:
+    """Waits for as long as the socket's timeout allows, and the manager at `url` is not superseded."""
+    from select import POLLIN, poll
+
+    readable, give_up = poll(), time.monotonic() + (connection.gettimeout() or math.inf)
+    readable.register(connection, POLLIN)
+    while not readable.poll(1000 * max(min(SILENCE, give_up - time.monotonic()), 0)):
+        if time.monotonic() >= give_up:
+            raise TimeoutError("timed out")
+        if superseded(endpoint, url):
+            raise ConnectionResetError("another manager leads now")
+
+
+def _first_to_answer(endpoint: Endpoint, urls: list[str]) -> str:
+    from queue import SimpleQueue
+    from threading import Thread
+
+    results: SimpleQueue[str | OSError] = SimpleQueue()
+    for url in urls:  # As daemons, so that a command does not outstay its answer.
+        Thread(target=lambda url=url: results.put(_probe(endpoint, url)), daemon=True).start()
+    problems: list[OSError] = []
+    for _ in urls:
+        if isinstance(result := results.get(), str):
+            return result
+        problems.append(result)
+    # A standby's refusal says least.
+    raise min(problems, key=lambda problem: isinstance(problem, ConnectionRefusedError), default=OSError())
+
+
+def _probe(endpoint: Endpoint, url: str) -> str | OSError:
+    """It sends no token, so the leader's answer is a 401."""
+    parts = urlsplit(url)
+    try:
+        with _connect(endpoint, parts.scheme == "https", parts.hostname, parts.port) as connection:
+            connection.sendall(f"GET {PREFIX}/status HTTP/1.1\r\nHost: {parts.netloc}\r\n\r\n".encode())
+            if not connection.recv(4096).startswith(b"HTTP/1.1 401"):
+                raise ConnectionError(f"{url} does not answer as a leading manager does")
+    except OSError as problem:
+        return problem
+    except UnicodeError:
+        return OSError(f"{parts.hostname} is not a host's name")
+    return url
+
+
+def _connect(endpoint: Endpoint, secure: bool, host: str | None, port: int | None) -> socket.socket:
+    plain = socket.create_connection((host, port or (443 if secure else 80)), 2 * SILENCE)
+    if not secure:
+        return plain
+    import ssl
+
+    fingerprint = endpoint.token and endpoint.token.fingerprint
+    context = pinned_context(fingerprint) if fingerprint else ssl.create_default_context()
+    return context.wrap_socket(plain, server_hostname=host)

@@ -1,0 +1,88 @@
+"""What only PostgreSQL has: the lease, round trips, and a password."""
+
+from contextlib import closing
+
+import pytest
+from psycopg import pq
+
+from tests.harness import eventually
+from tests.postgres import PASSWORD
+from tests.store.test_store import job, run
+from treadle.model.errors import TreadleError
+from treadle.store.database import StoreLost
+from treadle.store.lease import Lease
+from treadle.store.store import Store
+
+
+@pytest.fixture
+def leases(postgres):
+    url = postgres.new_database()
+    first, second = Lease(url), Lease(url)
+    yield url, first, second
+    first.disconnect()
+    second.disconnect()
+
+
+@pytest.mark.slow
+def test_a_lease_passes_on_only_when_it_has_run_out_and_then_the_old_leader_commits_nothing(leases):
+    url, first, second = leases
+    assert (first.take("a"), second.take("b"), second.leader) == (1, None, "a")
+    with closing(Store(url, epoch=1)) as old:
+        with old.transaction():
+            old.put_fact("name", b"early")
+        assert eventually(lambda: second.take("b")) == 2
+        with pytest.raises(StoreLost, match="Another manager leads"), old.transaction():
+            old.put_fact("name", b"late")
+    assert (first.renew(1), second.renew(2)) == (False, True)
+    with closing(Store(url)) as store:
+        assert store.fact("name") == b"early"
+
+
+@pytest.mark.slow
+def test_a_leader_that_froze_inside_a_transaction_does_not_hold_up_the_next(leases):
+    url, first, second = leases
+    old = Store(url, session=first.holder, epoch=first.take("a"))
+    with closing(old), pytest.raises(StoreLost), old.transaction():
+        old.put_fact("name", b"old")
+        assert old.fact("name") == b"old"  # Its row is locked now.
+        first.release(1)
+        with closing(Store(url, epoch=second.take("b"))) as new, new.transaction():
+            new.put_fact("name", b"new")
+    with closing(Store(url)) as store:
+        assert store.fact("name") == b"new"
+
+
+@pytest.mark.slow
+def test_a_commit_is_one_round_trip_and_an_empty_one_is_none(postgres, tmp_path):
+    with closing(Store(postgres.new_database(), epoch=0)) as store, open(tmp_path / "trace", "w") as trace:
+        wire = store.database._connection.pgconn
+        wire.trace(trace.fileno())
+        wire.set_trace_flags(pq.Trace.SUPPRESS_TIMESTAMPS)
+        with store.transaction():
+            pass
+        with store.transaction():
+            store.put_jobs(job(number) for number in range(1, 20))
+            store.put_runs(run(number, number) for number in range(1, 100))
+        wire.untrace()
+    assert (tmp_path / "trace").read_text().count("ReadyForQuery") == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("postgresql://nobody:{password}@{server}/postgres", "authentication failed"),
+        ("postgresql://treadle:{password}@{server}/missing", "does not exist"),
+        ("postgresql://treadle@{server}/missing?password={password}", "does not exist"),
+        ("postgresql://treadle:x@{password}@{server}/postgres", "write @ as %40"),
+        ("postgresql://treadle:{password}/x@{server}/postgres", "/ as %2F"),
+        ("postgresql://treadle:{password}%zz@{server}/postgres", "a bare %"),
+        ("postgresql://treadle:{password}@{server}/postgres?colour=red", "unknown option"),
+        ("postgresql://treadle:{password}", "bad port"),
+        ("mysql://treadle:{password}@{server}/postgres", "must be a PostgreSQL URL"),
+    ],
+)
+def test_an_error_names_its_cause_and_not_the_password(postgres, url, cause):
+    with pytest.raises(TreadleError, match=cause) as caught:
+        Store(url.format(password=PASSWORD, server=f"{postgres.host}:{postgres.port}"))
+    assert PASSWORD not in str(caught.value) and caught.value.__cause__ is None
