@@ -14,6 +14,7 @@ from treadle.model.settings import (
     AboveLimit,
     BelowGuarantee,
     HadoopSettings,
+    HistorySettings,
     Listed,
     Measure,
     Order,
@@ -225,6 +226,9 @@ HADOOP: Final = Table(
         "node_hosts": NAMES,
     },
 )
+HISTORY: Final = Table(
+    HistorySettings, {"keep": Duration(never=True, zero=False), "max_jobs": COUNT, "max_runs": COUNT}
+)
 SETTINGS: Final = Table(
     Settings,
     {
@@ -234,6 +238,7 @@ SETTINGS: Final = Table(
         "scheduler": SCHEDULER,
         "topology": TOPOLOGY,
         "hadoop": HADOOP,
+        "history": HISTORY,
         "partition": Rows(PARTITION),
         "queue": Rows(QUEUE, label=full_path),
         "placement": Rows(PLACEMENT),
@@ -241,7 +246,13 @@ SETTINGS: Final = Table(
     spelled={"queues": "queue", "partitions": "partition"},
 )
 
-_HOMES: Final = {"[scheduler]": SCHEDULER, "[[queue]]": QUEUE, "[topology]": TOPOLOGY, "[hadoop]": HADOOP}
+_HOMES: Final = {
+    "[scheduler]": SCHEDULER,
+    "[[queue]]": QUEUE,
+    "[topology]": TOPOLOGY,
+    "[hadoop]": HADOOP,
+    "[history]": HISTORY,
+}
 
 
 def _home_of(name: str) -> str:

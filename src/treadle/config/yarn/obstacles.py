@@ -59,7 +59,7 @@ _OBSTACLES: Final = (
         (key, ("false",), "Treadle lists every job to all users, though not its command or output.")
         for key in ("yarn.webapp.filter-entity-list-by-user", "yarn.resourcemanager.display.per-user-apps")
     ),
-    ("yarn.resourcemanager.ha.enabled", ("false",), "Treadle runs one manager, with no standby."),
+    ("yarn.resourcemanager.ha.enabled", ("false",), "Treadle's standbys are started with `treadle manager --store`."),
     ("yarn.timeline-service.enabled", ("false",), "Treadle publishes nothing to a timeline server."),
 )
 _SERVICE_ACLS: Final = ("applicationclient", "applicationmaster", "resourcetracker", "resourcemanager-administration")
