@@ -51,6 +51,7 @@ def serve(options: AgentOptions) -> None:
     try:
         folder = WorkFolder(path)
         folder.take_name(name)
+        dialer.keep_notes_in(path)
     except OSError as error:
         raise Refused(f"Cannot use the work folder {path}: {error.strerror}. Name another with --work-dir.") from None
     # The lock goes only with the process, so whoever waits for it knows that the agent is gone.

@@ -1,6 +1,7 @@
 """`treadle manager` and `treadle agent`: the two parts, in the foreground."""
 
 import os
+import sys
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import click
 
 from treadle.cli.options import as_usage_error, given, size_options
 from treadle.cli.output import say
+from treadle.model.api import STORE_VARIABLE
 from treadle.model.home import find_home
 from treadle.model.nodes import DEFAULT_PARTITION, DEFAULT_RACK
 from treadle.model.options import size_from_options, text_pairs
@@ -21,15 +23,25 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.command()
 @click.option("--config", type=_PATH, help="Queues and settings. Default: those last used, or one queue.")
 @click.option("--listen", metavar="ADDRESS", help="HOST:PORT. Default: loopback. Any other address gets TLS.")
+@click.option("--store", metavar="URL", help="postgresql://..., shared with standbys; or set TREADLE_STORE.")
 @click.option("--local", is_flag=True, hidden=True)
 @click.option("--idle-stop", type=float, hidden=True)
 @click.option("--ready-fd", type=int, hidden=True)
 def manager(
-    config: Path | None, listen: str | None, local: bool, idle_stop: float | None, ready_fd: int | None
+    config: Path | None,
+    listen: str | None,
+    store: str | None,
+    local: bool,
+    idle_stop: float | None,
+    ready_fd: int | None,
 ) -> None:
     """Run a shared cluster's manager, with its state in TREADLE_HOME."""
     from treadle.manager.main import ManagerOptions, serve
 
+    if store is not None:  # Start again without it, since every user can read a command line.
+        words = [word for word in sys.orig_argv[1:] if word not in ("--store", store, f"--store={store}")]
+        os.execve(sys.executable, [sys.executable, *words], os.environ | {STORE_VARIABLE: store})
+    store = os.environ.pop(STORE_VARIABLE, None)
     home = find_home()
     claim: AbstractContextManager[None] = nullcontext()
     if not local:
@@ -37,7 +49,7 @@ def manager(
 
         claim = LocalCluster(home).given_to_foreground_manager()
     with claim:
-        serve(ManagerOptions(home.path, config and config.absolute(), listen, local, idle_stop, ready_fd))
+        serve(ManagerOptions(home.path, config and config.absolute(), listen, local, idle_stop, ready_fd), store)
 
 
 @click.command()

@@ -24,6 +24,7 @@ _SECTIONS: Final = {
         "agent": "daemons",
         "node": "nodes",
         "config": "config",
+        "store": "store",
         "token": "access",
         "login": "access",
         "logout": "access",

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from treadle.model.api import RUN_TOKEN_VARIABLE, RUN_URL_VARIABLE
 from treadle.model.errors import Invalid, did_you_mean
 from treadle.model.home import UNIX_SCHEME, Home, find_home, open_private
-from treadle.model.tokens import Token, parse_token
+from treadle.model.tokens import Token, parse_token, urls_in
 
 SITE_FILE: Final = Path("/etc/treadle/client.toml")
 
@@ -82,9 +82,10 @@ def _named(url: str | None, token_text: str | None, source: str) -> Endpoint:
     except Invalid as problem:
         raise Invalid(f"The token from {source}: {problem}") from None
     url = (url or (token.url if token else "")).strip().rstrip("/")
-    if token is None and (login := stored_login(find_home())) and login.url == url:
+    if token is None and (login := stored_login(find_home())) and {*urls_in(url)} <= {*urls_in(login.url)}:
         token = login.token
-    _check_url(url, source)
+    for each in urls_in(url) or [url]:
+        _check_url(each, source)
     return Endpoint(url, token, source)
 
 

@@ -59,6 +59,10 @@ def status(manager: Manager, who: Identity) -> Status:
         running_jobs=states[JobState.RUNNING],
         suspended_jobs=states[JobState.SUSPENDED],
         set_aside=manager.store.history.set_aside(),
+        store=os.fsencode(manager.store.name).decode(errors="replace") if is_admin(core, who) else None,
+        store_problem=manager.store.space.shortage(manager.store.database),
+        epoch=manager.term.epoch,
+        standbys=manager.term.others,
     )
 
 

@@ -59,6 +59,8 @@ def info(manager: Manager, job: int, spelled: str = "") -> JobInfo:
         return job_info(record)
     newest = manager.store.next_job - 1
     hint = f"The newest is {newest}." if newest else "None has been submitted yet."
+    if 0 < job <= newest:
+        hint = "It was pruned from the history, lost in a restore, or never submitted."
     raise NotFound(f"There is no job {spelled[:40] or job}. {hint}")
 
 
@@ -125,6 +127,7 @@ async def submit(manager: Manager, who: Identity, request: SubmitRequest) -> Job
     def admit() -> int:
         if request.key is not None and (earlier := store.history.job_with_key(who.caller.user, request.key)):
             return earlier
+        store.require_room()
         job, ended = store.next_job, _ended_dependencies(manager, spec)
         manager.core.apply(Submit(manager.commits.now, who.caller, job, spec, ended))
         store.add_submission(job, who.caller.user, launch, request.key)
@@ -171,6 +174,7 @@ async def retry(manager: Manager, who: Identity, reference: str, changes: dict[s
     def reopen() -> None:
         if job.id in manager.core.jobs:
             raise Refused(f"Job {job.id} has not ended. Wait for it, or kill it, and then retry.")
+        manager.store.require_room()
         manager.commits.level_store()
         if (record := history.intact_job(job.id)) is None:
             raise Refused(f"Job {job.id} cannot be retried. {job.reason} Submit it anew.")

@@ -114,6 +114,7 @@ class Links:
         self.streams = Streams()
         self.keys_of: Callable[[str], NodeKeys] | None = None  # By the node's name. Set by the YARN front door.
         self.on_grant_call: Callable[[Connection, GrantCall], None] = lambda *_: None
+        self.restored_runs = 0  # Runs with lower ids come from a backup.
         self._cluster_id = cluster_id
         self._wake = wake
         self._launch_of = launch_of
@@ -267,6 +268,11 @@ class Links:
         messages += [Stop(stale, 0.0) for stale in on_agent - runs.keys()]
         connection.running = on_agent & runs.keys()
         for run in runs.values():
+            if run.state is RunState.ENDED:
+                continue
+            if run.id < self.restored_runs and run.id not in on_agent:  # It may have run, so it must not start.
+                cluster.apply(RunExited(now, run.id, None, "Its end is unknown, since the store was restored."))
+                continue
             if run.state is RunState.STOPPING:
                 self._stop(connection, run, now)
                 continue

@@ -16,6 +16,7 @@ from treadle.manager.launches import Launches
 from treadle.manager.lending import Lending
 from treadle.manager.link import Links
 from treadle.manager.main import ManagerOptions
+from treadle.manager.term import Term
 from treadle.manager.topology import Topology
 from treadle.manager.yarn.door import Door
 from treadle.manager.yarn.keyring import Keyring
@@ -23,7 +24,7 @@ from treadle.model.api import RUN_TOKEN_VARIABLE, RUN_URL_VARIABLE
 from treadle.model.link import NodeKeys
 from treadle.model.nodes import NodeState
 from treadle.model.tokens import Token
-from treadle.store.store import Store
+from treadle.store.store import RESTORED_RUNS, Store
 
 
 class AgentConnection(NamedTuple):
@@ -33,9 +34,10 @@ class AgentConnection(NamedTuple):
 
 
 class Manager:
-    def __init__(self, options: ManagerOptions, store: Store, url: str, fingerprint: str) -> None:
+    def __init__(self, options: ManagerOptions, store: Store, term: Term, url: str, fingerprint: str) -> None:
         self.options = options
         self.store = store
+        self.term = term
         self.url = url
         self.started = time.time()
         self._fingerprint = fingerprint
@@ -50,7 +52,8 @@ class Manager:
             launch_of=self.door.launch_of,
             variables_of=self._variables_of,
         )
-        self.commits: CommitLoop = CommitLoop(store, self.links)
+        self.links.restored_runs = int(store.fact(RESTORED_RUNS) or 0)
+        self.commits: CommitLoop = CommitLoop(store, self.links, term)
         self.commits.on_rebuild = self._rebuilt
         self.links.on_grant_call = partial(on_grant_call, self.commits)
         self.identities = Identities(self.commits, token_key)
@@ -74,7 +77,7 @@ class Manager:
         return node in self.core.nodes and self.core.nodes[node].state is NodeState.UP
 
     def token_text(self, secret: str, url: str | None = None) -> str:
-        return Token(url or self.url, self._fingerprint, secret).text()
+        return Token(self.term.urls(url or self.url), self._fingerprint, secret).text()
 
     def shut_down(self) -> None:
         self.stop_local_agents = self.options.local
@@ -83,7 +86,7 @@ class Manager:
     def _variables_of(self, run: Run) -> dict[str, str]:
         url = self.urls_by_node.get(run.node.name, self.url)
         token = self.token_text(self.identities.run_secret(run), url)
-        return {RUN_URL_VARIABLE: url, RUN_TOKEN_VARIABLE: token, **self.launches.variables(run)}
+        return {RUN_URL_VARIABLE: self.term.urls(url), RUN_TOKEN_VARIABLE: token, **self.launches.variables(run)}
 
     def _rebuilt(self) -> None:
         self.launches.forget()

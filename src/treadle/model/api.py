@@ -18,7 +18,8 @@ AGENT_PATH: Final = "/agent"
 # A task gets these two, and can submit and wait as its own user with them while it lives. TREADLE_URL goes first.
 RUN_URL_VARIABLE: Final = "TREADLE_RUN_URL"
 RUN_TOKEN_VARIABLE: Final = "TREADLE_RUN_TOKEN"
-SECRET_VARIABLES: Final = frozenset({"TREADLE_TOKEN", RUN_TOKEN_VARIABLE, RUN_URL_VARIABLE})
+STORE_VARIABLE: Final = "TREADLE_STORE"
+SECRET_VARIABLES: Final = frozenset({"TREADLE_TOKEN", STORE_VARIABLE, RUN_TOKEN_VARIABLE, RUN_URL_VARIABLE})
 """The manager takes these out of every Launch."""
 
 MOST_REQUEST_BYTES: Final = 4 << 20
@@ -140,6 +141,10 @@ class Status(Struct, frozen=True, kw_only=True):
     running_jobs: int
     suspended_jobs: int
     set_aside: list[SetAside]
+    store: str | None  # Without its password, and only for administrators.
+    store_problem: str | None
+    epoch: int  # It rises with each new leader.
+    standbys: list[str]  # The other managers of the last seven days, by URL.
 
 
 class ShutdownRequest(_Request, frozen=True):

@@ -249,6 +249,14 @@ class HadoopSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     node_hosts: tuple[str, ...] = ()
 
 
+class HistorySettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """An ended job is deleted when it is older than `keep`, or the oldest of too many."""
+
+    keep: float = 400 * 86400.0
+    max_jobs: int = 2_000_000
+    max_runs: int = 10_000_000
+
+
 class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     admins: People = ()
     scheduler: SchedulerSettings = SchedulerSettings()
@@ -261,3 +269,4 @@ class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     allowed_nodes: tuple[str, ...] | None = None  # If stated, all others are excluded.
     excluded_nodes: tuple[str, ...] = ()  # These get no work, as if drained.
     hadoop: HadoopSettings = HadoopSettings()
+    history: HistorySettings = HistorySettings()

@@ -12,6 +12,7 @@ from msgspec import structs
 from treadle.manager.identity import Identity, Peer
 from treadle.manager.link import serve_agent
 from treadle.manager.manager import AgentConnection, Manager
+from treadle.model.leader import LEADER_HEADER, Leader
 from treadle.model.link import Hello, decode_from_agent, encode_frame
 
 log = logging.getLogger("treadle.manager")
@@ -37,7 +38,8 @@ async def serve_agent_socket(
         await send({"type": "websocket.send", "bytes": frame})
 
     await receive()
-    await send({"type": "websocket.accept"})
+    leader = msgspec.json.encode(Leader(manager.cluster_id, manager.term.epoch, manager.term.urls(url)))
+    await send({"type": "websocket.accept", "headers": [(LEADER_HEADER.encode(), leader)]})
     serving = asyncio.create_task(serve_agent(manager.links, receive_frame, send_frame))
     connection = AgentConnection(who, peer, hang_up=serving.cancel)
     manager.agents[connection] = None
