@@ -46,6 +46,18 @@ def test_up_says_what_is_so_and_down_ends_everything(site):
     assert site.json("show", 1)["state"] == "killed"
 
 
+def test_a_stopped_cluster_can_be_read_and_retried_and_keeps_its_node(site):
+    site.treadle("run", "cat", "later", status=1)
+    site.write("later", "there now\n")
+    site.treadle("down")
+    assert "failed" in site.treadle("ls").stdout
+    site.treadle("down")
+    site.treadle("retry", 1)
+    assert (site.cluster.job(1).wait(PATIENCE), site.treadle("logs", 1).stdout) == (0, "there now\n")
+    (node,) = site.cluster.nodes()
+    assert "node drain" in site.treadle("node", "remove", node.name, status=1).stderr
+
+
 def test_a_wrong_configuration_is_shown_at_once_and_starts_nothing(site):
     site.write("treadle.toml", '[[queue]]\nname = "a"\nguarantie = "50%"\n')
     message = site.treadle("up", "--config", "treadle.toml", status=1).stderr

@@ -6,7 +6,6 @@ Each holds a lock for as long as it lives, so a dead one is known at once and a 
 import fcntl
 import os
 import signal
-import socket
 import sys
 import time
 from collections.abc import Iterator
@@ -100,7 +99,7 @@ class LocalCluster:
             return started
         from treadle.model.nodes import NodeChanges
 
-        name = self._node_name()
+        name = self.home.node_name()
         with closing(Transport(local_endpoint(self.home))) as transport:
             totals = {node.name: node.total for node in transport.call("GET", "/nodes", list[NodeInfo])}
             total = totals.get(name, amounts)
@@ -108,15 +107,6 @@ class LocalCluster:
                 return started
             transport.call("PATCH", route("nodes", name), NodeInfo, NodeChanges(total=stale), repeatable=True)
             return started._replace(status=transport.call("GET", "/status", Status))
-
-    def _node_name(self) -> str:
-        """The host's name at the first start. Output is found by its node's name, and laptops change theirs."""
-        kept = self.home.path / "node-name"
-        with open(kept, "a+", opener=open_private) as file:
-            file.seek(0)
-            if not (name := file.read().strip()):
-                file.write(name := socket.gethostname())
-        return name
 
     def down(self) -> Stopped:
         """Kills every job, and returns when tasks, keepers, agent and manager are gone."""
@@ -258,7 +248,7 @@ class LocalCluster:
 
     def _start_agent(self, plan: _Plan) -> "Popen[bytes]":
         options = ["--socket", str(self.home.socket), "--work-dir", str(self.home.agent_dir)]
-        options += [f"--name={self._node_name()}", "--guest"]
+        options += [f"--name={self.home.node_name()}", "--guest"]
         options += [f"--resource={name}={amount}{'B' * (name == MEMORY)}" for name, amount in plan.size.items()]
         options += ["--allow-root"] if os.geteuid() == 0 else []
         # The agent inherits the lock, so it counts as running from its first instant.

@@ -1,0 +1,187 @@
+"""`treadle setup`: the manager and the agent as services, and what a machine's users need to reach them."""
+
+import os
+import pwd
+import shutil
+import socket
+import stat
+import subprocess
+import sys
+import sysconfig
+from contextlib import closing
+from pathlib import Path
+from typing import Final
+
+import click
+
+from treadle.cli import daemons, units
+from treadle.cli.completion import completion_script
+from treadle.cli.options import as_usage_error
+from treadle.cli.output import say, say_notes
+from treadle.client.cluster import connect
+from treadle.client.endpoint import SITE_FILE, find_endpoint
+from treadle.client.transport import Transport, Unreachable
+from treadle.config.files import read_bytes
+from treadle.model.api import Unauthorized, VouchRequest
+from treadle.model.disks import network_file_system
+from treadle.model.errors import Invalid, Refused
+from treadle.model.home import UNIX_SCHEME, Home
+from treadle.model.tokens import parse_token
+
+_UNITS: Final = Path("/etc/systemd/system")
+_CONFIG: Final = units.ETC / "treadle.toml"
+_USER_SOCKET: Final = Path("/run/treadle/agent.sock")
+_WORK_DIR: Final = Path("/var/lib/treadle-agent")
+_COMMAND: Final = Path("/usr/local/bin/treadle")
+_COMPLETION: Final = Path("/usr/local/share/bash-completion/completions/treadle")
+
+
+@click.group()
+def setup() -> None:
+    """Install the manager or an agent as a systemd service. Run it as root."""
+
+
+@setup.command()
+@click.option("--config", type=click.Path(path_type=Path), help=f"A treadle.toml, which is copied to {_CONFIG}.")
+@click.option("--listen", metavar="ADDRESS", default="0.0.0.0:7420", help="For the agents. Default: 0.0.0.0:7420.")
+@click.option("--account", metavar="NAME", default="treadle", help="It runs as this user, who is made if need be.")
+def manager(config: Path | None, listen: str, account: str) -> None:
+    """Make this machine a cluster's manager. Running it again keeps all jobs."""
+    from treadle.manager.listen import parse_address
+
+    with as_usage_error():
+        parse_address(listen)
+    settings = _checked_settings(config) if config else None
+    _check_machine()
+    home = Home(units.MANAGER_HOME)
+    if kind := network_file_system(home.path):
+        raise Refused(f"{home.path} is on {kind}, where the store would be damaged. Mount a local disk there.")
+    owner = _service_account(account)
+    if home.path.exists() and any(home.path.iterdir()) and home.path.stat().st_uid != owner.pw_uid:
+        raise Refused(f"{home.path} is {home.path.owner()}'s. Give --account {home.path.owner()}, or chown -R it.")
+    home.create()
+    os.chown(home.path, owner.pw_uid, owner.pw_gid)
+    if settings is not None:
+        if _CONFIG.exists() and _CONFIG.read_bytes() != settings:
+            say(f"The earlier settings are kept in {_CONFIG.replace(_CONFIG.with_suffix('.toml.old'))}.")
+        _write(_CONFIG, settings)
+    options = ["--listen", listen, *(["--config", str(_CONFIG)] if _CONFIG.exists() else [])]
+    _welcome_users(home.socket)
+    if _install("manager", units.manager_unit(account, options)):
+        with connect(home.socket_url) as cluster:
+            cluster.transport.expects_manager = True
+            try:
+                say(f"The manager serves at {cluster.status().url}.")
+            except Unreachable:
+                raise Refused("The manager did not come up. See why with: journalctl -u treadle-manager") from None
+    say("Next, run `treadle token create --agent` here, and `treadle setup agent --join TOKEN` on each node.")
+
+
+@setup.command(context_settings={"ignore_unknown_options": True})
+@click.option("--join", metavar="TOKEN", envvar="TREADLE_JOIN", required=True, help="Or - to read it from the input.")
+@click.argument("options", nargs=-1, type=click.UNPROCESSED, metavar="[OPTIONS OF `treadle agent`]")
+def agent(join: str, options: tuple[str, ...]) -> None:
+    """Make this machine a node. Its users then need no tokens."""
+    context = click.get_current_context()
+    values = daemons.agent.make_context("agent", list(options), parent=context.parent).params
+    if values["socket"] or values["shut_down"] or values["shared_account"]:
+        raise click.UsageError("--socket, --shut-down and --shared-account are not for a service that runs as root.")
+    for path in values.values():
+        if isinstance(path, Path) and not path.is_absolute():
+            raise click.UsageError(f"A service has no current folder. Write {path} as {path.absolute()}.")
+    token = parse_token(sys.stdin.read(10_000) if join == "-" else join).text()
+    _check_machine()
+    _check_token(token)
+    defaults = {"work_dir": _WORK_DIR, "user_socket": _USER_SOCKET}
+    added = [f"--{name.replace('_', '-')}={path}" for name, path in defaults.items() if values[name] is None]
+    _write(units.JOIN_FILE, f"TREADLE_JOIN={token}\n".encode(), 0o600)
+    has_manager = (_UNITS / "treadle-manager.service").exists()
+    _welcome_users(Home(units.MANAGER_HOME).socket if has_manager else values["user_socket"] or _USER_SOCKET)
+    in_scope = _systemd_runs() and Path("/sys/fs/cgroup/cgroup.controllers").exists()
+    if _install("agent", units.agent_unit([*added, *options], in_scope)):
+        say(f"`treadle nodes` will show {values['name'] or socket.gethostname()}; if not: journalctl -u treadle-agent")
+
+
+def _checked_settings(config: Path) -> bytes:
+    from treadle.config.load import load
+
+    if config.suffix.lower() != ".toml":
+        raise Invalid(f"setup takes a .toml file. Make one with: treadle config convert {config} > treadle.toml")
+    say_notes(load(config).notes)
+    return read_bytes(config)
+
+
+def _check_machine() -> None:
+    if os.geteuid() != 0:
+        raise Refused("Only root can install a service. Run this with sudo; for your own use, `treadle up` is enough.")
+    for needed in (Path(sys.executable), Path(sys.executable).resolve(), Path(__file__)):
+        for part in (needed, *needed.parents):
+            found = part.stat()
+            if not found.st_mode & (stat.S_IXOTH if part.is_dir() else stat.S_IROTH):
+                problem = "is closed to other users, who need it"
+            elif found.st_uid != 0:
+                problem = "is not root's, and its owner could run code as root through the service"
+            else:
+                continue
+            raise Refused(f"{part} {problem}. As root, install Treadle in /opt/treadle, with the system's Python.")
+    os.umask(0o022)
+
+
+def _check_token(token: str) -> None:
+    with closing(Transport(find_endpoint(token=token)._replace(source="the token"))) as transport:
+        try:
+            transport.call("POST", "/vouch", type(None), VouchRequest("nobody"))
+        except Unauthorized as refusal:
+            raise Refused(f"{refusal} An agent's needs --agent.") from None
+
+
+def _service_account(name: str) -> pwd.struct_passwd:
+    try:
+        return pwd.getpwnam(name)
+    except KeyError:
+        no_login = ["--no-create-home", "--home-dir", str(units.MANAGER_HOME), "--shell", "/usr/sbin/nologin"]
+        _run("useradd", "--system", "--user-group", *no_login, "--", name)
+        return pwd.getpwnam(name)
+
+
+def _welcome_users(socket_path: Path) -> None:
+    import tomli_w
+
+    _write(SITE_FILE, tomli_w.dumps({"url": f"{UNIX_SCHEME}{socket_path}"}).encode())
+    _write(_COMPLETION, completion_script("bash").encode())
+    ours = Path(sysconfig.get_path("scripts")) / "treadle"
+    if ours.exists() and not os.path.lexists(_COMMAND):
+        _COMMAND.parent.mkdir(parents=True, exist_ok=True)
+        _COMMAND.symlink_to(ours)
+
+
+def _install(part: str, unit: str) -> bool:
+    """True if it was started too."""
+    name = f"treadle-{part}.service"
+    _write(_UNITS / name, unit.encode())
+    if shutil.which("systemctl"):
+        _run("systemctl", "enable", "--quiet", name)
+    if not _systemd_runs():
+        say(f"Wrote {_UNITS / name}. systemd is not running, so nothing was started: run its ExecStart line.")
+        return False
+    _run("systemctl", "daemon-reload")
+    _run("systemctl", "restart", name)
+    say(f"Started {name}. It also starts at boot.")
+    return True
+
+
+def _systemd_runs() -> bool:
+    return Path("/run/systemd/system").is_dir()  # The test that sd_booted(3) makes.
+
+
+def _write(path: Path, content: bytes, mode: int = 0o644) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fresh = path.with_name(f".{path.name}.new")
+    with open(fresh, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(content)
+    fresh.replace(path)
+
+
+def _run(*command: str) -> None:
+    if subprocess.run(command, stdout=sys.stderr).returncode:
+        raise Refused(f"`{' '.join(command)}` failed. Mend what it names above, and run setup again.")

@@ -1,0 +1,71 @@
+"""Callers on a node, for whom its agent vouches. Nobody who has power over others can be vouched for."""
+
+import asyncio
+import os
+import pwd
+from collections.abc import Iterator
+from typing import Final
+
+from treadle.core.access import is_admin, is_among
+from treadle.manager.identity import Identity, Kind
+from treadle.manager.manager import Manager
+from treadle.model.errors import Forbidden
+from treadle.model.settings import EVERYONE, People, QueueSettings, Settings
+
+_LEAST_UID: Final = 1000  # Those below belong to services: UID_MIN in login.defs(5).
+
+
+class Relay:
+    """One connection to the manager. Once an agent has named a user on it, requests with no token are that user's."""
+
+    vouch: tuple[str, str] | None = None  # The agent's Authorization header, and the user.
+    uid: int | None = None  # The user's, on the manager's machine.
+
+    async def begin(self, authorization: str, user: str) -> None:
+        self.vouch, self.uid = (authorization, user), await asyncio.to_thread(_uid_of, user)
+
+
+def _uid_of(user: str) -> int | None:
+    try:
+        return pwd.getpwnam(user).pw_uid
+    except KeyError:
+        return None
+
+
+class Vouching:
+    def __init__(self, manager: Manager) -> None:
+        self._manager = manager
+        self._admins: tuple[Settings | None, People] = None, ()
+
+    async def identify(self, relay: Relay) -> Identity:
+        """Judged at every request, so a revoked token or a new administrator counts at once."""
+        assert relay.vouch is not None
+        (authorization, user), identities = relay.vouch, self._manager.identities
+        agent = await identities.identify(authorization, None)
+        caller = await identities.account(user)
+        # Dropping their powers would not do: their jobs run under their accounts, and could take them up again.
+        if is_admin(self._manager.core, caller) or is_among(caller, self._queue_admins()):
+            raise _refusal(user, "an administrator")
+        if relay.uid is not None and (relay.uid < _LEAST_UID or relay.uid == os.geteuid()):
+            raise _refusal(user, "a system account")
+        return Identity(Kind.VOUCHED, caller, token_id=agent.token_id, expires=agent.expires)
+
+    def _queue_admins(self) -> People:
+        settings = self._manager.core.settings
+        if self._admins[0] is not settings:
+            named = {entry for queue in settings.queues for entry in _admins_of(queue)} - {EVERYONE}
+            self._admins = settings, tuple(named)
+        return self._admins[1]
+
+
+def _admins_of(queue: QueueSettings) -> Iterator[str]:
+    yield from queue.admins or ()
+    for template in filter(None, (queue.template, queue.parent_template)):
+        yield from _admins_of(template)
+
+
+def _refusal(user: str, what: str) -> Forbidden:
+    return Forbidden(
+        f"{user} is {what}, and a node's agent cannot vouch for one. Work on the manager's machine, or run "
+        "`treadle token create` there and `treadle login` here."
+    )
