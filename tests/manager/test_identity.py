@@ -56,7 +56,8 @@ def test_every_route_needs_a_token_on_tcp_and_refuses_an_agents(cluster):
     for template, operations in cluster.api.get("/openapi.json")["paths"].items():
         path = template.removeprefix(PREFIX).format(job=1, run=1, node="n1", token="x")
         for method in map(str.upper, operations):
-            assert (path, status_of(stranger, method, path), status_of(agent, method, path)) == (path, 401, 403)
+            agents = 400 if path == "/vouch" else 403  # That route is theirs, and wants a body.
+            assert (path, status_of(stranger, method, path), status_of(agent, method, path)) == (path, 401, agents)
 
 
 def test_only_the_owner_and_administrators_see_or_feed_a_job(cluster):

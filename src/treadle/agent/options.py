@@ -13,6 +13,7 @@ class AgentOptions(Struct, frozen=True, kw_only=True):
 
     join: str | None = None  # An agent token, as `treadle token create --agent` prints it.
     socket: Path | None = None  # The Unix socket of a manager on this machine.
+    user_socket: Path | None = None  # Where it vouches for this machine's users. It needs `join`.
     name: str | None = None  # Default: the host's name.
     cpus: float | None = None
     memory: int | None = None  # Bytes.

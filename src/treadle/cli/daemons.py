@@ -55,6 +55,7 @@ def manager(
 @click.command()
 @click.option("--join", metavar="TOKEN", envvar="TREADLE_JOIN", help="An agent token; or set TREADLE_JOIN.")
 @click.option("--socket", type=_PATH, help="Instead of a token: manager.sock of a manager on this machine.")
+@click.option("--user-socket", type=_PATH, help="A socket on which this machine's users need no token.")
 @click.option("--name", metavar="NAME", help="Default: the host's name.")
 @size_options("this node")
 @click.option("--rack", metavar="NAME", default=DEFAULT_RACK, help="For --prefer, --only and --avoid.")
@@ -84,6 +85,8 @@ def agent(shut_down: bool, lock_fd: int | None, attribute: tuple[str, ...], **va
         return
     if (values["join"] is None) == (values["socket"] is None):
         raise click.UsageError("Give --join TOKEN. An administrator makes one with `treadle token create --agent`.")
+    if values["user_socket"] and values["socket"]:
+        raise click.UsageError("--user-socket needs --join. On the manager's machine, users have its own socket.")
     with as_usage_error():
         size = size_from_options(given({name: values.pop(name) for name in (CPUS, MEMORY, GPUS, "resource")}))
         attributes = text_pairs("--attribute", attribute)
@@ -95,5 +98,7 @@ def agent(shut_down: bool, lock_fd: int | None, attribute: tuple[str, ...], **va
         os.set_inheritable(lock_fd, False)  # A keeper that held it would make a dead agent look alive.
     os.environ.pop("TREADLE_JOIN", None)
     named: dict[str, Any] = {name: size.pop(name, None) for name in (CPUS, MEMORY, GPUS)}
-    paths = {name: path.absolute() for name in ("socket", "work_dir", "scratch_dir") if (path := values[name])}
+    paths = {
+        name: path.absolute() for name in ("socket", "user_socket", "work_dir", "scratch_dir") if (path := values[name])
+    }
     main.serve(main.AgentOptions(**values | paths | named, resources=size, attributes=attributes))

@@ -20,6 +20,7 @@ _SECTIONS: Final = {
     "Run a cluster": {
         "up": "local",
         "down": "local",
+        "setup": "setup",
         "manager": "daemons",
         "agent": "daemons",
         "node": "nodes",
@@ -29,12 +30,13 @@ _SECTIONS: Final = {
         "login": "access",
         "logout": "access",
         "hadoop-env": "hadoop_env",
+        "completion": "completion",
     },
     "Plan": {"simulate": "simulate"},
 }
 _MODULES: Final = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 _WORDS_FROM_ELSEWHERE: Final = {
-    **dict.fromkeys(["list", "ps", "jobs", "squeue"], "ls"),
+    **dict.fromkeys(["list", "ps", "jobs", "squeue", "sacct"], "ls"),
     **dict.fromkeys(["cancel", "rm", "scancel"], "kill"),
     "sbatch": "submit",
     "srun": "run",
@@ -89,6 +91,10 @@ def main() -> NoReturn:
 
 
 def _dispatch() -> int:
+    if os.environ.get("_TREADLE_COMPLETE"):
+        from treadle.cli.completion import answer
+
+        return answer(treadle)
     try:
         with treadle.make_context("treadle", sys.argv[1:]) as context:
             treadle.invoke(context)

@@ -124,7 +124,7 @@ async def create_token(manager: Manager, who: Identity, request: TokenRequest) -
         user = None
     elif user != who.caller.user:
         require_admin(manager.core, who, "make a token for another user")
-        _check_user_name(request.user or "")
+        check_user_name(request.user or "")
         if user in manager.identities.operators:
             require_operator(who, f"make a token for {user}")
     secret, now = new_secret(), time.time()
@@ -138,7 +138,7 @@ async def create_token(manager: Manager, who: Identity, request: TokenRequest) -
     return NewToken(manager.token_text(secret), token)
 
 
-def _check_user_name(name: str) -> None:
+def check_user_name(name: str) -> None:
     if not (0 < len(name) <= 256 and name.isprintable()) or name[0] in "@-." or set(name) & set(" /:*"):
         raise Invalid(f"{name[:100]!r} is not a user's name. Give the name of an account on the nodes.")
 

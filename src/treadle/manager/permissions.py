@@ -16,6 +16,10 @@ def is_admin(core: Cluster, who: Identity) -> bool:
 
 
 def require_login(who: Identity, action: str) -> None:
+    if who.kind is Kind.VOUCHED:
+        raise Forbidden(
+            f"A node's agent vouches for you here, which is not enough to {action}. Do it on the manager's machine."
+        )
     if who.kind is not Kind.USER:
         raise Forbidden(f"A task's token may not {action}. Give a user's token in TREADLE_TOKEN.")
 

@@ -14,6 +14,7 @@ from treadle.model.views import Estimate, JobInfo
 
 PREFIX: Final = "/api/v1"
 AGENT_PATH: Final = "/agent"
+VOUCH_PATH: Final = f"{PREFIX}/vouch"
 
 # A task gets these two, and can submit and wait as its own user with them while it lives. TREADLE_URL goes first.
 RUN_URL_VARIABLE: Final = "TREADLE_RUN_URL"
@@ -160,6 +161,10 @@ class TokenRequest(_Request, frozen=True):
     kind: Literal["user", "agent"] = "user"
     user: str | None = None  # Default: the caller. Only administrators name others, or make agent tokens.
     expires_in: Seconds | None = None
+
+
+class VouchRequest(_Request, frozen=True):
+    user: str
 
 
 class TokenInfo(Struct, frozen=True, kw_only=True):

@@ -52,10 +52,18 @@ class Home(NamedTuple):
         """The work folder of a local cluster's agent."""
         return self.path / "agent"
 
+    def node_name(self) -> str:
+        """Of a local cluster: the host's at the first start. Output is found by it, and laptops change their names."""
+        with open(self.path / "node-name", "a+", opener=open_private) as file:
+            file.seek(0)
+            if not (name := file.read().strip()):
+                file.write(name := socket.gethostname())
+        return name
+
     def create(self) -> None:
         """Others may pass through a new home to the socket, but not list it. An old one keeps its mode."""
         try:
-            self.path.mkdir(parents=True)
+            self.path.mkdir(0o700, parents=True)
         except FileExistsError:
             return
         self.path.chmod(0o711)
@@ -79,8 +87,21 @@ def find_home(path: str | os.PathLike[str] | None = None) -> Home:
     if not chosen:
         from platformdirs import user_state_dir
 
+        from treadle.model.disks import network_file_system
+
         chosen = user_state_dir("treadle")
+        if network_file_system(chosen):
+            return _home_on_this_machine()
     return Home(Path(chosen).expanduser().absolute())
+
+
+def _home_on_this_machine() -> Home:
+    """For a user whose own folder is on NFS, which can hold neither the store nor one machine's sockets."""
+    home = Home(Path(f"/var/tmp/treadle-{os.geteuid()}"))
+    home.create()
+    if home.path.lstat().st_uid != os.geteuid():
+        raise Refused(f"{home.path} is another user's. Set TREADLE_HOME to a folder of yours on a local disk.")
+    return home
 
 
 def open_private(path: str, flags: int) -> int:

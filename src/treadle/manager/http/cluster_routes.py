@@ -14,8 +14,9 @@ from treadle.manager.http.parameters import NodeName
 from treadle.manager.permissions import require_admin
 from treadle.model import api
 from treadle.model.applications import HadoopAccess
-from treadle.model.errors import Invalid, NotFound
+from treadle.model.errors import Invalid, NotFound, Refused
 from treadle.model.events import ChangeNode, RemoveNode
+from treadle.model.home import Home
 from treadle.model.nodes import NodeChanges
 from treadle.model.views import NodeInfo, QueueInfo
 
@@ -68,6 +69,11 @@ async def remove_node(request: Call, node: NodeName) -> None:
     """Forgets a node. For administrators."""
     manager, name = request.manager, unquote(node)
     require_admin(manager.core, request.who, "remove a node")
+    if manager.options.local and name == Home(manager.options.home).node_name():
+        raise Refused(
+            f"{name} is the local cluster's own node, which the next command would bring back. "
+            f"Keep work off it with `treadle node drain {name}`, or stop the cluster with `treadle down`."
+        )
     caller = request.who.caller
     await manager.commits.change(lambda: manager.core.apply(RemoveNode(manager.commits.now, caller, name)))
 

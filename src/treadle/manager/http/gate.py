@@ -14,7 +14,8 @@ from treadle.manager.http.agents import serve_agent_socket
 from treadle.manager.http.call import error_response
 from treadle.manager.identity import Identity, Kind
 from treadle.manager.manager import Manager
-from treadle.model.api import AGENT_PATH, PREFIX
+from treadle.manager.vouching import Vouching
+from treadle.model.api import AGENT_PATH, PREFIX, VOUCH_PATH
 from treadle.model.errors import Forbidden, TreadleError
 
 _YARN_PATH: Final = re.compile(r"/ws/v1/cluster(/.*)?|/cluster/?")  # Clients try the second, to find the manager.
@@ -26,6 +27,7 @@ class Gate:
         self._manager = manager
         self._routes = routes
         self._own_host = urlsplit(manager.url).hostname
+        self._vouching = Vouching(manager)
         self.open_requests = 0
         self.last_request = time.monotonic()
 
@@ -36,7 +38,10 @@ class Gate:
         try:
             if peer is None:
                 self._check_host_and_origin(scope["scheme"] in ("https", "wss"), headers)
-            who = await self._manager.identities.identify(headers.get(b"authorization"), peer)
+            if b"authorization" not in headers and (relay := scope["state"]["relay"]).vouch:
+                who = await self._vouching.identify(relay)
+            else:
+                who = await self._manager.identities.identify(headers.get(b"authorization"), peer)
             _check_scope(who, scope["path"], is_socket)
         except TreadleError as error:
             if is_socket:
@@ -89,7 +94,7 @@ def _check_scope(who: Identity, path: str, is_socket: bool) -> None:
     if is_socket:
         if path != AGENT_PATH or not who.may_be_agent:
             raise Forbidden("Only agents may connect here.")
-    elif who.kind is Kind.AGENT:
+    elif who.kind is Kind.AGENT and path != VOUCH_PATH:
         raise Forbidden("This token is for agents only. Make a user's with `treadle token create --user NAME`.")
     elif who.kind is Kind.MASTER and not path.startswith(f"{PREFIX}/master/"):
         raise Forbidden(f"A master's token is good for the routes under {PREFIX}/master only.")

@@ -19,6 +19,7 @@ from uvicorn.server import ServerState
 from treadle.manager.http.gate import Gate
 from treadle.manager.identity import Peer
 from treadle.manager.listen import BACKLOG
+from treadle.manager.vouching import Relay
 
 _KEEP_ALIVE_SECONDS: Final = 600
 _MOST_FRAME_BYTES: Final = 64 << 20
@@ -36,6 +37,7 @@ class _Protocol(HttpToolsProtocol):
         connection = transport.get_extra_info("socket")
         if connection.family == socket.AF_UNIX:
             self.app_state = {"peer": _peer_of(connection)}
+        self.app_state["relay"] = Relay()
 
     def data_received(self, data: bytes) -> None:
         if self._head_bytes is not None:
