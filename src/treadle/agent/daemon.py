@@ -23,6 +23,7 @@ from treadle.agent.link import AgentLink
 from treadle.agent.logs import Logs
 from treadle.agent.machine import free_port
 from treadle.agent.options import AgentOptions
+from treadle.agent.relay import Relay
 from treadle.agent.system import SYSTEM, Linux
 from treadle.agent.yarn.door import Door
 from treadle.agent.yarn.scratch import Scratch
@@ -49,6 +50,7 @@ from treadle.model.link import (
     encode_frame,
 )
 from treadle.model.nodes import NodeSpec
+from treadle.model.tokens import parse_token
 
 _RETRY_LEAST: Final = 0.02
 _RETRY_MOST: Final = 10.0
@@ -75,6 +77,9 @@ class Agent:
         self._cgroups = find_hierarchy() if isinstance(SYSTEM, Linux) and not options.no_cgroups else None
         self._scratch = Scratch(folder, options)
         self._door = Door(folder, options.hadoop_listen, self._scratch)
+        self._relay = None
+        if options.user_socket and options.join:
+            self._relay = Relay(options.user_socket, parse_token(options.join), lambda: dialer.address)
         self._welcomed = False
         self._has_news = asyncio.Event()
         self._link: AgentLink = AgentLink(
@@ -111,6 +116,8 @@ class Agent:
                 self._monitor = self._make_monitor(self._options)
                 tasks.create_task(self._monitor.watch(self._report))
                 tasks.create_task(self._door.serve())
+                if self._relay:
+                    tasks.create_task(self._relay.serve())
                 await self._stay_connected()
         except asyncio.CancelledError:
             log.info("The agent has stopped. Its tasks go on, and the next agent on this work folder takes them over.")
