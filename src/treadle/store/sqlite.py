@@ -5,6 +5,8 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from treadle.model.disks import network_file_system
+from treadle.model.errors import Refused
 from treadle.store.database import quoted, statements
 
 
@@ -19,6 +21,11 @@ class Sqlite(sqlite3.Connection):
 
     def make_durable(self) -> None:
         """This writes to the file, so it waits until that is known to be a store of ours."""
+        if kind := network_file_system(self.name):
+            raise Refused(
+                f"The store {self.name} is on {kind}, where SQLite's locks fail and it would be damaged. "
+                "Set TREADLE_HOME to a folder on a local disk."
+            )
         self.execute("PRAGMA journal_mode = WAL")
         self.execute("PRAGMA synchronous = FULL")
         self.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
