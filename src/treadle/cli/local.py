@@ -92,6 +92,8 @@ def _as_json(found: Status, problems: list[str]) -> dict[str, object]:
 
 def _problems(found: Status) -> list[str]:
     problems = [f"Job {aside.job}: {aside.reason}" for aside in found.set_aside]
+    if found.store_problem:
+        problems.append(found.store_problem)
     if found.local and found.agent_pid is None:
         problems.append("The local agent is not connected. `treadle up` starts it again.")
     elif not found.nodes:
@@ -108,6 +110,8 @@ def _fields(found: Status, endpoint: Endpoint) -> list[tuple[str, object]]:
             "Manager",
             f"pid {found.manager_pid}, version {found.version}, up {format_elapsed(time.time() - found.started)}",
         ),
+        ("Standbys", ", ".join(found.standbys) or None),
+        ("Store", None if found.local else found.store),
         ("Agent", f"pid {found.agent_pid}" if found.local and found.agent_pid else None),
         ("You", found.user + (" (administrator)" if found.admin else "")),
         ("Nodes", f"{found.nodes_up} of {found.nodes} up"),

@@ -153,7 +153,7 @@ class LocalCluster:
         """From now on, no command starts a local cluster here unasked. Undone if that manager cannot start."""
         with self._starting():
             plan, taken = self._read_plan(), self.manager_running()
-            if not taken:
+            if not taken and plan != _Plan(foreground=True):  # A restart must work on a full disk.
                 self._write_plan(_Plan(foreground=True))
         try:
             yield
