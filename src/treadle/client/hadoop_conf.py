@@ -20,6 +20,7 @@ from lxml import etree
 from platformdirs import user_state_dir
 
 from treadle.client.cluster import Cluster
+from treadle.client.hadoop_failover import failover_keys, manager_hosts
 from treadle.client.transport import route
 from treadle.config.yarn.findings import Findings
 from treadle.config.yarn.markup import read_xml
@@ -51,7 +52,7 @@ def write_client_files(cluster: Cluster, folder: Path | None, *, with_token: boo
     endpoint = cluster.endpoint
     own_login = endpoint.url.startswith(UNIX_SCHEME) and endpoint.token is None and sys.platform == "linux"
     access = _access(cluster, with_token=False)
-    if access.loopback and endpoint.url.startswith("https:") and not _is_this_machine(urlsplit(endpoint.url).hostname):
+    if access.loopback and endpoint.url.startswith("https:") and not _is_this_machine(urlsplit(access.url).hostname):
         raise Refused("This cluster serves Hadoop's RPC on its own machine only. Its operator can set [hadoop] listen.")
     if with_token or not (own_login and access.loopback):
         access = _access(cluster, with_token=True)
@@ -164,6 +165,7 @@ def _yarn_site(keys: dict[str, str], access: HadoopAccess) -> dict[str, object]:
         "yarn.client.nodemanager-connect.retry-interval-ms": 250,
         "yarn.client.application-client-protocol.poll-interval-ms": 20,
         **_hint_for_yarn_logs(keys),
+        **failover_keys(access),
     }
 
 
@@ -244,6 +246,9 @@ def _held_credentials() -> Credentials:
 def _credentials(access: HadoopAccess, token: pb.Token) -> Credentials:
     """A client uses a token only if its service is the very address that it connects to, in numbers."""
     found = socket.getaddrinfo(access.host.strip("[]"), None, type=socket.SOCK_STREAM)
+    for standby in manager_hosts(access)[1:]:
+        with suppress(socket.gaierror):  # Hadoop's client will not find that one either.
+            found = [*found, *socket.getaddrinfo(standby.strip("[]"), None, type=socket.SOCK_STREAM)]
     token.service = ",".join(dict.fromkeys(f"{entry[4][0]}:{access.client_port}" for entry in found))
     return _held_credentials().with_token(token)
 
