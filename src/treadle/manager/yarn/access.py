@@ -26,6 +26,7 @@ async def access(manager: Manager, who: Identity, with_token: bool) -> HadoopAcc
         tracker_port=door.tracker.port,
         admin_port=door.admin.port,
         url=manager.url,
+        standbys=manager.term.others if door.client.tls else [],
         max_attempts=manager.core.settings.hadoop.max_attempts,
         resource_types=[name for name in types if name not in (MEMORY_TYPE, CPU_TYPE)],
         token=token,

@@ -133,13 +133,14 @@ class Applications:
         launch = None if context.unmanaged_am else with_context(checked_launch(launch_of(given)), given)
 
         def admit() -> None:
-            if context.application_id.cluster_timestamp != manager.keyring.stamp or not 0 < job < store.next_job:
+            if context.application_id.cluster_timestamp != manager.keyring.stamp or not store.is_given_out(job):
                 raise Invalid(f"This cluster did not give out {text}. Get an id with getNewApplication.")
             manager.commits.level_store()
             if (earlier := store.history.job(job)) is not None:
                 if earlier.user != caller.user or store.applications.get(job) is None:
                     raise Refused(f"{text} is taken. Get another id with getNewApplication.")
                 return  # A repeat.
+            store.require_room()
             manager.core.apply(Submit(manager.commits.now, caller, job, spec))
             store.add_submission(job, caller.user, launch, None)
             admitted = manager.core.jobs[job]

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Final
 
 from treadle.core.entities import Job, Run
-from treadle.manager.listen import BACKLOG, TcpListener, listen_tcp
+from treadle.manager.listen import BACKLOG, TcpListener, is_here, listen_tcp
 from treadle.model.errors import Refused
 from treadle.model.jobs import MASTER_TASK, JobRecord, Launch
 from treadle.model.settings import HadoopSettings
@@ -68,6 +68,8 @@ class Door:
             log.warning("%s is not this machine, so YARN's ports are free ones on loopback.", settings.listen)
             settings = HadoopSettings()
         host = f"[{settings.listen}]" if ":" in settings.listen else settings.listen
+        if manager.term.others and not is_here(settings.listen):  # It names another of the managers.
+            host = manager.url.partition("//")[2].rpartition(":")[0]
         for name in _PORTS:
             port, last = getattr(settings, name), int(manager.store.fact(name) or 0)
             try:
