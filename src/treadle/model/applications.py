@@ -51,6 +51,7 @@ class HadoopAccess(Struct, frozen=True, kw_only=True):
     tracker_port: int
     admin_port: int
     url: str  # Of the HTTP API, which also serves /ws/v1/cluster.
+    standbys: list[str]  # Their URLs. When one leads, it has the same ports for Hadoop.
     max_attempts: int
     resource_types: list[str]  # Beside memory and CPUs, by YARN's names.
     token: bytes | None  # A delegation token, as Hadoop's TokenProto.
