@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from httptools import HttpParserError, HttpResponseParser
 
 from treadle.client.endpoint import Endpoint
+from treadle.client.leader import await_bytes, leader_of
 from treadle.model.api import PREFIX
 from treadle.model.home import UNIX_SCHEME, connect_unix
 from treadle.model.tokens import pinned_context
@@ -19,6 +20,8 @@ _READ_BYTES: Final = 256 << 10
 
 class Connection:
     def __init__(self, endpoint: Endpoint) -> None:
+        self._cluster, endpoint = endpoint, leader_of(endpoint)
+        self._url = endpoint.url
         if endpoint.url.startswith(UNIX_SCHEME):
             self._socket, host = connect_unix(endpoint.url.removeprefix(UNIX_SCHEME)), "localhost"
         else:
@@ -70,6 +73,8 @@ class Connection:
                 self._receive()
 
     def _receive(self) -> None:
+        if self._url != self._cluster.url:
+            await_bytes(self._socket, self._cluster, self._url)
         data = self._socket.recv(_READ_BYTES)
         if not data:
             raise ConnectionResetError("the connection was closed")
