@@ -145,7 +145,9 @@ class Agent:
         own_host, manager_host = hosts_of(connection)
         identity = self._folder.identity
         host, rpc_port = self._door.announce(self._host, own_host)
-        spec = structs.replace(self._spec, host=host, rpc_port=rpc_port, http_port=rpc_port, condition=self._monitor.report.condition)
+        spec = structs.replace(
+            self._spec, host=host, rpc_port=rpc_port, http_port=rpc_port, condition=self._monitor.report.condition
+        )
         hello = Hello(PROTOCOL, identity.cluster, identity.folder, spec, manager_host, *self._link.connected())
         hello.jobs = self._scratch.jobs
         self._link.to_manager += [hello, self._monitor.report, *self._link.listening()]

@@ -6,12 +6,18 @@ import select
 import signal
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from threading import Thread
 from typing import BinaryIO, Final
 
+from treadle.cli.terminal import TERMINAL
 from treadle.client.job import Job
-from treadle.model.api import MOST_INPUT_BYTES
-from treadle.model.errors import Refused
+from treadle.client.transport import Transport, route
+from treadle.model.api import MOST_INPUT_BYTES, Input, InputReply
+from treadle.model.errors import Refused, TreadleError
+from treadle.model.jobs import Stdin
 from treadle.model.units import format_size
 
 _STDIN: Final = 0
@@ -26,10 +32,38 @@ def has_input() -> bool:
         return False
 
 
-def feed(job: Job) -> None:
-    """Needs a thread of its own. Returns when the job has ended."""
-    # In the shell's background, a read of the terminal must fail instead of stopping all our threads.
+def input_kind() -> Stdin:
+    return "terminal" if os.isatty(_STDIN) else "stream"
+
+
+def feed_once(send: Callable[[Input], bool]) -> None:
+    """For a command that never runs again. Needs a thread of its own."""
+    _fail_in_background()
+    while (data := _read()) is None or send(Input(data, eof=not data)):
+        pass
+
+
+def _fail_in_background() -> None:
+    """In the shell's background, a read of the terminal must fail instead of stopping all our threads."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
+
+
+def _stay_attached(transport: Transport, job: int) -> None:
+    """The end of this request tells the manager that we have died."""
+    with suppress(TreadleError):
+        for _ in transport.stream("POST", lambda: (route("jobs", job, "attach"), None)):
+            pass
+
+
+def feed(transport: Transport, job: Job, pty: bool) -> None:
+    """Needs a thread of its own. Returns when the job has ended."""
+    _fail_in_background()
+    Thread(target=_stay_attached, args=(transport, job.id), daemon=True).start()
+
+    def send(piece: Input) -> bool:
+        path = route("jobs", job.id, "stdin")
+        return transport.call("POST", path, InputReply, piece, repeatable=True, ongoing=True, timeout=None).open
+
     source = _Source()
     while not job.info.ended:
         taken = job.send_input(offset=0)  # Returns at the start: nothing is read for a job that never runs.
@@ -37,7 +71,10 @@ def feed(job: Job) -> None:
         if taken:
             if run is None:
                 continue  # It has ended already, and may run again.
-            _feed_run(job, run, source)
+            if pty and os.isatty(_STDIN):  # Keys are neither kept nor typed again.
+                TERMINAL.relay(send, partial(_still_runs, job, run))
+            else:
+                _feed_run(job, run, source)
         while _live_run(job) == run and not job.refresh(ongoing=True).ended:
             time.sleep(_LOOK_EVERY)
 
@@ -49,6 +86,10 @@ def _feed_run(job: Job, run: int, source: "_Source") -> None:
             return
         if data is not None and not job.send_input(data, eof=not data, offset=offset):
             return
+
+
+def _still_runs(job: Job, run: int) -> bool:
+    return _live_run(job) == run
 
 
 def _live_run(job: Job) -> int | None:

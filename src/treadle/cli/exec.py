@@ -1,0 +1,60 @@
+"""`treadle exec`."""
+
+import os
+import threading
+from contextlib import suppress
+
+import click
+
+from treadle.cli.feed import feed_once, has_input
+from treadle.cli.logs import Copier
+from treadle.cli.options import as_usage_error
+from treadle.cli.output import say
+from treadle.cli.session import connected, own_failures_apart
+from treadle.cli.terminal import TERMINAL
+from treadle.client.visit import Visit
+from treadle.model.errors import TreadleError
+from treadle.model.jobs import EXIT_TREADLE_FAILED
+from treadle.model.options import text_pairs
+
+
+@click.command()
+@click.argument("job")
+@click.option("--task", type=click.IntRange(min=0), metavar="N", help="Default: the master, or the first that runs.")
+@click.option("--pty/--no-pty", default=None, help="Give it a terminal. Default: if input and output are one.")
+@click.option("--env", metavar="NAME=VALUE", multiple=True, help="Set a variable.")
+@click.option("--no-stdin", is_flag=True, help="Leave standard input alone.")
+@click.argument("command", nargs=-1, metavar="-- CMD...")
+def exec(
+    job: str, task: int | None, pty: bool | None, env: tuple[str, ...], no_stdin: bool, command: tuple[str, ...]
+) -> None:
+    """Run a command inside a live task, with its user, folder, environment, limits and GPUs."""
+    if not command:
+        raise click.UsageError(f"Give a command, as in: treadle exec {job} -- bash")
+    with as_usage_error():
+        variables = text_pairs("--env", env)
+    feeds = not no_stdin and has_input()
+    pty = feeds and os.isatty(0) and os.isatty(1) if pty is None else pty
+    if pty and "TERM" in os.environ:
+        variables.setdefault("TERM", os.environ["TERM"])
+    with own_failures_apart(), TERMINAL:
+        cluster = connected()
+        visit = Visit(cluster.transport, cluster.job(job).id, command, task, variables, stdin=feeds, pty=pty)
+        if feeds:
+            threading.Thread(target=_feed, args=(visit, pty), daemon=True).start()
+        Copier().copy(visit.output())
+    if visit.message:
+        say(f"treadle: {visit.message}")
+    raise click.exceptions.Exit(visit.exit_code)
+
+
+def _feed(visit: Visit, pty: bool) -> None:
+    try:
+        with suppress(TreadleError):  # The main thread meets the same, and reports it.
+            if pty and os.isatty(0):
+                TERMINAL.relay(visit.send)
+            else:
+                feed_once(visit.send)
+    except OSError as problem:
+        say(f"treadle: Standard input was cut short, so the command is stopped. {problem}")
+        os._exit(EXIT_TREADLE_FAILED)
