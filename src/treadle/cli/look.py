@@ -26,7 +26,7 @@ from treadle.client.job import Job
 from treadle.model.errors import Forbidden, NotFound
 from treadle.model.jobs import ENDED_STATES, MASTER_TASK, JobState, Launch, RunRecord
 from treadle.model.resources import format_resources
-from treadle.model.units import format_duration
+from treadle.model.units import format_duration, format_size
 from treadle.model.views import JobInfo
 
 _MOST_LIVE_ROWS: Final = 1000
@@ -72,6 +72,7 @@ def _job_row(job: JobInfo, now: float) -> tuple[object, ...]:
     """TIME is how long it ran, or else how long it has waited."""
     elapsed = format_elapsed((job.finished or now) - (job.started or job.submitted))
     why = job.waiting_on.text if job.waiting_on else job.reason or ""
+    why = f"Listens on {job.address}. {why}".strip() if job.address else why
     # An application's workers are stopped when it is done, so how many succeeded says nothing.
     done = None if job.spec.master and job.spec.master.must_finish else f"{job.succeeded}/{job.tasks}"
     if job.progress:
@@ -107,7 +108,7 @@ def show(job: str, with_runs: bool, state: str | None, as_json: bool) -> None:
     if runs:
         now = time.time()
         print_lines([""])
-        headers = ["TASK", "ATTEMPT", "NODE", "STATE", "EXIT", "STARTED", "TIME", "WHY"]
+        headers = ["TASK", "ATTEMPT", "NODE", "STATE", "EXIT", "STARTED", "TIME", "CPU", "MEMORY", "WHY"]
         print_table(*with_commands(headers, [_run_row(task.run, now) for task in runs], runs, launch))
     elif runs is not None:
         say(f"No task is in the state {state}." if state else "No task has started.")
@@ -134,6 +135,7 @@ def _job_fields(job: JobInfo, launch: Launch | None) -> list[tuple[str, object]]
         ("Reason", job.reason),
         ("Waits", job.waiting_on and job.waiting_on.text),
         ("Progress", job.progress and f"{job.progress.percent:.0f}% {job.progress.message}".strip()),
+        ("Address", job.address),
         ("User", job.user),
         ("Queue", job.queue),
         ("Priority", job.priority),
@@ -162,7 +164,10 @@ def _run_row(run: RunRecord, now: float) -> tuple[object, ...]:
     task = "master" if run.task == MASTER_TASK else run.task
     state = run.outcome if run.ended else run.state
     elapsed = format_elapsed((run.ended or now) - run.started)
-    return task, run.attempt, run.node, state, run.exit_code, format_time(run.started), elapsed, run.message or ""
+    cpu = None if run.cpu_seconds is None else format_elapsed(run.cpu_seconds)
+    use = elapsed, cpu, None if run.peak_memory is None else format_size(run.peak_memory)
+    why = run.message or (f"Listens on {run.address}." if run.address and not run.ended else "")
+    return task, run.attempt, run.node, state, run.exit_code, format_time(run.started), *use, why
 
 
 @click.command()

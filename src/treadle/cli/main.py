@@ -14,7 +14,7 @@ from treadle.model.errors import TreadleError, did_you_mean
 
 # A command's module is imported only when it is called. Its function there has the command's name.
 _SECTIONS: Final = {
-    "Run jobs": {"run": "run", "submit": "submit", "wait": "wait", "logs": "logs"},
+    "Run jobs": {"run": "run", "submit": "submit", "exec": "exec", "wait": "wait", "logs": "logs"},
     "Look": {"ls": "look", "show": "look", "why": "look", "queues": "queues", "nodes": "nodes", "status": "local"},
     "Change jobs": dict.fromkeys(["kill", "retry", "update", "hold", "release", "suspend", "resume"], "control"),
     "Run a cluster": {

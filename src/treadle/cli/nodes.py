@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from treadle.cli.gpus import print_gpus
 from treadle.cli.options import as_usage_error, given, size_options
 from treadle.cli.output import counted, json_option, print_json, print_table, say
 from treadle.cli.session import connected
@@ -15,9 +16,13 @@ from treadle.model.views import NodeInfo
 
 
 @click.command()
+@click.option("--gpus", is_flag=True, help="Instead, each GPU: its model, memory, use and owner.")
 @json_option
-def nodes(as_json: bool) -> None:
+def nodes(gpus: bool, as_json: bool) -> None:
     """Show the machines, with what is used of each."""
+    if gpus:
+        print_gpus(connected().gpus(), as_json)
+        return
     found = connected().nodes()
     if as_json:
         print_json(found)
@@ -45,6 +50,10 @@ def _use(info: NodeInfo, resources: list[str]) -> list[str]:
 
 def _notes(info: NodeInfo) -> str:
     notes = [f"over-committed by {format_resources(info.over)}"] if any(info.over.values()) else []
+    if (condition := info.condition).unfit:
+        notes.append(f"takes no new tasks: it is {condition.unfit}")
+    notes += [f"{counted(len(condition.withheld), 'GPU')} held by other processes"] if condition.withheld else []
+    notes += [condition.containment] if condition.containment else []
     notes += [f"only jobs of {info.only_user}"] if info.only_user else []
     notes += ["Hadoop's NodeManager"] if info.node_manager else []
     if info.drain_deadline is not None and info.running_tasks:

@@ -23,7 +23,7 @@ from treadle.model.options import (
     spec_from_options,
 )
 from treadle.model.tokens import parse_token
-from treadle.model.views import JobInfo, NodeInfo, QueueInfo
+from treadle.model.views import GpuInfo, JobInfo, NodeInfo, QueueInfo
 
 if TYPE_CHECKING:
     from treadle.client.master import Master
@@ -181,6 +181,9 @@ class Cluster:
 
     def nodes(self) -> list[NodeInfo]:
         return self.transport.call("GET", "/nodes", list[NodeInfo])
+
+    def gpus(self) -> list[GpuInfo]:
+        return self.transport.call("GET", "/gpus", list[GpuInfo])
 
     def drain_node(self, node: str, deadline: object = None) -> NodeInfo:
         """It gets no new tasks. Those that it has run on, until the deadline (a duration) if there is one."""

@@ -30,7 +30,10 @@ from treadle.model.jobs import EXIT_TREADLE_FAILED, JobState, Launch, Note, RunR
 from treadle.model.views import JobInfo
 
 if TYPE_CHECKING:
+    from subprocess import CompletedProcess
+
     from treadle.client.cluster import Cluster
+    from treadle.client.launch import Command
     from treadle.client.master import Master
     from treadle.model.tasks import TaskRun
 
@@ -174,6 +177,21 @@ class Job:
                 return False
             self._input_sent += len(piece)
         return True
+
+    def exec(
+        self,
+        command: "Command",
+        task: int | None = None,
+        *,
+        env: dict[str, str] | None = None,
+        input: bytes | str = b"",
+    ) -> "CompletedProcess[str]":
+        """Runs a command inside a live task, and returns when that command has ended."""
+        from treadle.client.visit import run_inside
+
+        return run_inside(
+            self._transport, self.id, command, task, env, input.encode() if isinstance(input, str) else input
+        )
 
     def kill(self, grace: float | None = None) -> JobInfo:
         """Its tasks get SIGTERM, and are killed `grace` seconds later. Returns at once."""

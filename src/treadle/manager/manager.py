@@ -9,6 +9,7 @@ from typing import NamedTuple
 from treadle.core.cluster import Cluster
 from treadle.core.entities import Run
 from treadle.manager.commit import CommitLoop
+from treadle.manager.feeders import Feeders
 from treadle.manager.forecaster import Forecaster
 from treadle.manager.grant_calls import on_grant_call
 from treadle.manager.identity import Identities, Identity, Peer
@@ -21,6 +22,7 @@ from treadle.manager.topology import Topology
 from treadle.manager.yarn.door import Door
 from treadle.manager.yarn.keyring import Keyring
 from treadle.model.api import RUN_TOKEN_VARIABLE, RUN_URL_VARIABLE
+from treadle.model.jobs import Launch
 from treadle.model.link import NodeKeys
 from treadle.model.nodes import NodeState
 from treadle.model.tokens import Token
@@ -49,7 +51,7 @@ class Manager:
         self.links = Links(
             self.cluster_id,
             wake=lambda: self.commits.wake(),
-            launch_of=self.door.launch_of,
+            launch_of=self._launch_of,
             variables_of=self._variables_of,
         )
         self.links.restored_runs = int(store.fact(RESTORED_RUNS) or 0)
@@ -62,6 +64,7 @@ class Manager:
         self.keyring.on_roll = self.links.renew_keys
         self.lending = Lending(self.commits)
         self.forecaster = Forecaster(store.location)
+        self.feeders = Feeders(self)
         self.topology = Topology()
         self.agents: dict[AgentConnection, None] = {}  # In the order in which they came.
         self.urls_by_node: dict[str, str] = {}  # Where each node's agent found us, and so where its tasks will.
@@ -82,6 +85,11 @@ class Manager:
     def shut_down(self) -> None:
         self.stop_local_agents = self.options.local
         self.commits.stop()
+
+    def _launch_of(self, run: Run) -> Launch:
+        launch = self.door.launch_of(run)
+        self.feeders.expect(run.job.id, launch)
+        return launch
 
     def _variables_of(self, run: Run) -> dict[str, str]:
         url = self.urls_by_node.get(run.node.name, self.url)

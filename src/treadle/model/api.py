@@ -7,7 +7,7 @@ from typing import Annotated, Any, Final, Literal, TypeAlias
 from msgspec import Meta, Struct, convert, to_builtins
 
 from treadle.model.errors import Forbidden, Invalid, NotFound, Refused, TreadleError
-from treadle.model.jobs import AskSpec, JobProgress, JobSpec, JobState, Launch, RunRecord
+from treadle.model.jobs import AskSpec, JobProgress, JobSpec, JobState, Launch, RunRecord, Window
 from treadle.model.resources import Resources
 from treadle.model.settings import Settings
 from treadle.model.views import Estimate, JobInfo
@@ -221,10 +221,19 @@ class Input(_Request, frozen=True):
     data: Annotated[bytes, Meta(max_length=MOST_INPUT_BYTES)] = b""
     eof: bool = False
     offset: Id | None = None  # The place of `data` in the whole input. With it, a repeat is harmless.
+    window: Window | None = None  # A new size for its terminal.
 
 
 class InputReply(Struct, frozen=True):
     open: bool  # False: the task has ended or closed its input, so send no more.
+
+
+class ExecRequest(_Request, frozen=True):
+    command: tuple[str, ...]
+    task: Id | None = None  # Default: the master, or else the first that runs.
+    env: dict[str, str] = {}  # Laid over the task's.
+    stdin: bool = False
+    pty: Window | None = None
 
 
 class WaitRequest(_Request, frozen=True):
@@ -261,6 +270,14 @@ class Missing(Struct, frozen=True, tag="missing", kw_only=True):
     message: str
 
 
+class Visiting(Struct, frozen=True, tag="visiting"):
+    """A command inside a task. It comes first, and again at the command's end."""
+
+    id: str
+    exit_code: int | None = None
+    message: str | None = None
+
+
 class End(Struct, frozen=True, tag="end"):
     jobs: list[JobInfo]  # As they stand, in the order asked. After a timeout, some have not ended.
 
@@ -269,7 +286,7 @@ class Failure(Struct, frozen=True, tag="failure"):
     error: ErrorBody
 
 
-Frame: TypeAlias = Pulse | Progress | Output | Missing | End | Failure
+Frame: TypeAlias = Pulse | Progress | Output | Missing | Visiting | End | Failure
 
 
 # Masters

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from treadle.model.jobs import ENDED_STATES, JobProgress, JobRecord, JobSpec, JobState
-from treadle.model.nodes import Condition
+from treadle.model.nodes import Condition, GpuReading
 from treadle.model.resources import Resources
 
 
@@ -103,6 +103,15 @@ class QueueInfo(Struct, kw_only=True):
     running_jobs: int
     held_jobs: int
     suspended_jobs: int
+
+
+class GpuInfo(Struct, kw_only=True):
+    node: str
+    index: int  # Among those that the node offers.
+    id: str  # As in CUDA_VISIBLE_DEVICES.
+    granted: float  # The part of it that tasks hold.
+    jobs: dict[int, str]  # Their jobs, each with its user.
+    reading: GpuReading
 
 
 class NodeInfo(Struct, kw_only=True):

@@ -8,7 +8,14 @@ from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
 
 from treadle.manager.admin import treadle_version
-from treadle.manager.http import cluster_routes, job_routes, master_routes, task_routes, vouch_routes
+from treadle.manager.http import (
+    cluster_routes,
+    interactive_routes,
+    job_routes,
+    master_routes,
+    task_routes,
+    vouch_routes,
+)
 from treadle.manager.http.call import Call, error_response
 from treadle.manager.http.parameters import refuse_unknown_parameters
 from treadle.model.api import ERRORS, MOST_REQUEST_BYTES, PREFIX
@@ -16,7 +23,14 @@ from treadle.model.api import ERRORS, MOST_REQUEST_BYTES, PREFIX
 
 def make_app(openapi: OpenAPIConfig | None = None) -> Litestar:
     return Litestar(
-        [*job_routes.ROUTES, *task_routes.ROUTES, *vouch_routes.ROUTES, *master_routes.ROUTES, *cluster_routes.ROUTES],
+        [
+            *job_routes.ROUTES,
+            *interactive_routes.ROUTES,
+            *task_routes.ROUTES,
+            *vouch_routes.ROUTES,
+            *master_routes.ROUTES,
+            *cluster_routes.ROUTES,
+        ],
         path=PREFIX,
         request_class=Call,
         before_request=refuse_unknown_parameters,
