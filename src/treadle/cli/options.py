@@ -60,6 +60,8 @@ launch_options: Final[Callable[[Any], Any]] = several(
     click.option("--env", metavar="NAME=VALUE", multiple=True, help="Set a variable."),
     click.option("--clean-env", is_flag=True, help="Do not pass on this shell's environment."),
     click.option("--cwd", metavar="FOLDER", help="Where it runs. Default: here."),
+    click.option("--pty", is_flag=True, help="Give it a terminal, as for: treadle run --pty -- bash"),
+    click.option("--port", is_flag=True, help="Give it a free port in TREADLE_PORT; `treadle ls` shows the address."),
     click.option("--array", metavar="RANGES", help="A task for each number, as in 1-100:2. It fills {}."),
     click.option("--each", type=_FILE, metavar="FILE", help="A task for each line, which fills {}."),
     click.option("--commands", type=_FILE, metavar="FILE", help="A task for each line, which is its command."),

@@ -11,15 +11,16 @@ from typing import Any, Final
 import click
 
 from treadle.cli.describe import outcome, title
-from treadle.cli.feed import feed, has_input
+from treadle.cli.feed import feed, has_input, input_kind
 from treadle.cli.logs import Copier, has_many_tasks
 from treadle.cli.options import JobCommand, checked_options, launch_options, spec_options
 from treadle.cli.output import say
 from treadle.cli.session import connected, own_failures_apart
+from treadle.cli.terminal import TERMINAL
 from treadle.client.job import Job, exit_status
 from treadle.client.many import MANY_OPTIONS
 from treadle.client.slurm import refuse_queue_as_partition
-from treadle.client.transport import Unreachable
+from treadle.client.transport import Transport, Unreachable
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.jobs import EXIT_TREADLE_FAILED, JobState, Outcome
 
@@ -44,17 +45,18 @@ def run(command: tuple[str, ...], no_stdin: bool, interleave: bool, **values: An
         cluster.status()  # While a cluster is being started or looked for, a signal can still simply end us.
         refuse_queue_as_partition(cluster, options)
         stopper = _Stopper()
-        job = cluster.submit(command or None, stdin=feeds, **options)
+        job = cluster.submit(command or None, stdin=feeds and input_kind(), **options)
         # Each thread has its own handle, or a late answer could replace the job's final state.
         stopper.watch(Job(cluster, job.info))
         _in_background(_explain_waits, Job(cluster, job.info))
         if feeds:
-            _in_background(_feed, Job(cluster, job.info), stopper)
+            _in_background(_feed, cluster.transport, Job(cluster, job.info), "pty" in options, stopper)
         many = has_many_tasks(job)
         grouped = many and not (interleave or job.info.spec.gang)  # A gang's members speak to one another.
         copier = Copier(whole_lines=many and not grouped)
         try:
-            copier.copy(job.output(follow=True, grouped=grouped))
+            with TERMINAL:
+                copier.copy(job.output(follow=True, grouped=grouped))
         except OSError:  # Nobody takes the output any more, which would have ended a local command too.
             with suppress(Refused):
                 job.kill(grace=0)
@@ -101,6 +103,7 @@ class _Stopper:
 
     def _leave_after(self, seconds: float) -> None:
         time.sleep(seconds)
+        TERMINAL.close()
         with suppress(OSError):
             say(f"treadle: The job may still run. Check with `treadle show {self._job.id if self._job else 'last'}`.")
         os._exit(self.status)
@@ -110,9 +113,9 @@ def _in_background(function: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=function, args=arguments, daemon=True).start()
 
 
-def _feed(job: Job, stopper: _Stopper) -> None:
+def _feed(transport: Transport, job: Job, pty: bool, stopper: _Stopper) -> None:
     try:
-        feed(job)
+        feed(transport, job, pty)
     except Unreachable:
         pass  # The main thread meets the same, and reports it.
     except (TreadleError, OSError) as problem:

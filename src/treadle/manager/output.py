@@ -161,7 +161,9 @@ async def feed_input(manager: Manager, job: JobInfo, piece: Input) -> bool:
                     break
             elif run and manager.is_up(run.node):
                 try:
-                    return await manager.links.streams.write_input(run, piece.data, eof=piece.eof, offset=piece.offset)
+                    return await manager.links.streams.write_input(
+                        run, piece.data, eof=piece.eof, offset=piece.offset, window=piece.window
+                    )
                 except Refused:
                     if piece.offset is None:  # It may have arrived, and a repeat would double it.
                         raise
