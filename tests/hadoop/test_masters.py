@@ -279,3 +279,15 @@ def test_gpus_are_granted_by_device_and_a_container_sees_only_its_own(site):
             master.start(container, 'echo "sees=$CUDA_VISIBLE_DEVICES"')
         master.until(lambda _: len(master.completed) == 3 and len(master.granted) == 4)
         assert sorted(site.cluster.job(master.application.id).logs().split()) == ["sees=", "sees=0", "sees=1"]
+
+
+def test_a_signal_reaches_a_container_from_those_who_may_change_its_job(yarn, client):
+    master, ready = yarn.master(), yarn.site.folder / "trap-is-set"
+    (container,) = master.allocate(ask(1)).allocated_containers
+    master.start(container, f"trap 'exit 33' QUIT; touch {ready}; sleep 600 & wait")
+    eventually(ready.exists)
+    with refused(errors.ACCESS_DENIED, "may not signal"):
+        yarn.client_of("ann").signalToContainer(container_id=container.id, command=pb.FORCEFUL_SHUTDOWN)
+    client.signalToContainer(container_id=container.id, command=pb.OUTPUT_THREAD_DUMP)
+    master.until(lambda _: master.completed)
+    assert master.completed[0].exit_status == 33

@@ -1,17 +1,19 @@
 """ResourceTracker, with our own client in a NodeManager's part. test_migration.py has the real one."""
 
+import asyncio
 import socket
 from contextlib import closing
 
 import pytest
 
 from tests.hadoop.folder import manager_on_folder, running, write_folder
-from tests.hadoop.rig import NodeManager, Yarn, ask, refused, size
+from tests.hadoop.rig import NodeManager, Yarn, ask, refused, size, text
 from tests.harness import eventually, kill_9
 from treadle.config.load import load_settings
 from treadle.hadoop import errors, records, tokens
 from treadle.hadoop import messages as pb
 from treadle.hadoop.keys import ROLL_SECONDS, new_ring
+from treadle.manager.yarn.node_hosts import NodeHosts
 from treadle.model.errors import Invalid
 
 
@@ -28,6 +30,12 @@ def test_its_keys_open_its_own_containers_and_no_others(bare):
     )
     assert pb.ContainerTokenIdentifier.FromString(token.identifier).rm_identifier == registration.rm_identifier
     assert master.granted[0].node_http_address == "127.0.0.1:8042"
+
+
+def test_its_output_is_left_to_hadoop(bare):
+    master = running(bare, NodeManager(bare, 1).join())
+    said = bare.site.treadle("logs", master.application.id, status=1).stderr
+    assert f"yarn logs -applicationId {text(master.application)} -containerId container_" in said
 
 
 def test_it_holds_the_key_in_use_and_the_last_one_through_every_roll():
@@ -124,6 +132,17 @@ def test_a_silent_one_is_away_and_comes_back_with_its_containers(bare):
     assert node.info().running_tasks == 1 and not master.allocate().completed_container_statuses
 
 
+def test_an_unhealthy_one_gets_no_work_until_it_is_well(bare):
+    node, master = NodeManager(bare, 1).join(), bare.master()
+    node.beat(complaint="1/1 local-dirs\nare bad")
+    (update,) = master.until(lambda reply: reply.updated_nodes).updated_nodes
+    assert (update.node_state, update.health_report) == (pb.NS_UNHEALTHY, "unhealthy (1/1 local-dirs are bad)")
+    assert not master.allocate(ask(1)).allocated_containers
+    assert "local-dirs are bad" in bare.site.cluster.job(master.application.id).info.waiting_on.text
+    node.beat()
+    master.until(lambda reply: reply.allocated_containers)
+
+
 def test_one_that_shuts_down_loses_its_containers_and_is_forgotten(bare):
     node = NodeManager(bare, 1).join()
     master = running(bare, node)
@@ -171,6 +190,20 @@ def test_only_listed_hosts_join_and_the_others_are_not_told_to_exit(bare, includ
     assert not reply.HasField("container_token_master_key") and node.state() is None
 
 
+@pytest.mark.parametrize(
+    ("listed", "host", "trusted"),
+    [
+        ("localhost", "127.0.0.1", True),
+        ("127.0.0.1", "localhost", True),
+        ("127.0.0.0/30", "127.0.0.2", True),
+        ("127.0.0.0/30", "127.0.0.4", False),
+        ("127.0.0.4/30", "127.0.0.4", False),
+    ],
+)
+def test_a_host_may_be_listed_by_name_address_or_network(listed, host, trusted):
+    assert asyncio.run(NodeHosts((listed,)).trusts(host, "127.0.0.1")) is trusted
+
+
 @pytest.mark.parametrize(("port", "memory"), [(0, 1024), (1, -1)])
 def test_a_registration_that_makes_no_sense_is_turned_away(bare, port, memory):
     assert NodeManager(bare, port).register(resource=size(memory)).node_action == pb.DO_SHUTDOWN
@@ -190,6 +223,16 @@ def test_the_folder_says_where_to_listen(site, keys, expected):
     folder = write_folder(site, **{f"yarn.resourcemanager.{key}": value for key, value in keys.items()})
     hadoop = load_settings(folder).hadoop
     assert (hadoop.listen, hadoop.client_port, hadoop.tracker_port) == expected
+
+
+def test_the_folder_may_name_gateways(site):
+    folder = write_folder(site, **{"treadle.gateway-hosts": "edge1, 10.1.0.0/16"})
+    assert load_settings(folder).hadoop.gateway_hosts == ("edge1", "10.1.0.0/16")
+
+
+def test_a_local_cluster_runs_on_the_folder_of_another_machine(site):
+    site.treadle("up", "--config", write_folder(site, **{"yarn.resourcemanager.hostname": "192.0.2.77"}))
+    assert site.cluster.transport.call("POST", "/hadoop-access", dict)["host"] == "127.0.0.1"
 
 
 def test_an_address_with_a_slip_is_named(site):

@@ -23,6 +23,11 @@ def test_beyond_loopback_clients_need_a_token_and_browsers_a_key(own_network, si
     assert "local:" not in Path(variables["SPARK_CONF_DIR"], "spark-defaults.conf").read_text()
     with closing(Yarn.of(site)) as yarn:
         yarn.client_address = own_network, yarn.client_address[1]
+        assert yarn.client(user=ME).getNewApplication().application_id.id  # It comes from this very machine.
+        elsewhere = (
+            f"address add 192.0.2.9/32 dev lo\nroute replace local {own_network} dev lo src 192.0.2.9 table local"
+        )
+        subprocess.run(["ip", "-batch", "-"], input=elsewhere, text=True, check=True)
         with refused(errors.ACCESS_DENIED, "not in `gateway_hosts`"):
             yarn.client(user=ME).getNewApplication()
         ann = yarn.client(token=token_in(variables["HADOOP_TOKEN_FILE_LOCATION"]))

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from tests.hadoop.folder import running, write_folder
+from tests.hadoop.folder import manager_on_folder, running, write_folder
 from tests.hadoop.rig import ME, NodeManager, Yarn, refused, size
-from tests.harness import eventually
+from tests.harness import eventually, kill_9
 from treadle.hadoop import errors
 from treadle.hadoop import messages as pb
 
@@ -40,6 +40,15 @@ def test_each_refresh_takes_its_own_part_of_the_files(bare):
     ann.refreshNodes()
     ann.refreshAdminAcls()
     assert (leaves(bare), node.state()) == ({"root.a", "root.b"}, "drained")
+
+
+def test_a_restart_reads_an_edit_that_undoes_a_refresh(tmp_path):
+    with manager_on_folder(tmp_path) as site, closing(Yarn.of(site)) as yarn:
+        write_folder(site, queues=["a"])
+        yarn.admin().refreshQueues()
+        kill_9(site.manager.pid)
+        site.start_manager("--config", write_folder(site))
+        assert leaves(yarn) == {"root.default"}
 
 
 def test_a_broken_file_changes_nothing(bare):

@@ -7,7 +7,7 @@ import shutil
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from hadoop import OPENS, home, java, write_even_queues, write_properties
@@ -87,6 +87,13 @@ def write_conf(
             "yarn.nodemanager.disk-health-checker.enable": "false",
         },
     )
+
+
+def amend(file: Path, keys: Mapping[str, object]) -> None:
+    """The last value of a key is the one that holds."""
+    before = file.read_text()
+    write_properties(file, keys)
+    file.write_text(before.replace("</configuration>\n", file.read_text().removeprefix("<configuration>\n")))
 
 
 def route_default_queue(queues: Path, scheduler: str) -> None:

@@ -29,6 +29,18 @@ def test_what_outlasts_the_deadline_moves_and_loses_no_try(cluster, shape):
     assert long.state == "succeeded"
 
 
+def test_a_suspended_task_and_a_master_leave_too(cluster):
+    sim = cluster(TWO)
+    paused, led = sim.submit(duration=1000), sim.submit(master={"cpus": 1}, tasks=2, duration=1000)
+    sim.do("suspend", paused)
+    drain(sim, 100)
+    sim.advance(130)
+    assert sim.node("a").state == "drained"
+    sim.do("resume", paused)
+    sim.advance(1000)
+    assert (paused.state, led.state) == ("succeeded", "succeeded")
+
+
 def test_a_task_that_must_not_run_twice_is_lost(cluster):
     sim = cluster(TWO)
     job = sim.submit(duration=1000, no_preempt=True)

@@ -12,6 +12,8 @@ _MOST_PARTS: Final = 3
 
 
 def varint(number: int) -> bytes:
+    if number < 0x80:
+        return number.to_bytes()
     encoded = bytearray()
     while number > 0x7F:
         encoded.append(number & 0x7F | 0x80)
@@ -22,6 +24,8 @@ def varint(number: int) -> bytes:
 
 def delimited(data: bytes, at: int) -> tuple[bytes, int]:
     """The varint-prefixed bytes at that offset, and the offset after them."""
+    if at < len(data) and (size := data[at]) < 0x80 and (end := at + 1 + size) <= len(data):
+        return data[at + 1 : end], end
     size = 0
     for place, byte in enumerate(data[at : at + 5]):
         size |= (byte & 0x7F) << 7 * place
@@ -34,7 +38,10 @@ def delimited(data: bytes, at: int) -> tuple[bytes, int]:
 
 
 def pack(*parts: Message) -> bytes:
-    body = b"".join(varint(len(data)) + data for data in (part.SerializeToString() for part in parts))
+    body = b""
+    for part in parts:
+        data = part.SerializeToString()
+        body += varint(len(data)) + data
     return len(body).to_bytes(4) + body
 
 

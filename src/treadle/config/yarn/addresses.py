@@ -1,4 +1,4 @@
-"""Where yarn-site.xml says that the ResourceManager listens, and how it treats NodeManagers."""
+"""Where yarn-site.xml says that the ResourceManager listens, whom it believes, and how it treats NodeManagers."""
 
 import math
 import re
@@ -30,6 +30,7 @@ def with_addresses(settings: HadoopSettings, keys: Properties) -> HadoopSettings
         settings,
         node_heartbeat=beat / 1000 if beat > 0 else settings.node_heartbeat,
         drain_deadline=float(timeout) if timeout >= 0 else math.inf,
+        gateway_hosts=keys.get("treadle.gateway-hosts", values.names, ()),  # Hadoop believes every host.
     )
     own = keys.text(f"{_STEM}ha.id") if keys.flag(f"{_STEM}ha.enabled") else ""
 

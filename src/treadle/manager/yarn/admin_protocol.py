@@ -78,6 +78,8 @@ class AdminService(ClientLogins):
         def switch() -> None:
             validate(settings := merge(manager.core.settings, loaded.settings))
             admin.configure(manager, by, settings)
+            if (read := manager.store.settings(admin.FILE_SETTINGS)) is not None:  # The next start compares with it.
+                manager.store.put_settings(merge(read, loaded.settings), admin.FILE_SETTINGS)
             then()
 
         await manager.commits.change(switch)

@@ -9,8 +9,8 @@ from treadle.manager.commit import CommitLoop
 
 T = TypeVar("T")
 
-_SECONDS_FOR_A_CALLER: Final = 0.0002
-_LONGEST_WAIT: Final = 0.1
+_SECONDS_FOR_A_NODE: Final = 0.0001
+_LONGEST_WAIT: Final = 0.05
 
 
 class Batching:
@@ -34,8 +34,8 @@ class Batching:
         return answer
 
     def _begin_turn(self) -> None:
-        callers = len(self._commits.core.nodes)
-        self._next_turn = self._loop.time() + min(callers * _SECONDS_FOR_A_CALLER, _LONGEST_WAIT)
+        nodes = len(self._commits.core.nodes)
+        self._next_turn = self._loop.time() + min(nodes * _SECONDS_FOR_A_NODE, _LONGEST_WAIT)
 
     def _flush(self) -> None:
         waiting, self._waiting = self._waiting, []

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import Any, get_type_hints
+from signal import SIGKILL, SIGQUIT, SIGTERM
+from typing import Any, Final, get_type_hints
 
 from google.protobuf.message import Message
 
@@ -15,6 +16,7 @@ from treadle.hadoop.server import Method
 from treadle.manager.manager import Manager
 from treadle.manager.yarn import nodes, queues
 from treadle.manager.yarn.applications import Applications, Found
+from treadle.manager.yarn.door import is_application
 from treadle.manager.yarn.logins import RENEWAL_SECONDS, Client, ClientLogins, Logins
 from treadle.manager.yarn.nodes import NodeBook
 from treadle.manager.yarn.reports import LIVE_STATES, Reports, milliseconds, time_text
@@ -22,6 +24,8 @@ from treadle.manager.yarn.tracker_protocol import TrackerService
 from treadle.model.errors import Invalid, Refused
 from treadle.model.jobs import RunState
 from treadle.model.settings import MOST_QUEUE_DEPTH
+
+_SIGNALS: Final = {pb.OUTPUT_THREAD_DUMP: SIGQUIT, pb.GRACEFUL_SHUTDOWN: SIGTERM, pb.FORCEFUL_SHUTDOWN: SIGKILL}
 
 
 class ClientService(ClientLogins):
@@ -168,11 +172,12 @@ class ClientService(ClientLogins):
         found = self._live(request.container_id.app_attempt_id.application_id)
         self._applications.require_modify(client.who, found, "signal a container of")
         run = self._manager.core.jobs[found.job.id].runs.get(request.container_id.id)
-        if run is None or run.state is RunState.GRANTED:
+        if run is None or run.state is RunState.GRANTED or not is_application(run.job):
             raise RpcError(errors.CONTAINER_NOT_FOUND, f"Job {found.job.id} has no such running container.")
-        if (known := self._tracker.known.get(run.node.name)) is None:
-            raise Refused(f"Signals reach only containers on a connected NodeManager, and {run.node.name} is none.")
-        known.signals[run.id, request.command] = request
+        if known := self._tracker.known.get(run.node.name):
+            known.signals[run.id, request.command] = request
+        elif not self._manager.links.signal(run, _SIGNALS[request.command]):
+            raise Refused(f"The node {run.node.name} is away. Send the signal when it is back.")
         return pb.SignalContainerResponse()
 
     # The cluster

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 from functools import cached_property
@@ -24,16 +23,6 @@ log = logging.getLogger("treadle.manager")
 
 def is_application(job: Job | JobRecord) -> bool:
     return job.spec.master is not None and job.spec.master.must_finish
-
-
-def _is_own(host: str) -> bool:
-    try:
-        family, kind, _, _, address = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0]
-        with socket.socket(family, kind) as trial:
-            trial.bind(address)
-    except (OSError, UnicodeError):
-        return False
-    return True
 
 
 class Door:
@@ -63,7 +52,7 @@ class Door:
         """Clients' files and running masters hold the ports, so those that are not named stay as they were."""
         manager = self._manager
         settings, listeners = manager.core.settings.hadoop, []
-        if manager.options.local and not _is_own(settings.listen):
+        if manager.options.local and not is_here(settings.listen):
             # A production folder may be tried on any machine.
             log.warning("%s is not this machine, so YARN's ports are free ones on loopback.", settings.listen)
             settings = HadoopSettings()

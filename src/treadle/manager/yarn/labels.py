@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Final
 
 from msgspec import Struct, json, structs
@@ -29,6 +30,12 @@ def _stored(store: Store) -> _Stored:
     return json.decode(store.fact(_FACT) or b"{}", type=_Stored)
 
 
+@lru_cache(maxsize=1)
+def _places(fact: bytes | None) -> Mapping[str, str]:
+    """After a restart, thousands of NodeManagers ask at once."""
+    return json.decode(fact or b"{}", type=_Stored).places
+
+
 def with_labels(settings: Settings, store: Store) -> Settings:
     """What the settings themselves say of a partition wins."""
     stated = {partition.name for partition in settings.partitions}
@@ -44,7 +51,7 @@ class Labels:
         self._manager = manager
 
     def of(self, spec: NodeSpec) -> str | None:
-        places = _stored(self._manager.store).places
+        places = _places(self._manager.store.fact(_FACT))
         return places.get(f"{spec.host}:{spec.rpc_port}", places.get(spec.host))
 
     def add(self, by: Caller, labels: Mapping[str, bool]) -> None:

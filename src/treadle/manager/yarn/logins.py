@@ -1,4 +1,4 @@
-"""Who is calling over Hadoop's RPC: the kernel's word on loopback, a listed gateway's, or a token's."""
+"""Who is calling over Hadoop's RPC: the kernel's word on this machine, a listed gateway's, or a token's."""
 
 import asyncio
 import hashlib
@@ -98,7 +98,8 @@ class Logins:
             problem = (
                 f"You claim to be {claimed}, but this machine knows you as {proven.user}. Unset HADOOP_USER_NAME."
                 if proven
-                else f"A SIMPLE login from {address} is not believed: it is not in `gateway_hosts`. {_GET_A_TOKEN}"
+                else f"A SIMPLE login from {address} is not believed: it is not in `gateway_hosts`, which is "
+                f"treadle.gateway-hosts in yarn-site.xml. {_GET_A_TOKEN}"
             )
             raise RpcError(errors.ACCESS_DENIED, problem)
         caller = await account(login.user)
@@ -108,7 +109,13 @@ class Logins:
         return Client(Identity(Kind.USER, structs.replace(caller, operator=False)), address, real_user=claimed)
 
     async def local_user(self, connection: socket.socket, address: str) -> Caller | None:
-        uid = peer_uid(connection) if ipaddress.ip_address(address).is_loopback else None
+        try:
+            here = (
+                ipaddress.ip_address(address).is_loopback or connection.getpeername()[0] == connection.getsockname()[0]
+            )
+        except OSError:
+            return None
+        uid = peer_uid(connection) if here else None
         return None if uid is None else await self._manager.identities.account(uid)
 
     async def _check_proxy(self, proxy: str, caller: Caller, address: str) -> None:

@@ -46,13 +46,16 @@ class MasterService:
         self._book = book
         self._logins = logins
         self.sessions: dict[int, Session] = {}
-        change = batching.change
+        change = manager.commits.change
         self.methods: dict[str, Method] = {
             "registerApplicationMaster": (
                 pb.RegisterApplicationMasterRequest,
                 lambda master, request: change(lambda: self._register(master, request)),
             ),
-            "allocate": (pb.AllocateRequest, lambda master, request: change(lambda: self._allocate(master, request))),
+            "allocate": (
+                pb.AllocateRequest,
+                lambda master, request: batching.change(lambda: self._allocate(master, request)),
+            ),
             "finishApplicationMaster": (
                 pb.FinishApplicationMasterRequest,
                 lambda master, request: change(lambda: self._finish(master, request)),

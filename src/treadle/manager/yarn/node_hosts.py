@@ -1,21 +1,51 @@
 """Which NodeManagers may join. They show no token, so all rests on where they call from."""
 
+import asyncio
+import ipaddress
+import time
+from contextlib import suppress
+from typing import Final
+
 from treadle.core.cluster import Cluster
 from treadle.core.nodes import is_excluded
-from treadle.manager.yarn.logins import is_listed, resolve
+from treadle.manager.yarn.logins import resolve
 from treadle.model.nodes import NodeSpec, NodeState
 
+_REMEMBERED_SECONDS: Final = 60.0
 
-async def is_trusted(host: str, address: str, node_hosts: tuple[str, ...]) -> bool:
-    """The host that it claims must be listed too: masters are sent there, with their tokens."""
-    if not node_hosts:
-        return False
-    addresses = await resolve(host)
-    if address in addresses and (host in node_hosts or address in node_hosts):
-        return True  # The usual case, which looks up none of what may be thousands of names.
-    if not await is_listed(address, node_hosts):
-        return False
-    return host in node_hosts or any([await is_listed(each, node_hosts) for each in addresses])
+
+class NodeHosts:
+    """Names, addresses and networks. There may be thousands, and a host that is not listed calls every second."""
+
+    def __init__(self, listed: tuple[str, ...]) -> None:
+        self.listed = listed
+        self._written = frozenset(listed)
+        self._networks = []
+        for entry in listed:
+            with suppress(ValueError):
+                self._networks += [ipaddress.ip_network(entry, strict=False)] if "/" in entry else []
+        self._looked_up: asyncio.Task[set[str]] | None = None
+        self._stale_at = 0.0
+
+    async def trusts(self, host: str, address: str) -> bool:
+        """The host that it claims must be listed too: masters are sent there, with their tokens."""
+        if host in self._written and address in await resolve(host):
+            return True
+        if not await self._has(address):
+            return False
+        return host in self._written or any([await self._has(each) for each in await resolve(host)])
+
+    async def _has(self, address: str) -> bool:
+        if address in self._written or any(ipaddress.ip_address(address) in network for network in self._networks):
+            return True
+        if self._looked_up is None or (self._looked_up.done() and time.monotonic() > self._stale_at):
+            self._looked_up = asyncio.create_task(self._look_up_all())
+        return address in await asyncio.shield(self._looked_up)
+
+    async def _look_up_all(self) -> set[str]:
+        found = {address for entry in self.listed if "/" not in entry for address in await resolve(entry)}
+        self._stale_at = time.monotonic() + _REMEMBERED_SECONDS
+        return found
 
 
 def is_leaving(core: Cluster, spec: NodeSpec) -> bool:

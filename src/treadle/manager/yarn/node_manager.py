@@ -58,7 +58,6 @@ class NodeManager:
         self.heard = True
         self.admitted_under: Settings | None = None
         self.size = spec.total  # What it believes that it has.
-        self.complaint: str | None = None  # While it is unhealthy.
         self.signals: dict[tuple[int, int], pb.SignalContainerRequest] = {}  # By run and command.
         self.applications = {(each.cluster_timestamp, each.id) for each in request.running_applications}
         self.ended_before = [

@@ -28,7 +28,7 @@ def state_of(node: Node) -> pb.NodeState:
     if node.drained:  # A NodeManager that was struck off the lists serves its shuffle until it is told to exit.
         leaving = node.runs or (node.spec.node_manager and not node.changes.drained)
         return pb.NS_DECOMMISSIONING if leaving else pb.NS_DECOMMISSIONED
-    return pb.NS_RUNNING
+    return pb.NS_UNHEALTHY if node.spec.node_manager and node.spec.condition.unfit else pb.NS_RUNNING
 
 
 def id_of(node: Node) -> pb.NodeId:
@@ -184,7 +184,9 @@ class NodeBook:
             capability=to_resource(node.resources),
             num_containers=len(node.runs),
             node_state=state_of(node),
-            health_report="" if node.state is NodeState.UP else f"Nothing has been heard from {node.name} lately.",
+            health_report=node.spec.condition.unfit or ""
+            if node.state is NodeState.UP
+            else f"Nothing has been heard from {node.name} lately.",
             last_health_report_time=int(time.time() * 1000) if node.state is NodeState.UP else 0,
             node_labels=[label] if label else [],
             node_attributes=attributes_of(node),

@@ -65,7 +65,8 @@ def metrics(manager: Manager) -> Json:
         "lostNodes": states[pb.NS_LOST],
         "decommissioningNodes": states[pb.NS_DECOMMISSIONING],
         "decommissionedNodes": states[pb.NS_DECOMMISSIONED],
-        **dict.fromkeys(["unhealthyNodes", "rebootedNodes", "shutdownNodes"], 0),  # Treadle has no such states.
+        "unhealthyNodes": states[pb.NS_UNHEALTHY],
+        **dict.fromkeys(["rebootedNodes", "shutdownNodes"], 0),  # Treadle has no such states.
         "totalUsedResourcesAcrossPartition": resource(used),
         "totalClusterResourcesAcrossPartition": resource(total),
         "totalReservedResourcesAcrossPartition": resource(reserved),

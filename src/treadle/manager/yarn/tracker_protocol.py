@@ -31,11 +31,12 @@ from treadle.manager.yarn.session import next_response_id
 from treadle.model.errors import Invalid, Refused, TreadleError
 from treadle.model.events import Caller, NodeAway, NodeJoined, NodeLost, RemoveNode
 from treadle.model.jobs import RunState
-from treadle.model.nodes import DEFAULT_PARTITION, NodeChanges, NodeSpec, NodeState
+from treadle.model.nodes import DEFAULT_PARTITION, Condition, NodeChanges, NodeSpec, NodeState
 from treadle.model.resources import check_resources
 
 HADOOP_VERSION: Final = "3.5.0"
 _HOST: Final = re.compile(r"\w[\w.:-]{0,252}", re.ASCII)
+_MOST_REPORT: Final = 500
 _MISSED_BEATS: Final = 3
 _LEAST_SILENCE: Final = 3.0
 
@@ -51,6 +52,7 @@ class TrackerService:
         self._batching = batching
         self._launcher = launcher
         self._labels = labels
+        self._hosts = node_hosts.NodeHosts(())
         self._watch: asyncio.TimerHandle | None = None
         self.methods: dict[str, Method] = {
             "registerNodeManager": (pb.RegisterNodeManagerRequest, self._register),
@@ -67,8 +69,9 @@ class TrackerService:
     # Joining
 
     async def _is_listed(self, spec: NodeSpec) -> bool:
-        listed = await node_hosts.is_trusted(spec.host, spec.address, self._manager.core.settings.hadoop.node_hosts)
-        if listed or node_hosts.is_leaving(self._manager.core, spec):
+        if (listed := self._manager.core.settings.hadoop.node_hosts) is not self._hosts.listed:
+            self._hosts = node_hosts.NodeHosts(listed)
+        if await self._hosts.trusts(spec.host, spec.address) or node_hosts.is_leaving(self._manager.core, spec):
             return True
         _warn_once(node_hosts.not_listed(spec))
         return False
@@ -155,8 +158,8 @@ class TrackerService:
         if request.HasField("node_labels") or request.HasField("node_attributes"):
             known.spec = _as_described(known.spec, request)
             reply.are_node_labels_accepted_by_rm = reply.are_node_attributes_accepted_by_rm = True
-        health = status.node_health_status
-        known.complaint = None if health.is_node_healthy else health.health_report[:500] or "It gave no reason."
+        if (unfit := _complaint(status.node_health_status)) != known.spec.condition.unfit:
+            known.spec = structs.replace(known.spec, condition=Condition(unfit=unfit))
         if not known.joined or node is None or node.state is not NodeState.UP or node.spec is not known.spec:
             self._change(known, partial(self._join, known))
         elif node.resources != known.size:
@@ -259,6 +262,13 @@ def _as_described(spec: NodeSpec, request: pb.RegisterNodeManagerRequest | pb.No
         listed = request.node_attributes.node_attributes
         spec = structs.replace(spec, attributes={a.attribute_key.attribute_name: a.attribute_value for a in listed})
     return spec
+
+
+def _complaint(health: pb.NodeHealthStatus) -> str | None:
+    if health.is_node_healthy:
+        return None
+    report = " ".join(health.health_report[:_MOST_REPORT].split())
+    return f"unhealthy ({report})" if report else "unhealthy"
 
 
 def _decommissioned(spec: NodeSpec) -> str:
