@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import core, live, sharing, spark
+from bench import core, live, rpc, sharing, spark
 
 ROOT = Path(__file__).parent.parent
 RUNS = 3
@@ -62,6 +62,12 @@ def row_spark():
     yield result("two executors registered", ours, "s", hadoop, "Hadoop")
 
 
+def row_rpc():
+    for rate in rpc.RATES:
+        ours, hadoop = rpc.ours_and_hadoops(rate)
+        yield result(f"{rate:,} containers a second", ours, "us CPU", hadoop, "Hadoop capacity")
+
+
 ROWS = {
     "core": row_core,
     "array": row_array,
@@ -73,6 +79,7 @@ ROWS = {
     "crowd": row_crowd,
     "preemption": lambda: [result(case, ms, "ms") for case, ms in sharing.preemption_ms().items()],
     "spark": row_spark,
+    "rpc": row_rpc,
 }
 
 

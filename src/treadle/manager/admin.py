@@ -24,7 +24,7 @@ from treadle.model.jobs import JobState
 from treadle.model.resources import Resources
 from treadle.model.settings import Settings
 
-_FILE_SETTINGS: Final = "settings_from_file"
+FILE_SETTINGS: Final = "settings_from_file"
 _SHUTDOWN_PATIENCE: Final = 5.0  # Beyond the grace. Tasks on a node that is away never report their end.
 
 
@@ -97,12 +97,12 @@ async def apply_file_settings(manager: Manager, settings: Settings) -> bool:
 
     That is for a service, which names its file at every restart. A local manager gets one only from `up --config`.
     """
-    if not manager.options.local and manager.store.settings(_FILE_SETTINGS) == settings:
+    if not manager.options.local and manager.store.settings(FILE_SETTINGS) == settings:
         return False
 
     def load() -> None:
         configure(manager, Caller(manager.identities.own_user, operator=True), settings)
-        manager.store.put_settings(settings, _FILE_SETTINGS)
+        manager.store.put_settings(settings, FILE_SETTINGS)
 
     await manager.commits.change(load)
     return True

@@ -44,6 +44,7 @@ from treadle.model.link import (
     Rejected,
     Report,
     Resize,
+    Signal,
     Start,
     Stop,
     Suspend,
@@ -168,6 +169,12 @@ class Links:
         if self.keys_of:
             for node, connection in self._by_node.items():
                 connection.send(self.keys_of(node))
+
+    def signal(self, run: Run, number: int) -> bool:
+        """False if its agent is not connected."""
+        if connection := self._by_node.get(run.node.name):
+            connection.send(Signal(run.id, number))
+        return connection is not None
 
     def reset(self) -> None:
         """Hangs up on every agent. They come back, and are reconciled with the rebuilt core."""
