@@ -149,6 +149,8 @@ def _yarn_site(keys: dict[str, str], access: HadoopAccess) -> dict[str, object]:
         "yarn.resourcemanager.hostname": access.host,
         "yarn.resourcemanager.address": f"{access.host}:{access.client_port}",
         "yarn.resourcemanager.scheduler.address": f"{access.host}:{access.master_port}",
+        "yarn.resourcemanager.resource-tracker.address": f"{access.host}:{access.tracker_port}",
+        "yarn.resourcemanager.admin.address": f"{access.host}:{access.admin_port}",
         "yarn.web-proxy.address": f"{access.host}:{access.proxy_port}",
         "yarn.resourcemanager.webapp.address": web.netloc,
         "yarn.http.policy": "HTTP_ONLY",  # Masters take the proxy's scheme from it.
