@@ -10,6 +10,7 @@ from treadle.manager import jobs
 from treadle.manager.manager import Manager
 from treadle.manager.streams import LogReader
 from treadle.manager.watchers import ANY_NODE
+from treadle.manager.yarn.elsewhere import ran_on_node_manager, where_its_output_is
 from treadle.model import link
 from treadle.model.api import End, Frame, Input, Missing, Output, Stream
 from treadle.model.errors import NotFound, Refused
@@ -134,9 +135,14 @@ class Logs(NamedTuple):
             return False
         if self.job.spec.master is None or run.task == MASTER_TASK:
             return True
+        if ran_on_node_manager(self.manager.core, run):
+            return run.state is not RunState.GRANTED
         return self.manager.store.history.launch(run.job, run.id) is not None  # A grant may never have been started.
 
     def _add(self, reader: LogReader, run: RunRecord, tail: int | None, follow: bool) -> None:
+        if ran_on_node_manager(self.manager.core, run):
+            reader.skip(run, where_its_output_is(self.manager.keyring.stamp, run))
+            return
         offsets = {stream: 0 for stream, name in _STREAM_NAMES.items() if self.stream in (None, name)}
         reader.add(run, self.job.user, offsets=offsets, tail=tail, follow=follow)
 
