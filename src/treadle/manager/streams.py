@@ -110,6 +110,12 @@ class LogReader:
             channel.untaken_bytes = 0
         return pieces
 
+    def skip(self, run: RunRecord, reason: str) -> None:
+        """In place of `add`, for a run whose output no agent has."""
+        self.pending += 1
+        self._pieces.append(OutputEnd(0, run.id, reason))
+        self._arrived.set()
+
     def _deliver(self, channel: _Channel, piece: Output | OutputEnd) -> None:
         if isinstance(piece, OutputEnd):
             del channel.sources[piece.run]
