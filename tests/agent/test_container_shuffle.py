@@ -193,7 +193,10 @@ def test_a_service_that_the_node_lacks_fails_the_start(maps):
 
 def test_links_to_a_containers_logs_lead_to_the_command(maps):
     with maps.connect() as connection:
-        connection.request("GET", "/ws/v1/node/containers/container_e02_17_0042_01_000007/logs")
+        listing = "/ws/v1/node/containers/container_e02_17_0042_01_000007/logs"
+        connection.request("HEAD", listing)
+        assert connection.getresponse().read() == b""
+        connection.request("GET", listing)
         assert json.load(connection.getresponse())["containerLogsInfo"]["containerLogInfo"]["fileName"]
         connection.request("GET", "/node/containerlogs/container_17_0042_01_000007/ann/stdout?start=-4096")
         assert connection.getresponse().read().endswith(b"run: treadle logs application_17_0042\n")

@@ -35,15 +35,29 @@ def checked(site, client, maps, reducers):
     return printed
 
 
-def test_pi_and_what_yarn_logs_says_of_it(site):
+def held_before_its_reducers(site, env, name, *arguments):
+    """An example whose first reducer has its container and has not begun, and the gate at which it waits."""
+    gate, arrived = site.gate(), site.folder / "arrived"
+    options = [
+        "-Dmapreduce.job.reduce.slowstart.completedmaps=1",
+        f"-Dmapreduce.reduce.env.X=$(touch {arrived}; {gate})",
+    ]
+    client = example(site.folder, env, name, *options, *arguments)
+    patiently(arrived.exists, unless=lambda: client.poll() is not None and client.log.read_text())
+    return client, gate
+
+
+def test_pi_and_what_yarn_logs_says_during_and_after_it(site):
     def yarn_logs(status):
         main = peer_cluster.CLIENTS["logs"]
         return HadoopClient(site.folder, env, main, "-applicationId", application).finish(status)
 
     env = treadle_env(site)
-    printed = checked(site, example(site.folder, env, "pi", 2, 1000), maps=2, reducers=1)
-    assert "Estimated value of Pi is 3.14400000000000000000" in printed
-    application = re.search(r"application_\d+_\d+", printed)[0]
+    client, gate = held_before_its_reducers(site, env, "pi", 2, 1000)
+    application = re.search(r"application_\d+_\d+", client.log.read_text())[0]
+    assert f"run: treadle logs {application}\n" in yarn_logs(status=0)
+    gate.open()
+    assert "Estimated value of Pi is 3.14400000000000000000" in checked(site, client, maps=2, reducers=1)
     assert "\nTo read the logs that Treadle keeps, run: treadle logs APPLICATION_ID\n" in yarn_logs(status=255)
     assert "about to shuffle output of map" in site.treadle("logs", application).stderr
     eventually(lambda: not list(site.folder.glob("work-*/scratch/[jt]*")), "the removal of the map output")
@@ -55,16 +69,8 @@ def test_wordcount_keeps_its_map_output_through_a_restart_of_both_agents(site):
     for number in range(3):
         words += (some := [f"wörd{seeded.randrange(20_000)}" for _ in range(50_000)])
         site.write(f"in/{number}", "\n".join(" ".join(some[at : at + 10]) for at in range(0, len(some), 10)))
-    gate, asked = site.gate(), site.folder / "asked"
-    settings = {
-        "mapreduce.job.reduces": 2,
-        "mapreduce.job.reduce.slowstart.completedmaps": 1,
-        "mapreduce.map.output.compress": "true",
-        "mapreduce.reduce.env.WAIT": f"$(touch {asked}; {gate})",
-    }
-    options = [f"-D{key}={value}" for key, value in settings.items()]
-    client = example(site.folder, treadle_env(site), "wordcount", *options, "in", "out")
-    patiently(asked.exists, unless=lambda: client.poll() is not None and client.log.read_text())
+    options = ["-Dmapreduce.job.reduces=2", "-Dmapreduce.map.output.compress=true"]
+    client, gate = held_before_its_reducers(site, treadle_env(site), "wordcount", *options, "in", "out")
     for agent in site.agents.values():
         kill_9(agent.pid)
     start_two_agents(site, cpus=2)

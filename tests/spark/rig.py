@@ -92,7 +92,9 @@ class SparkSubmit(subprocess.Popen):
             "spark.executorEnv.SPARK_LOCAL_IP": HOSTS[0],
             **(conf or {}),
         }
-        options = [word for name, value in settings.items() for word in ("--conf", f"{name}={value}")]
+        options = [
+            word for name, value in settings.items() if value is not None for word in ("--conf", f"{name}={value}")
+        ]
         env = env | {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": HOSTS[0], "PYSPARK_PYTHON": sys.executable}
         self.log = folder / "spark-submit.log"
         with open(self.log, "w") as log:

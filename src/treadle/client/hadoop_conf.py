@@ -22,9 +22,7 @@ from platformdirs import user_state_dir
 from treadle.client.cluster import Cluster
 from treadle.client.hadoop_failover import failover_keys, manager_hosts
 from treadle.client.transport import route
-from treadle.config.yarn.findings import Findings
-from treadle.config.yarn.markup import read_xml
-from treadle.config.yarn.properties import Properties
+from treadle.config.yarn.site_files import read_site_files
 from treadle.hadoop import messages as pb
 from treadle.hadoop.credentials import Credentials, decode_credentials
 from treadle.hadoop.installation import hadoop_folders
@@ -132,13 +130,7 @@ def _base_of(named: str | None) -> Path | None:
 
 
 def _read(base: Path | None, *names: str) -> dict[str, str]:
-    if base is None:
-        return {}
-    keys = Properties(base, Findings())
-    for path in (base / name for name in names):
-        if path.is_file():
-            keys.load(path, read_xml(path))
-    return {key: entry.value for key, entry in keys.entries.items()}
+    return {key: entry.value for key, entry in read_site_files(base, *names).entries.items()} if base else {}
 
 
 def _yarn_site(keys: dict[str, str], access: HadoopAccess) -> dict[str, object]:

@@ -40,6 +40,7 @@ class Place(Struct, frozen=True):
     cache_bytes: int
     variables: dict[str, str]  # These go before the job's,
     defaults: dict[str, str]  # and these after.
+    hdfs_settings: dict[str, str] = {}
 
 
 def check_link_name(name: str) -> None:

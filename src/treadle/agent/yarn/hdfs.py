@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Final
 
 from hdfs_native import Client, FileStatus
@@ -16,9 +17,10 @@ _DEFAULT_PORT: Final = 8020
 class Hdfs:
     """Only for a container's own process, since the library takes its login from the environment."""
 
-    def __init__(self, user: str, variables: dict[str, str]) -> None:
+    def __init__(self, user: str, settings: dict[str, str], tokens: Path) -> None:
         self.user = user
-        self._variables = variables | {"HADOOP_USER_NAME": user}
+        self._settings = settings
+        self._tokens = tokens
         self._clients: dict[str, Client] = {}
 
     def status(self, file_system: str, path: str) -> FileStatus:
@@ -36,9 +38,18 @@ class Hdfs:
     def _client(self, file_system: str) -> Client:
         if file_system not in self._clients:
             os.environ.pop("HADOOP_PROXY_USER", None)
-            os.environ.update(self._variables)
-            self._clients[file_system] = Client(None if file_system.endswith("://") else file_system)
+            os.environ.update(HADOOP_USER_NAME=self.user, HADOOP_TOKEN_FILE_LOCATION=str(self._tokens))
+            self._clients[file_system] = Client(self._url_of(file_system), self._settings, config_dir=os.devnull)
         return self._clients[file_system]
+
+    def _url_of(self, file_system: str) -> str:
+        """The library takes every name without a port for that of a service with several NameNodes."""
+        if file_system.endswith("://"):
+            file_system = self._settings.get("fs.defaultFS", file_system)
+        scheme, _, name = file_system.rstrip("/").partition("://")
+        if scheme != "hdfs" or re.search(r":\d+$", name) or f"dfs.ha.namenodes.{name}" in self._settings:
+            return file_system
+        return "hdfs://" + self._settings.get(f"dfs.namenode.rpc-address.{name}", f"{name}:{_DEFAULT_PORT}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -49,6 +60,6 @@ class Hdfs:
         except (OSError, RuntimeError) as error:
             said = re.split(r"\\n|\n", str(error))[0][:500]  # A Java stack trace follows.
             raise Refused(
-                f"HDFS said to {self.user}: {said}. Check the file's permissions, that HDFS is up, and that the "
-                "agent's HADOOP_CONF_DIR holds its settings."
+                f"Reading it as {self.user} failed: {said}. Check the file's permissions, that HDFS is up, "
+                "and that the agent's HADOOP_CONF_DIR holds its settings."
             ) from None

@@ -145,7 +145,7 @@ class ContainerProgram(Program):
         for staged in files:  # All folders first, so that no link is made through another.
             check_link_name(staged.name)
             (work / staged.name).parent.mkdir(parents=True, exist_ok=True)
-        hdfs = Hdfs(self._user, self._place.defaults | {"HADOOP_TOKEN_FILE_LOCATION": str(folder / "tokens")})
+        hdfs = Hdfs(self._user, self._place.hdfs_settings, folder / "tokens")
         shared = Cache(Path(self._place.cache_folder), self._place.cache_bytes, hdfs)
         own = Cache(folder.parent / "files", self._place.cache_bytes, hdfs)
         try:

@@ -26,6 +26,10 @@ from treadle.model.errors import Invalid, Refused
 
 _PLAIN_PATH: Final = re.compile(r"[\w./+-]+")  # Applications put these paths in shell commands and lists, unquoted.
 _PASSED_ON: Final = ("JAVA_HOME", "PATH", "LANG", "TZ", "CLASSPATH_PREPEND_DISTCACHE")
+_HDFS_CLIENT_KEYS: Final = (
+    *("fs.defaultFS", "fs.viewfs.", "dfs.nameservices", "dfs.ha.namenodes.", "dfs.namenode.rpc-address", "dfs.client."),
+    *("dfs.data.transfer.", "hadoop.security.authentication", "hadoop.security.key.provider.path"),
+)
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +74,9 @@ class Scratch:
         except OSError as error:
             raise Refused(f"The agent cannot use {base}: {error.strerror}. Set its --scratch-dir.") from None
         self._jobs[job] = job_folder
-        return Place(str(job_folder), str(cache_folder), self._cache_bytes, variables, self._defaults)
+        return Place(
+            str(job_folder), str(cache_folder), self._cache_bytes, variables, self._defaults, self._hdfs_settings
+        )
 
     def release(self, job: int) -> None:
         if path := self._jobs.pop(job, None):
@@ -90,6 +96,20 @@ class Scratch:
     def _defaults(self) -> dict[str, str]:
         found = {"JAVA_HOME": str(Path(java).resolve().parents[1])} if (java := shutil.which("java")) else {}
         return found | hadoop_folders() | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+
+    @cached_property
+    def _hdfs_settings(self) -> dict[str, str]:
+        """Read here, since the library that fetches from HDFS knows neither ${variables} nor XInclude."""
+        if "HADOOP_CONF_DIR" not in self._defaults:
+            return {}
+        from treadle.config.yarn.site_files import read_site_files
+
+        try:
+            keys = read_site_files(Path(self._defaults["HADOOP_CONF_DIR"]), "core-site.xml", "hdfs-site.xml")
+        except (OSError, Invalid) as error:
+            log.warning("Files are fetched from HDFS without its settings: %s", error)
+            return {}
+        return {key: keys.text(key) for key in keys.entries if key.startswith(_HDFS_CLIENT_KEYS)}
 
 
 def _is_ours(base: Path) -> bool:

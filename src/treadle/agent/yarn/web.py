@@ -37,6 +37,7 @@ class _Request:
 
     def __init__(self) -> None:
         self.parser = HttpRequestParser(self)
+        self.method = b""
         self.target = ""
         self.headers: dict[str, str] = {}
         self.is_whole = self.keep_alive = False
@@ -52,7 +53,7 @@ class _Request:
         self.headers[name.decode("latin-1").lower()] = value.decode("latin-1")
 
     def on_message_complete(self) -> None:
-        self.is_whole, self.keep_alive = True, self.parser.should_keep_alive()
+        self.is_whole, self.method, self.keep_alive = True, self.parser.get_method(), self.parser.should_keep_alive()
 
 
 class Web:
@@ -79,11 +80,11 @@ class Web:
 
     def _answer(self, connection: socket.socket, request: _Request) -> Iterator[bool]:
         """Yields whenever the connection is full."""
-        if not request.is_whole or request.parser.get_method() != b"GET":
+        if request.method not in (b"GET", b"HEAD", b"OPTIONS"):  # `yarn logs` tries the last two first.
             reply = _text(request, 400, f"This port takes Hadoop's RPC, and GETs of up to {MOST_HEAD_BYTES} bytes.")
         elif self._connections > MOST_CONNECTIONS:  # A reducer waits that many milliseconds, and blames no map.
             reply = _text(request, 429, "This node is busy. Try again.", {"Retry-After": "250"})
-        elif request.target.startswith("/mapOutput?"):
+        elif request.method == b"GET" and request.target.startswith("/mapOutput?"):
             return self._shuffle(connection, request)
         else:
             reply = _about_logs(request)
@@ -148,7 +149,8 @@ def _about_logs(request: _Request) -> bytes:
 def _text(request: _Request, status: int, text: str, headers: dict[str, str] | None = None) -> bytes:
     request.keep_alive &= status == 200
     body = f"{text}\n".encode()
-    return _head(request, status, len(body), {"Content-Type": "text/plain; charset=utf-8", **(headers or {})}) + body
+    head = _head(request, status, len(body), {"Content-Type": "text/plain; charset=utf-8", **(headers or {})})
+    return head if request.method == b"HEAD" else head + body
 
 
 def _head(request: _Request, status: int, size: int, headers: dict[str, str]) -> bytes:
