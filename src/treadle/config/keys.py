@@ -12,6 +12,7 @@ from treadle.model.settings import (
     MOST_QUEUE_DEPTH,
     ROOT,
     AboveLimit,
+    AtEnd,
     BelowGuarantee,
     HadoopSettings,
     HistorySettings,
@@ -25,6 +26,7 @@ from treadle.model.settings import (
     PriorityRule,
     ProxyUser,
     QueueSettings,
+    ReservationSettings,
     SchedulerSettings,
     Settings,
     TopologySettings,
@@ -40,7 +42,7 @@ WEIGHT: Final = Number()
 AMOUNTS: Final = Amounts()
 LIMIT: Final = Portions()
 MASTER_LIMIT: Final = Portions(masters=True)
-SCENARIO_KEYS: Final = ("until", "node", "job", "event")
+SCENARIO_KEYS: Final = ("until", "node", "job", "event", "reservation")
 
 
 def full_path(name: str) -> str:
@@ -161,6 +163,22 @@ TEMPLATE.kinds.update(
     fair_share_after=Duration(never=True),
     fair_share_threshold=Percentage(),
 )
+RESERVATIONS: Final = Table(
+    ReservationSettings,
+    {
+        "user_peak": Percentage(),
+        "user_average": Percentage(),
+        "window": Duration(zero=False),
+        "at_end": Choice(AtEnd),
+        "show": FLAG,
+        "max_jobs": COUNT,
+        "max_running_jobs": COUNT,
+        "submitters": NAMES,
+        "admins": NAMES,
+        "viewers": NAMES,
+    },
+)
+TEMPLATE.kinds.update(reservable=FLAG, reservations=RESERVATIONS)
 QUEUE: Final = Table(QueueSettings, {"name": QueueName(), **TEMPLATE.kinds}, required=("name",))
 PLACEMENT: Final = Placement(
     PlacementRule,

@@ -39,6 +39,10 @@ def find_problems(settings: Settings, problems: Problems) -> None:
     _check_tree(settings.queues, problems)
     for key, own, effective in every_queue(settings):
         _check_bounds(key, own, effective, problems)
+        if own.reservations and not own.reservable:
+            problems.add(f"{key}.reservations", "This queue is not reservable. Add reservable = true.")
+        if own.reservable and not own.name:
+            problems.add(f"{key}.reservable", "A queue that is made on demand cannot be reservable. List it by name.")
     for number, rule in enumerate(settings.placement, 1):
         if rule.queue:
             _check_target(f"placement[{number}].queue", rule.queue, problems)
@@ -92,7 +96,13 @@ def _check_tree(queues: tuple[QueueSettings, ...], problems: Problems) -> None:
         elif queue.name != ROOT and parent not in seen:
             problems.add(key, "Its parent is not listed before it. Give whole paths from root, parents first.")
         seen.add(queue.name)
+    reservable = {queue.name: queue for queue in queues if queue.reservable}
     for queue in queues:
+        above, _, name = queue.name.rpartition(".")
+        other_child = above in reservable and (name != reservable[above].default_child or holds_queues(queue))
+        if other_child or (queue.reservable and (holds_queues(queue) or queue.name == ROOT or above in reservable)):
+            problem = "A reservable queue holds only its reservations and its default_child. Make a leaf reservable."
+            problems.add(f"queue[{(above if other_child else queue.name)[:200]}].reservable", problem)
         if queue.default_child and f"{queue.name}.{queue.default_child}" not in seen:
             problem = f"There is no queue {queue.name}.{queue.default_child}. Add it, or name another child."
             problems.add(f"queue[{queue.name[:200]}].default_child", problem)

@@ -45,11 +45,13 @@ def check_spec(spec: JobSpec) -> None:
     require_between("retries", spec.retries, 0, MOST_TASKS)
     require_between("priority", spec.priority, -MOST_PRIORITY, MOST_PRIORITY)
     require_between("time_limit, in seconds,", spec.time_limit, 0.001, LONGEST_SECONDS)
-    for name in ("name", "queue", "partition"):
+    for name in ("name", "queue", "partition", "reservation"):
         require_between(f"The length of the {name}", len(getattr(spec, name) or ""), 0, MOST_NAME_LENGTH)
     for name in ("after", "after_any", "prefer", "only", "avoid", "require"):
         require_between(f"The number of entries in {name}", len(getattr(spec, name)), 0, MOST_LIST_LENGTH)
     check_resources(spec.size)
+    if spec.reservation and spec.no_preempt:
+        raise Invalid("A reservation protects its jobs until it ends, and no longer. Leave out no_preempt.")
     if spec.one_per_node and not spec.gang:
         raise Invalid("one_per_node places the tasks of a gang. Set gang too, or use nodes.")
     if spec.gang and (spec.max_parallel or spec.tasks) < spec.tasks:
@@ -168,7 +170,7 @@ def _jobs_of_user(state: State, user: str, queue: Queue) -> int:
 
 def _check_jobs_by_guarantee(state: State, user: str, queue: Queue) -> None:
     """A queue that is yet to be made, or a cluster with no nodes, has no guarantee to judge by."""
-    if (in_cluster := queue.settings.max_jobs_by_guarantee) is None:
+    if (in_cluster := queue.settings.max_jobs_by_guarantee) is None or queue.booking is not None:
         return
     refresh_queues(state)
     shares = [share for share in queue.shares.values() if share.pool.total]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from treadle.core import booked_gates
 from treadle.core.accounts import Account, QueueShare, Scale, UserShare, dominant_share
 from treadle.core.gates import Gate, InsideGuarantee, RunningJobs, SizeLimit, TaskRoom
 from treadle.core.lanes import LANE, LANE_BITS, MEMORY_SHIFT, UNLIMITED, Lanes, to_steps
@@ -146,7 +147,8 @@ def _divide(state: State, parent: QueueShare) -> None:
         ]
         if not any(parts):
             continue
-        scale = state.scheduler.scale_guarantees
+        # One reservation is promised its room while the last still holds it, and neither may shrink for that.
+        scale = state.scheduler.scale_guarantees and not settings.reservable
         amounts = divide_guarantee(parts, name, above, total, scale)
         # Beneath a parent with no guarantee, the children's still say how they stand to each other.
         nominal = amounts if above else divide_guarantee(parts, name, total, total, scale)
@@ -203,6 +205,8 @@ def _limit(state: State, share: QueueShare, own: PartitionShare, parent_ceiling:
         gates.append(RunningJobs(share, queue.tally, most, who, f"max_running_jobs of queue {queue.path}"))
     if own.master_limit and queue.is_leaf:
         gates.append(MasterCap(share, share, own.master_limit, state.scheduler.task_step, who))
+    if state.diary.in_use:
+        gates += booked_gates.gates_for(state, share)
     share.gates = tuple(gates)
     share.wake()
 

@@ -5,11 +5,22 @@ import re
 from msgspec import structs
 
 from treadle.core.accounts import QueueShare
+from treadle.core.diary import Booking
 from treadle.core.entitlements import stated
 from treadle.core.queues import Origin, Queue
 from treadle.core.state import State
 from treadle.model.errors import NotFound, did_you_mean, listed
-from treadle.model.settings import MOST_QUEUE_DEPTH, MOST_QUEUES, QUEUE_NAME_PART, ROOT, QueueSettings
+from treadle.model.settings import (
+    MOST_QUEUE_DEPTH,
+    MOST_QUEUES,
+    QUEUE_NAME_PART,
+    ROOT,
+    Basis,
+    Part,
+    PartitionShare,
+    QueueSettings,
+    ReservationSettings,
+)
 
 
 def whole_path(name: str) -> str:
@@ -29,7 +40,9 @@ def lookup(state: State, name: str) -> Queue | None:
 
 
 def unknown(state: State, name: str) -> NotFound:
-    leaves = [queue.path.removeprefix(ROOT + ".") for queue in state.queues.values() if queue.is_leaf]
+    leaves = [
+        queue.path.removeprefix(ROOT + ".") for queue in state.queues.values() if queue.is_leaf and not queue.booking
+    ]
     nearest = did_you_mean(name.removeprefix(ROOT + "."), [*leaves, *state.queues_by_name])
     return NotFound(f"There is no queue '{name}'." + (nearest or f" The queues are: {listed(leaves)}."))
 
@@ -68,6 +81,38 @@ def draft(state: State, path: str, holds_queues: bool = False) -> Queue | None:
     return queue
 
 
+def booked_queue(state: State, booking: Booking) -> Queue:
+    """A draft, unless it exists."""
+    queue = state.queues.get(booking.path)
+    if queue is None:
+        queue = Queue(booking.path, state.queues[booking.record.queue], state.next_serial())
+        configure_booked(state, queue, booking)
+    return queue
+
+
+def configure_booked(state: State, queue: Queue, booking: Booking) -> None:
+    rules = queue.lineage[1].settings.reservations or ReservationSettings()
+    amounts, partition = state.lanes.unpack(booking.guarantee), booking.record.partition
+    guarantee = {name: Part(Basis.ABSOLUTE, amount) for name, amount in amounts.items()}
+    own = QueueSettings(
+        name=queue.path,
+        partitions={partition: PartitionShare(guarantee=guarantee)},
+        max_jobs=rules.max_jobs,
+        max_running_jobs=rules.max_running_jobs,
+        default_partition=partition,
+    )
+    queue.booking = booking
+    queue.configure(own, Origin.BOOKED, state.scheduler)
+
+
+def mark_stale(reservable: Queue) -> None:
+    """After a change to what is booked there."""
+    for share in reservable.shares.values():
+        while share.above and stated(share.queue, share.pool.name).guarantee is None:
+            share = share.above
+        share.pool.stale[share] = None
+
+
 def attach(state: State, queue: Queue) -> None:
     parent = queue.parent
     if queue.path in state.queues or parent is None:
@@ -104,7 +149,10 @@ def remove(state: State, queue: Queue) -> None:
 def retire_if_idle(state: State, queue: Queue) -> None:
     if queue.jobs or queue.children or queue.origin is Origin.CONFIGURED:
         return
-    if queue.origin is Origin.DRAINING:
+    if queue.booking is not None:
+        if not (queue.booking.open or queue.booking.seats) and state.queues.get(queue.path) is queue:
+            remove(state, queue)
+    elif queue.origin is Origin.DRAINING:
         remove(state, queue)
     elif queue.deadline is None:
         state.timers.set(queue, state.now + state.scheduler.idle_queue_timeout)
@@ -113,6 +161,9 @@ def retire_if_idle(state: State, queue: Queue) -> None:
 def revive(state: State, path: str) -> Queue:
     """The queue of a stored job, whatever the settings say now."""
     queue = state.queues.get(path) or draft(state, path)
+    if queue is None and (number := path.rpartition(".reservation-")[2]).isdecimal():
+        booking = state.diary.bookings.get(int(number))
+        queue = booked_queue(state, booking) if booking and booking.path == path else None
     if queue is None:
         queue = Queue(path, revive(state, path.rpartition(".")[0]), state.next_serial())
         queue.configure(QueueSettings(name=path), Origin.DRAINING, state.scheduler)

@@ -12,12 +12,14 @@ from treadle.model.settings import EVERYONE, Order, QueueSettings, SchedulerSett
 
 if TYPE_CHECKING:
     from treadle.core.accounts import Account, QueueShare
+    from treadle.core.diary import Booking
     from treadle.core.entities import Job
 
 
 class Origin(Enum):
     CONFIGURED = auto()
     ON_DEMAND = auto()
+    BOOKED = auto()  # A reservation's.
     DRAINING = auto()  # No longer configured; it goes with its last job.
 
 
@@ -48,6 +50,7 @@ class Queue(Timed):
         self.deadline = None
         self.origin = Origin.CONFIGURED
         self.settings = QueueSettings(name=path)  # With what it inherits.
+        self.booking: Booking | None = None
         self.sibling_priority = 0
         self.order = Order.FAIR
         self.aging: float | None = None
@@ -78,6 +81,14 @@ class Queue(Timed):
     def is_leaf(self) -> bool:
         settings = self.settings
         return not (self.children or settings.parent or settings.template or self.parent is None)
+
+    @property
+    def is_listed(self) -> bool:
+        rules = self.parent.settings.reservations if self.booking and self.parent else None
+        return rules is None or rules.show
+
+    def listed_children(self) -> list[Queue]:
+        return [child for child in self.children.values() if child.is_listed]
 
     def may_use(self, partition: str) -> bool:
         allowed = self.settings.allowed_partitions

@@ -7,17 +7,40 @@ from fnmatch import fnmatchcase
 from msgspec import structs
 
 from treadle.core.access import may_submit
+from treadle.core.booked_access import live_booking, queue_of
 from treadle.core.queue_tree import draft, lookup, unknown, whole_path
 from treadle.core.queues import Origin, Queue
 from treadle.core.state import State
 from treadle.model.errors import Refused, listed
 from treadle.model.events import Caller
-from treadle.model.jobs import JobSpec
+from treadle.model.jobs import JobRecord, JobSpec
 from treadle.model.settings import DEFAULT_QUEUE, ROOT, Listed, Otherwise, PlacementRule
 
 
 def choose_queue(state: State, caller: Caller, spec: JobSpec) -> Queue:
     """The queue may be a draft, which does not exist until it is attached."""
+    if spec.reservation is None:
+        return placed_queue(state, caller, spec)
+    queue = queue_of(state, caller, spec.reservation)
+    if spec.queue and spec.queue != "default" and lookup(state, spec.queue) not in queue.lineage:
+        raise Refused(f"Reservation {spec.reservation} is in queue {queue.lineage[1].path}. Leave out --queue.")
+    return queue
+
+
+def queue_for_retry(state: State, owner: Caller, old: JobRecord, spec: JobSpec) -> Queue:
+    """Once its reservation is over, a job goes where the reservation's jobs went."""
+    if spec.reservation != old.spec.reservation:
+        return choose_queue(state, owner, spec)
+    if spec.queue != old.spec.queue:
+        return placed_queue(state, owner, spec)
+    if spec.reservation is None:
+        return named_queue(state, old.queue)
+    if live_booking(state, owner, spec.reservation):
+        return queue_of(state, owner, spec.reservation)
+    return named_queue(state, re.sub(r"\.reservation-\d+$", "", old.queue))
+
+
+def placed_queue(state: State, caller: Caller, spec: JobSpec) -> Queue:
     if spec.queue == "default" and state.scheduler.default_is_unnamed:
         spec = structs.replace(spec, queue=None)
     for number, rule in enumerate(state.settings.placement, start=1):
@@ -40,6 +63,8 @@ def named_queue(state: State, name: str) -> Queue:
     queue = lookup(state, name) or draft(state, whole_path(name))
     if queue is None:
         raise unknown(state, name)
+    if queue.booking is not None:
+        raise Refused(f"Queue {queue.path} is a reservation's. Use --reservation {queue.booking.record.id}.")
     queue = _or_default_child(queue)
     if not queue.is_leaf:
         leaves = listed(each.path for each in queue.walk() if each.is_leaf)
@@ -60,9 +85,7 @@ def _default(state: State, caller: Caller) -> Queue:
 
 def _choices(state: State, caller: Caller) -> str:
     usable = listed(
-        queue.path
-        for queue in state.queues.values()
-        if queue.is_leaf and queue.origin is not Origin.DRAINING and may_submit(state, caller, queue)
+        queue.path for queue in state.queues.values() if _takes_any_job(queue) and may_submit(state, caller, queue)
     )
     return f"Give one of these with --queue: {usable}." if usable else f"Ask an operator for a queue for {caller.user}."
 
@@ -94,7 +117,11 @@ def _is_listed(state: State, path: str, what: Listed) -> bool:
 def _taking_jobs(state: State, path: str, create: bool) -> Queue | None:
     queue = lookup(state, path) or (draft(state, whole_path(path)) if create else None)
     queue = queue and _or_default_child(queue)
-    return queue if queue is not None and queue.is_leaf and queue.origin is not Origin.DRAINING else None
+    return queue if queue is not None and _takes_any_job(queue) else None
+
+
+def _takes_any_job(queue: Queue) -> bool:
+    return queue.is_leaf and queue.origin not in (Origin.DRAINING, Origin.BOOKED)
 
 
 def _path(state: State, pattern: str, caller: Caller, spec: JobSpec) -> str | None:

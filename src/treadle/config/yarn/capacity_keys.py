@@ -34,7 +34,9 @@ _NOT_CARRIED_OUT: Final = {
     r"|rack-locality|lazy-preemption|user-metrics|queue\.auto\.refresh|management-policy": (
         "It tunes the workings of Hadoop's scheduler, which Treadle's does not share."
     ),
-    r"reservation|average-capacity|instantaneous-max-capacity": "Treadle cannot book capacity ahead.",
+    r"reservation|average-capacity|instantaneous-max-capacity": (
+        "It acts only on a reservable leaf, with yarn.resourcemanager.reservation-system.enable."
+    ),
     r"enable-size-based-weight": "Treadle does not favour large jobs.",
     r"workflow-priority-mappings": "Treadle has no workflows. Give each job its priority when it is submitted.",
     r"underutilized-preemption": "A queue's priority decides who is served first, but gives no right to preempt.",

@@ -5,8 +5,10 @@ import re
 from dataclasses import replace
 from typing import Any, Final
 
+from msgspec import structs
+
 from treadle.config.validate import require_few_queues
-from treadle.config.yarn import values
+from treadle.config.yarn import reservable, values
 from treadle.config.yarn.capacity_keys import FLEXIBLE, LABELS, MANAGED, PREFIX, Index, QueueKeys
 from treadle.config.yarn.capacity_leaves import PARENT_ORDERS, Leaf, any_order, single
 from treadle.config.yarn.capacity_lineage import Lineage, descend
@@ -26,6 +28,7 @@ from treadle.model.nodes import DEFAULT_PARTITION
 from treadle.model.settings import (
     EVERY_RESOURCE,
     EVERYONE,
+    INHERITED,
     MOST_QUEUE_DEPTH,
     QUEUE_NAME_PART,
     ROOT,
@@ -38,6 +41,7 @@ from treadle.model.settings import (
 )
 
 _ONE_SHARE: Final[Portion] = {EVERY_RESOURCE: Part(Basis.SHARES, 1.0)}
+_UNBOOKED: Final[Portion] = {EVERY_RESOURCE: Part(Basis.REST, 1.0)}
 _INTRA_QUEUE: Final = "yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption.enabled"
 _NO_LIMIT: Final = 2**31 - 1
 
@@ -109,9 +113,17 @@ class CapacityTree:
             )
             text = "Hadoop lets only one master run in its default child. Here maximum-am-resource-percent holds."
             queue.keys.note(Topic.DIFFERS, "reservable", text)
+            own: dict[str, Any] = {"name": child.path, "guarantee": _UNBOOKED} | self._leaf(child)
+            own["partitions"] = {
+                label: structs.replace(share, guarantee=_UNBOOKED) for label, share in own["partitions"].items()
+            }
+            if reservable.is_on(self.site, queue.path):
+                rules = reservable.of_capacity(self.site, queue.keys, queue.path, own.get("max_jobs"))
+                # Each reservation inherits the limits on users and sizes. Its masters may fill it.
+                fields |= {name: value for name, value in own.items() if name in INHERITED and "master" not in name}
+                fields |= {"reservable": True, "reservations": rules}
             self.queues.append(QueueSettings(**fields, default_child=name))
-            own: dict[str, Any] = {"name": child.path, "guarantee": EVERYTHING, "partitions": self._partitions(child)}
-            self.queues.append(QueueSettings(**own | self._leaf(child)))
+            self.queues.append(QueueSettings(**own))
         else:
             self.queues.append(QueueSettings(**fields | self._leaf(queue)))
 

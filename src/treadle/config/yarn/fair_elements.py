@@ -100,8 +100,10 @@ class Fields:
             return "Like Hadoop, Treadle includes no files in this one. Paste the content here."
         if re.fullmatch("(min|max)(Maps|Reduces)", tag):
             return "It counts the slots of Hadoop 1. Write minResources or maxResources."
-        if "reservation" in tag.lower():
-            return "Treadle cannot book capacity ahead."
+        if tag.startswith("reservation-"):
+            return "Treadle has one planner, which books each stage as early as it fits."
+        if tag.endswith("Reservations"):
+            return "It acts only on a leaf with <reservation>, with yarn.resourcemanager.reservation-system.enable."
         if self.owner and _AT_THE_TOP.match(tag):
             return "Hadoop reads the defaults, users and placement policy only directly inside <allocations>."
         return "Hadoop 3.5 has no such element here." + did_you_mean(tag, self._asked)

@@ -11,6 +11,7 @@ from treadle.config.yarn import values
 from treadle.config.yarn.fair_elements import QUEUE_TAGS, Fields
 from treadle.config.yarn.findings import Topic
 from treadle.config.yarn.markup import Element
+from treadle.config.yarn.reservable import is_on, of_fair
 from treadle.config.yarn.site import Site
 from treadle.model.errors import Invalid
 from treadle.model.resources import CPUS, MEMORY, Resources
@@ -29,6 +30,7 @@ from treadle.model.settings import (
     inherit,
 )
 
+_UNBOOKED: Final = {EVERY_RESOURCE: Part(Basis.REST, 1.0)}
 _NOTHING: Final[Portion] = {EVERY_RESOURCE: Part(Basis.PARENT, 0.0)}
 _CLASSES: Final = {"FairSharePolicy": "fair", "DominantResourceFairnessPolicy": "drf", "FifoPolicy": "fifo"}
 
@@ -93,6 +95,8 @@ class FairTree:
         if holds_queues and masters is not None:
             text = "It acts only on a queue that takes jobs. Hadoop 3.5 would not start."
             fields.note(Topic.NO_EFFECT, "maxAMShare", text)
+        if reservable and is_on(self.site, path):
+            own |= {"reservable": True, "reservations": of_fair(self.site, fields)}
         queue = self.queues[path] = inherit(QueueSettings(name=path, **own), above)
         if (child_limit := fields.get("maxChildResources", self._resources, None)) is not None:
             self._child_limits[path] = child_limit
@@ -100,7 +104,9 @@ class FairTree:
         if reservable:
             name = f"{path.rpartition('.')[2]}-default"
             self.queues[path] = structs.replace(queue, default_child=name)
-            self.queues[f"{path}.{name}"] = structs.replace(self._made_under(queue), name=f"{path}.{name}")
+            self.queues[f"{path}.{name}"] = structs.replace(
+                self._made_under(queue), name=f"{path}.{name}", guarantee=queue.guarantee and _UNBOOKED
+            )
         elif not holds_queues:
             self.queues[path] = structs.replace(queue, **self._of_leaf(path, policy, masters, above))
         elif not children and path != ROOT:

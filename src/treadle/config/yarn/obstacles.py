@@ -39,7 +39,6 @@ _OBSTACLES: Final = (
         ("dr.who=;", "who=;"),
         "Treadle takes users' groups from the manager's operating system. See that it has the same ones.",
     ),
-    ("yarn.resourcemanager.reservation-system.enable", ("false",), "Treadle cannot book capacity ahead."),
     (
         "yarn.nodemanager.container-executor.class",
         ("defaultcontainerexecutor",),

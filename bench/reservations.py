@@ -1,0 +1,40 @@
+"""The planner among many reservations: CPU time to book one, to refuse one, and to plan again after a node is lost."""
+
+import time
+from contextlib import suppress
+from random import Random
+
+from bench.rig import Rig, size
+from treadle.model.errors import Refused
+from treadle.model.events import Caller, NodeLost, Reserve
+from treadle.model.reservations import ReservationSpec, Stage
+from treadle.model.settings import QueueSettings, Settings
+
+NODES, HOUR = 100, 3600
+SETTINGS = Settings(queues=(QueueSettings(name="root"), QueueSettings(name="root.default", reservable=True)))
+
+
+def planner_ms(count):
+    """Each asks for up to a fifth of the cluster, for one to four hours within a day. About half the time is booked."""
+    rig, dice, horizon = Rig(SETTINGS, NODES, size(32, 128)), Random(1), count // 2 * HOUR
+
+    def timed(event):
+        began = time.process_time()
+        with suppress(Refused):
+            rig.core.apply(event)
+        rig.settle()
+        return 1000 * (time.process_time() - began)
+
+    def book(number, tasks, hours, slack):
+        arrival = dice.uniform(HOUR, horizon)
+        stage = Stage(size=size(8, 32), tasks=tasks, duration=hours * HOUR)
+        spec = ReservationSpec(arrival=arrival, deadline=arrival + (hours + slack) * HOUR, stages=(stage,))
+        return timed(Reserve(0.0, Caller(f"user{number % 50}"), number, spec))
+
+    booked = [book(number, dice.randint(1, 80), dice.randint(1, 4), 20) for number in range(1, count + 1)]
+    refused = [book(count + number, 4 * NODES, 4, 0) for number in range(1, 21)]
+    return {
+        f"book, among {count:,}": sum(booked[-100:]) / 100,
+        f"refuse, among {count:,}": sum(refused) / 20,
+        f"lose a node, {count:,}": timed(NodeLost(0.0, "n0")),
+    }

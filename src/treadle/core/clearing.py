@@ -1,0 +1,205 @@
+"""Clears a reservation's room for the jobs that wait in it, from one grace before its start.
+
+Free room comes first, then what others have borrowed. If neither will do, the reservation's own nodes always do: the
+planner left it room there, and whatever has been put in that room since gives way.
+"""
+
+from collections.abc import Iterator
+from typing import Final
+
+from treadle.core import scheduler
+from treadle.core.accounts import Account, QueueShare, Stake, Tier
+from treadle.core.booked_gates import NotYet
+from treadle.core.claims import replan, take_holds
+from treadle.core.demand import drop_claim
+from treadle.core.diary import FIRM, Booking, in_whole_gpus, standing_of
+from treadle.core.entities import Ask, Claim, Node, Run
+from treadle.core.gates import SizeLimit
+from treadle.core.grounds import Ground, Rights, headroom
+from treadle.core.placement import find, suits
+from treadle.core.preemption import carry_out
+from treadle.core.space import Space
+from treadle.core.state import State
+from treadle.core.trial import Trial, Verdict, Victim
+
+_MOST_SHAPES: Final = 32
+
+
+def schedule(state: State, steps: int) -> bool:
+    """The pass, for a cluster with reservations at hand. Those about to start go first, or their room would be lent."""
+    if _review(state, started=False) or scheduler.run(state, steps):
+        return True
+    return _review(state, started=True) or scheduler.schedule(state, steps)
+
+
+def _review(state: State, started: bool) -> bool:
+    """Of the reservations that have started, or of those that are about to. True if it has promised room to an ask."""
+    for booking in state.diary.due:
+        if booking.open != started:
+            continue
+        leaf = state.queues[booking.path].shares[booking.record.partition]
+        if not (leaf.waiting or leaf.claimed):
+            continue
+        scheduler.catch_up(state)
+        gates, leaf.gates = leaf.gates, tuple(gate for gate in leaf.gates if not isinstance(gate, NotYet))
+        if leaf.gates != gates:
+            leaf.loosen()
+        acted = any(_clear_for(state, booking, ask, claim) for ask, claim in _within_booking(leaf))
+        leaf.gates = gates
+        if acted:
+            return True
+    return False
+
+
+def _within_booking(leaf: QueueShare) -> Iterator[tuple[Ask, Claim | None]]:
+    lanes, shapes = leaf.pool.lanes, leaf.pool.shapes
+    room, booked = headroom(leaf, leaf.guarantee), lanes.present(leaf.guarantee)
+    for claim in list(leaf.pool.ordinary) if leaf.claimed else ():
+        if claim.ask.stake.leaf is leaf and claim.shape.demand & booked and lanes.fits(claim.shape.demand, room):
+            yield claim.ask, claim
+    mask = shapes.within(shapes.wanted & ~shapes.patient, room) if leaf.waiting else 0
+    for _ in range(_MOST_SHAPES):
+        if not mask or (ask := leaf.first(mask)) is None:
+            return
+        mask ^= ask.shape.bit
+        if ask.shape.demand & booked:
+            yield ask, None
+
+
+def _clear_for(state: State, booking: Booking, ask: Ask, claim: Claim | None) -> bool:
+    rights = Rights(state, ask.stake, ask.shape.demand, [Ground.GUARANTEE])
+    own = _OnItsNodes(state, ask, claim, rights, booking).run()
+    verdict = own if own is not None and not own.victims else _gentler(state, ask, claim, rights) or own
+    if verdict is None:
+        return False
+    for node in verdict.places if verdict is own else ():
+        for other in [hold.claim for hold in node.holds if hold.claim.promised and _gives_way(hold.claim)]:
+            drop_claim(state, other)
+    carry_out(state, ask, claim, verdict)
+    for account in ask.stake.leaf.path if verdict is own else ():
+        for other in _giving_way_in(account):
+            if any(isinstance(gate, SizeLimit) and _overdrawn(gate, ask) for gate in account.gates):
+                drop_claim(state, other)
+    return True
+
+
+def _overdrawn(gate: SizeLimit, ask: Ask) -> bool:
+    return bool(gate.short_by(gate.account.firm - ask.shape.demand, ask.shape.demand))
+
+
+def _giving_way_in(account: Account) -> list[Claim]:
+    """The promises to others that a reservation may undo to get its part of this account's limit, newest first."""
+    limited = account.promised and any(isinstance(gate, SizeLimit) for gate in account.gates)
+    promised = reversed(account.pool.promised) if limited else ()
+    return [claim for claim in promised if _gives_way(claim) and account in claim.ask.stake.accounts]
+
+
+def _gentler(state: State, ask: Ask, claim: Claim | None, rights: Rights) -> Verdict | None:
+    """On free room elsewhere, or on borrowed room."""
+    if ask.stake.pool.unplanned:
+        replan(state, ask.stake.pool)
+    ask.stake.pool.take_in_gains(state.now + state.scheduler.grace)
+    nodes, verdict = find(state, ask), None
+    if nodes and all(node.pool is ask.stake.pool for node in nodes):
+        verdict = _OnTheseNodes(state, ask, claim, rights, nodes).run()
+    verdict = verdict or Trial(state, ask, claim, rights).run()
+    return None if verdict and verdict.victims and state.scheduler.preemption_report_only else verdict
+
+
+def _gives_way(claim: Claim) -> bool:
+    booking = claim.ask.job.queue.booking
+    return booking is None or not booking.due
+
+
+class _OnTheseNodes(Trial):
+    """They have room, but the limits may not."""
+
+    def __init__(self, state: State, ask: Ask, claim: Claim | None, rights: Rights, nodes: list[Node]) -> None:
+        super().__init__(state, ask, claim, rights)
+        self.nodes = nodes
+
+    def _options(self) -> list[Node]:
+        return list(dict.fromkeys(self.nodes))
+
+
+class _AnyOtherQueue(Rights):
+    def __init__(self, state: State, stake: Stake, demand: int) -> None:
+        super().__init__(state, stake, demand, [])
+
+    def __missing__(self, tier: Tier) -> tuple[Ground, list[QueueShare]] | None:
+        return None if tier.leaf is self.stake.leaf else (Ground.RESERVATION, [])
+
+
+class _OnItsNodes(Trial):
+    def __init__(self, state: State, ask: Ask, claim: Claim | None, ordinary: Rights, booking: Booking) -> None:
+        super().__init__(state, ask, claim, _AnyOtherQueue(state, ask.stake, ask.shape.demand))
+        self.ordinary, self.booking = ordinary, booking
+        self.clearing: Node | None = None  # None while it frees limits.
+        for account in ask.stake.leaf.path:
+            self.freed[account] = sum(each.shape.demand for each in _giving_way_in(account))
+
+    def _options(self) -> list[Node]:
+        due, nodes = self.booking.due, self.pool.nodes
+        usable = (nodes[name] for name in list(due) if name in nodes and self._may_use(nodes[name]))
+        if self.form.members > 1:
+            return list(usable)
+        for node in usable:
+            if self._clear(node, 1):
+                return [node]
+            due[node.name] = due.pop(node.name)  # Full nodes go last, so that each task finds its own at once.
+        return []
+
+    def _may_use(self, node: Node) -> bool:
+        named = self.pinned is None or node.name in self.pinned
+        return named and node.name in self.booking.due and suits(node, self.form)
+
+    def _paper(self, node: Node) -> Space | None:
+        if node not in self.papers:
+            paper = node.sketch()
+            for run in node.runs.values():
+                if run.outcome is not None:
+                    paper.change(-run.held, run.gpus)
+            holds, node.holds = node.holds, [h for h in node.holds if h.claim.promised and not _gives_way(h.claim)]
+            usable, node.holds = take_holds(paper, node), holds
+            for run in node.runs.values():
+                if run in self.gone:
+                    paper.change(-run.held, run.gpus)
+            self.papers[node] = paper if usable else None
+        return self.papers[node]
+
+    def _clear(self, node: Node, count: int) -> bool:
+        self.clearing = node
+        cleared = super()._clear(node, count)
+        self.clearing = None
+        return cleared
+
+    def _is_ripe(self, run: Run) -> bool:
+        return True
+
+    def _victim(self, run: Run, ground: Ground) -> Victim:
+        """Borrowers go first. A task that cannot be preempted is in the way only if its terms have changed."""
+        victim, standing = super()._victim(run, ground), standing_of(self.state, run.job)
+        booked = run.job.queue.booking in self.state.diary.due
+        rank = 6 if standing == FIRM else 4 if booked else 2 * (self.ordinary[run.stake.tier] is None)
+        return victim._replace(cost=(rank + victim.cost[0], *victim.cost[1:]))
+
+    def _take(self, victim: Victim) -> bool:
+        return self._intrudes(victim) and super()._take(victim)
+
+    def _intrudes(self, victim: Victim) -> bool:
+        lanes, node, other = self.state.lanes, self.clearing, victim.runs[0].job.queue.booking
+        if node is None:
+            leaf = victim.runs[0].stake.leaf
+            return other is None or not lanes.fits(leaf.firm - self.freed.get(leaf, 0), sum(other.due.values()))
+        leaf = self.ask.stake.leaf
+        staying = [run for run in node.runs.values() if run.outcome is None and run not in self.gone]
+        foreign = sum(in_whole_gpus(run.held) for run in staying if run.stake.leaf is not leaf)
+        for hold in node.holds:
+            if hold.claim.promised and not _gives_way(hold.claim) and hold.claim.ask.stake.leaf is not leaf:
+                foreign += hold.claim.shape.size * hold.count
+        seats = self.booking.due[node.name]
+        excess = lanes.present(lanes.minus(foreign + seats, node.total)) & lanes.present(seats)
+        if other is not None:
+            held = sum(run.held for run in staying if run.job.queue.booking is other)
+            excess &= lanes.present(lanes.minus(held, other.due.get(node.name, 0)))
+        return any(run.held & excess for run in victim.runs if run.node is node)

@@ -1,0 +1,142 @@
+"""When the cluster shrinks, reservations move to other nodes or, newest first, lose their room; and get it back."""
+
+import math
+from collections.abc import Iterator
+from heapq import heappop, heappush
+from itertools import takewhile
+
+from msgspec import structs
+
+from treadle.core.booked_queues import follow, rewrite
+from treadle.core.diary import Booking, enter
+from treadle.core.entitlements import refresh_queues
+from treadle.core.planner import NoRoom, Planner, capacity, is_usable
+from treadle.core.state import State
+from treadle.core.timeline import Timeline
+from treadle.model.reservations import ReservationRecord, format_moment
+
+
+def catch_up(state: State) -> None:
+    diary = state.diary
+    diary.nodes_changed = False
+    if not diary.bookings:
+        return
+    refresh_queues(state)
+    broken, overbooked = _broken_nodes(state), _overbooked(state)
+    if broken or overbooked:
+        shaken = [each for each in diary.bookings.values() if _is_shaken(state, each, broken, overbooked)]
+        _take(state, _seat_again(state, shaken))
+    for booking in sorted(diary.displaced, key=lambda each: (each.record.created, each.record.id)):
+        if not (record := _seated(state, booking)).displaced:
+            _take(state, {booking: record})
+
+
+def write_anew(state: State) -> None:
+    """After a change to the resources that are counted."""
+    for name in state.diary.calendars.keys() & state.nodes.keys():
+        state.nodes[name].calendar = None
+    state.diary.calendars.clear()
+    state.diary.plans.clear()
+    for booking in state.diary.bookings.values():
+        for slot in booking.held:
+            enter(state, booking.record, slot, 1)
+
+
+def _broken_nodes(state: State) -> set[str]:
+    return {
+        name
+        for name, calendar in state.diary.calendars.items()
+        if (booked := calendar.booked.peak(state.now, math.inf))
+        and not (
+            (node := state.nodes.get(name)) is not None
+            and node.calendar is calendar
+            and node.pool.name == calendar.partition
+            and is_usable(node)
+            and state.lanes.fits(booked, node.total)
+        )
+    }
+
+
+def _overbooked(state: State) -> dict[tuple[str, str], int]:
+    """The plans that hold more than can be booked now, with that amount."""
+    return {
+        (path, partition): bookable
+        for (path, partition), plan in state.diary.plans.items()
+        if (booked := plan.booked.peak(state.now, math.inf))
+        and not state.lanes.fits(booked, bookable := capacity(state.queues[path], partition))
+    }
+
+
+def _is_shaken(state: State, booking: Booking, broken: set[str], overbooked: dict[tuple[str, str], int]) -> bool:
+    key = (booking.record.queue, booking.record.partition)
+    return any(
+        not broken.isdisjoint(slot.nodes)
+        or (
+            key in overbooked
+            and not state.lanes.fits(state.diary.plans[key].booked.peak(slot.start, slot.end), overbooked[key])
+        )
+        for slot in booking.held
+        if slot.end > state.now
+    )
+
+
+def _seat_again(state: State, shaken: list[Booking]) -> dict[Booking, ReservationRecord]:
+    """Oldest first. One that finds no room may have that of the newer ones at its time, which then look for other."""
+    waiting: list[tuple[float, int, Booking]] = []
+    lifted: set[Booking] = set()
+    records = {}
+
+    def lift(bookings: list[Booking]) -> None:
+        for booking in bookings:
+            lifted.add(booking)
+            heappush(waiting, (booking.record.created, booking.record.id, booking))
+            for slot in booking.held:
+                enter(state, booking.record, slot, -1)
+
+    lift(shaken)
+    while waiting:
+        booking = heappop(waiting)[2]
+        record = _seated(state, booking)
+        if record.displaced and (newer := [each for each in _newer_rivals(state, booking) if each not in lifted]):
+            lift(newer)
+            record = _seated(state, booking)
+        records[booking] = record
+    return records
+
+
+def _newer_rivals(state: State, booking: Booking) -> Iterator[Booking]:
+    own = Timeline(state.lanes)
+    for start, end in booking.spans:
+        own.add(start, end, 1)
+    first, last = booking.spans[0][0], booking.spans[-1][1]
+    for other in takewhile(lambda each: each is not booking, reversed(state.diary.bookings.values())):
+        near = other.held and other.spans[0][0] < last and other.spans[-1][1] > first
+        if near and other.record.partition == booking.record.partition and any(own.peak(*span) for span in other.spans):
+            yield other
+
+
+def _seated(state: State, booking: Booking) -> ReservationRecord:
+    record = booking.record
+    planner = Planner(state, record, booking)
+    try:
+        for slot in record.slots:
+            planner.reseat(slot, sure=not record.displaced)
+    except NoRoom as obstacle:
+        planner.undo()
+        reason = f"The cluster shrank at {format_moment(state.now)}. {obstacle}"
+        return structs.replace(record, displaced=True, reason=reason)
+    reason_kept = record.reason if record.deleted else None
+    return structs.replace(record, slots=tuple(planner.placed), displaced=False, reason=reason_kept)
+
+
+def _take(state: State, records: dict[Booking, ReservationRecord]) -> None:
+    for booking, record in records.items():
+        if record == booking.record:
+            continue
+        queue = state.queues.get(booking.path)
+        if queue is not None and record.displaced != booking.record.displaced:
+            news = f"is displaced. {record.reason}" if record.displaced else "has its room back."
+            for job in queue.jobs.values():
+                state.note(job, f"Its reservation {booking.label} {news}")
+        rewrite(state, booking, record)
+        follow(state, booking)

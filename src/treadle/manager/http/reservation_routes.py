@@ -1,0 +1,53 @@
+"""Routes for reservations."""
+
+from typing import Annotated, Final, TypeAlias
+from urllib.parse import unquote
+
+from litestar import delete, get, post, put
+from litestar.params import Parameter
+
+from treadle.manager import reservations
+from treadle.manager.http.call import Call
+from treadle.model.reservations import ReservationInfo, ReservationRequest, ReservationSpec
+
+Name: TypeAlias = Annotated[str, Parameter(description="A reservation's id or name, percent-encoded.")]
+
+
+@post("/reservations", status_code=200)
+async def create_reservation(request: Call, data: ReservationRequest) -> ReservationInfo:
+    """Books capacity ahead. A refusal gives the earliest window that would fit."""
+    return await reservations.create(request.manager, request.who, data.spec, key=data.key)
+
+
+@get("/reservations")
+async def list_reservations(
+    request: Call,
+    mine: Annotated[bool, Parameter(description="Only the caller's.")] = False,
+    user: Annotated[str | None, Parameter(description="Only this user's.")] = None,
+    queue: Annotated[str | None, Parameter(description="Only those in this queue, or beneath it.")] = None,
+    over: Annotated[bool, Parameter(description="Also those that have ended or were deleted.")] = False,
+) -> list[ReservationInfo]:
+    """Reservations by their start, each with its plan."""
+    user = request.who.caller.user if mine else user
+    return reservations.matching(request.manager, request.who, queue=queue, user=user, over=over)
+
+
+@get("/reservations/{reservation:str}")
+async def show_reservation(request: Call, reservation: Name) -> ReservationInfo:
+    """One reservation, with its plan."""
+    return reservations.find(request.manager, request.who, unquote(reservation))
+
+
+@put("/reservations/{reservation:str}")
+async def update_reservation(request: Call, reservation: Name, data: ReservationSpec) -> ReservationInfo:
+    """Replaces the spec. If the new one does not fit, the old one stays."""
+    return await reservations.update(request.manager, request.who, unquote(reservation), data)
+
+
+@delete("/reservations/{reservation:str}", status_code=200)
+async def delete_reservation(request: Call, reservation: Name) -> ReservationInfo:
+    """Gives its room back. Its jobs move or are killed, as at its end."""
+    return await reservations.delete(request.manager, request.who, unquote(reservation))
+
+
+ROUTES: Final = (create_reservation, list_reservations, show_reservation, update_reservation, delete_reservation)

@@ -1,0 +1,153 @@
+"""The options of `treadle reservation`, which are also Python keywords and scenario keys, as a ReservationSpec."""
+
+import datetime
+import math
+from collections.abc import Mapping
+from typing import Any, Final
+
+from msgspec import structs
+
+from treadle.model.errors import Invalid, listed
+from treadle.model.moments import clock_shifts, parse_moment, split_zone, zone_named
+from treadle.model.options import (
+    SIZE_OPTIONS,
+    canonical_options,
+    duration_option,
+    named_values,
+    size_from_options,
+    spec_from_options,
+)
+from treadle.model.reservations import MOST_OCCURRENCES, ReservationSpec, Stage, StageOrder, occurrences
+
+STAGE_OPTIONS: Final = (*SIZE_OPTIONS, "tasks", "gang_size", "duration")
+RESERVATION_OPTIONS: Final = (
+    *STAGE_OPTIONS,
+    *("name", "queue", "partition", "start", "end", "zone", "stage", "order", "every", "times", "users"),
+)
+ALIASES: Final = {
+    **dict.fromkeys(("from", "arrival"), "start"),
+    **dict.fromkeys(("to", "deadline"), "end"),
+    "for": "duration",
+    "stages": "stage",
+}
+_PERIODS: Final = {"hour": "1h", "hourly": "1h", "day": "1d", "daily": "1d", "week": "1w", "weekly": "1w"}
+_NO_OPTIONS: Final = ReservationSpec()
+
+
+def reservation_from_options(
+    options: Mapping[str, object], now: float | None, base: ReservationSpec = _NO_OPTIONS
+) -> ReservationSpec:
+    """`base`, changed as the options say. With no `now`, as in a scenario, times are seconds from the start."""
+    given = _canonical(options, RESERVATION_OPTIONS)
+    bare, zone = now is None, zone_of(given)
+    names = spec_from_options({name: given.get(name) for name in ("name", "queue", "partition")})
+    changes: dict[str, Any] = {name: getattr(names, name) for name in ("name", "queue", "partition") if name in given}
+    if "order" in given:
+        changes["order"] = _order(given["order"])
+    if "users" in given:
+        users = given["users"] if isinstance(given["users"], list | tuple) else [given["users"]]
+        changes["users"] = tuple(name for each in users for name in str(each).replace(",", " ").split())
+    if "every" in given:
+        every = _PERIODS.get(str(given["every"]).strip().lower(), given["every"])
+        changes["every"] = duration_option("every", every, bare)
+    if "times" in given:
+        changes["times"] = _count("times", given["times"])
+    spec = structs.replace(base, stages=_stages(given, base.stages, bare), **changes)
+    spec = _with_times(spec, given, now, zone, exact=all(each.duration is None for each in base.stages))
+    if now is not None and spec.every and spec.arrival and given.keys() & {"start", "every", "times"}:
+        times = min(occurrences(spec), MOST_OCCURRENCES)
+        spec = structs.replace(spec, clock_shifts=clock_shifts(spec.arrival, spec.every, times, zone))
+    return spec
+
+
+def zone_of(options: Mapping[str, object]) -> datetime.tzinfo | None:
+    """That of `zone`, or else one that the start or the end names. None is this machine's."""
+    if (zone := options.get("zone")) is not None:
+        return zone if isinstance(zone, datetime.tzinfo) else zone_named(str(zone).strip())
+    for value in (options.get("start"), options.get("end")):
+        own = split_zone(value)[1] if isinstance(value, str) else getattr(value, "tzinfo", None)
+        if own is not None:
+            return own
+    return None
+
+
+def _canonical(options: Mapping[str, object], known: tuple[str, ...]) -> dict[str, object]:
+    given = canonical_options(options, (*known, *(alias for alias, name in ALIASES.items() if name in known)))
+    for alias in given.keys() & ALIASES.keys():
+        if ALIASES[alias] in given:
+            raise Invalid(f"'{alias}' and '{ALIASES[alias]}' are the same option. Give one of them.")
+        given[ALIASES[alias]] = given.pop(alias)
+    return given
+
+
+def _order(value: object) -> StageOrder:
+    word = str(value).strip().lower().replace("_", "-").replace(" ", "-")
+    if word not in list(StageOrder):
+        raise Invalid(f"order must be one of {listed(StageOrder)}, not {value!r}.")
+    return StageOrder(word)
+
+
+def _count(name: str, value: object) -> int:
+    if isinstance(value, bool) or not str(value).strip().isdecimal() or not 0 < int(str(value)[:20]) < 2**31:
+        raise Invalid(f"{name} must be a whole number from 1, not {value!r}.")
+    return int(str(value))
+
+
+def _stages(given: dict[str, object], stages: tuple[Stage, ...], bare: bool) -> tuple[Stage, ...]:
+    """Sizes beside a list of stages hold for each stage that does not say otherwise."""
+    common: dict[str, object] = {name: given[name] for name in STAGE_OPTIONS if name in given}
+    if "stage" not in given:
+        if common and len(stages) > 1:
+            raise Invalid("This reservation has several stages. Give all of them again, each with `stage`.")
+        return (_stage(common, stages[0] if stages else Stage(), bare),) if common or not stages else stages
+    entries = given["stage"] if isinstance(given["stage"], list | tuple) else [given["stage"]]
+    usual = _stage(common, Stage(), bare)
+    tables = (named_values("stage", each.split(",") if isinstance(each, str) else each) for each in entries)
+    return tuple(_stage(_canonical(table, STAGE_OPTIONS), usual, bare) for table in tables)
+
+
+def _stage(given: dict[str, object], base: Stage, bare: bool) -> Stage:
+    return Stage(
+        size=base.size | size_from_options(given),
+        tasks=_count("tasks", given["tasks"]) if "tasks" in given else base.tasks,
+        gang=_count("gang_size", given["gang_size"]) if "gang_size" in given else base.gang,
+        duration=duration_option("duration", given["duration"], bare) if "duration" in given else base.duration,
+    )
+
+
+def _with_times(
+    spec: ReservationSpec, given: dict[str, object], now: float | None, zone: datetime.tzinfo | None, exact: bool
+) -> ReservationSpec:
+    """`exact`: until this change, it filled its whole window."""
+    arrival, deadline, stages = spec.arrival, spec.deadline, spec.stages
+    if "start" in given:
+        arrival = _moment("start", given["start"], now, zone, None)
+        if deadline is not None and spec.arrival is not None:
+            deadline += arrival - spec.arrival  # The whole window moves.
+    if "end" in given:
+        deadline = _moment("end", given["end"], now, zone, arrival if arrival is None else max(arrival, now or 0))
+    elif given.keys() & {"duration", "stage"} and arrival is not None and stages and stages[0].duration:
+        # A start and a duration, with no end, mean exactly then.
+        lengths = [each.duration or 0 for each in stages]
+        length = sum(lengths) if spec.order in (StageOrder.IN_ORDER, StageOrder.NO_GAP) else max(lengths)
+        if arrival == now and deadline is None:
+            arrival = None
+        elif deadline is None or deadline - arrival < length or exact:
+            deadline = arrival + length
+            stages = (structs.replace(stages[0], duration=None),) if len(stages) == 1 else stages
+    return structs.replace(spec, arrival=arrival, deadline=deadline, stages=stages)
+
+
+def _moment(name: str, value: object, now: float | None, zone: datetime.tzinfo | None, after: float | None) -> float:
+    if now is None:
+        return duration_option(name, value, bare_seconds=True)
+    if isinstance(value, datetime.datetime):
+        return value.replace(tzinfo=value.tzinfo or zone).timestamp()
+    if isinstance(value, datetime.timedelta):
+        return now + value.total_seconds()
+    if isinstance(value, int | float) and not isinstance(value, bool) and 1e9 < value < math.inf:
+        return float(value)
+    try:
+        return parse_moment(str(value), now, zone, after)
+    except Invalid as problem:
+        raise Invalid(f"{name}: {problem}") from None

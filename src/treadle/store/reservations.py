@@ -1,0 +1,45 @@
+"""What is stored of reservations."""
+
+from collections.abc import Iterable
+from typing import Final
+
+from msgspec import json
+
+from treadle.model.reservations import ReservationRecord
+from treadle.store.database import Database
+
+_decode: Final = json.Decoder(ReservationRecord).decode
+_LAST_ID: Final = "last_reservation"
+
+
+class Reservations:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def last_id(self) -> int:
+        row = self._database.execute("SELECT value FROM facts WHERE name = ?", (_LAST_ID,)).fetchone()
+        return int(bytes(row[0])) if row else 0
+
+    def use_id(self, reservation: int) -> None:
+        query = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+        self._database.execute(query, (_LAST_ID, b"%d" % reservation))
+
+    def put(self, records: Iterable[ReservationRecord]) -> None:
+        self._database.executemany(
+            "INSERT INTO reservations VALUES (?, ?, ?)"
+            " ON CONFLICT (id) DO UPDATE SET archived = excluded.archived, record = excluded.record",
+            [(record.id, int(record.archived), json.encode(record).decode()) for record in records],
+        )
+
+    def get(self, reservation: int) -> ReservationRecord | None:
+        row = self._database.execute("SELECT record FROM reservations WHERE id = ?", (reservation,)).fetchone()
+        return _decode(row[0]) if row else None
+
+    def unarchived(self) -> list[ReservationRecord]:
+        rows = self._database.execute("SELECT record FROM reservations WHERE archived = 0 ORDER BY id")
+        return [_decode(record) for (record,) in rows]
+
+    def archived(self, most: int) -> list[ReservationRecord]:
+        """The newest ones."""
+        query = "SELECT record FROM reservations WHERE archived = 1 ORDER BY id DESC LIMIT ?"
+        return [_decode(record) for (record,) in self._database.execute(query, (most,))]

@@ -1,0 +1,76 @@
+"""Times as people type them."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from treadle.model.errors import Invalid
+from treadle.model.moments import format_local, parse_moment
+from treadle.model.reservation_options import reservation_from_options
+
+BERLIN = ZoneInfo("Europe/Berlin")
+NOW = datetime(2027, 1, 6, 10, 30, 20, tzinfo=BERLIN).timestamp()  # A Wednesday.
+
+
+@pytest.mark.parametrize(
+    ("texts", "meant"),
+    [
+        (
+            ["Friday 9:00", "fri 9am", "FRI, 09:00", "on friday at 9 a.m.", "9:00 Friday", "fri 9h"],
+            "Fri 2027-01-08 09:00",
+        ),
+        (
+            ["2027-01-08 09:00", "2027-01-08T09:00:00", "8 Jan 9:00", "Friday January 8 2027 9am"],
+            "Fri 2027-01-08 09:00",
+        ),
+        (["2027-01-08T08:00Z", "fri 8:00 UTC", "fri 10:00 UTC+2", "fri 3:00-05:00"], "Fri 2027-01-08 09:00"),
+        (["fri 3am america/new_york", "Fri 2027-01-08 09:00 +01:00"], "Fri 2027-01-08 09:00"),
+        (["9:00", "tomorrow 9:00"], "Thu 2027-01-07 09:00"),
+        (["noon", "today 12:00", "wed 12pm"], "Wed 2027-01-06 12:00"),
+        (["midnight", "24:00", "Wednesday midnight"], "Thu 2027-01-07 00:00"),
+        (["10:30"], "Wed 2027-01-06 10:30"),
+        (["wed 9:00", "13/01/2027 9:00", "01/13/2027 9:00"], "Wed 2027-01-13 09:00"),
+        (["5 Jan 9:00"], "Wed 2028-01-05 09:00"),
+        (["in 90m", "+1h30m", "now + 1.5h"], "Wed 2027-01-06 12:00:20"),
+    ],
+)
+def test_spellings(texts, meant):
+    assert {text: format_local(parse_moment(text, NOW, BERLIN), BERLIN) for text in texts} == dict.fromkeys(
+        texts, f"{meant} +01:00"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("05/03/2027 9:00", "could be in May or in March"),
+        ("9:00 EST", "zone .* is not clear"),
+        ("9:00 Europe/Berln", "Did you mean 'Europe/Berlin'"),
+        ("Friday", "no time of day"),
+        ("9", "no time of day"),
+        ("next friday 9:00", "is not a time"),
+        ("Monday 2027-01-08 9:00", "is a Friday"),
+        ("March 9:00", "only part of a date"),
+        ("2027-03-28 02:30", "is skipped"),
+        ("2027-10-31 02:30", "comes twice"),
+        ("25:00", "is not a time"),
+        ("soon", "is not a time"),
+    ],
+)
+def test_what_could_be_misread_is_refused(text, problem):
+    with pytest.raises(Invalid, match=problem):
+        parse_moment(text, NOW, BERLIN)
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "hours"), [("Friday 9:00", "17:00", 8), ("fri 22:00", "6am", 8), ("fri 9:00", "Monday 9:00", 72)]
+)
+def test_the_end_follows_the_start_and_takes_its_zone(start, end, hours):
+    spec = reservation_from_options({"from": f"{start} Asia/Tokyo", "to": end}, NOW)
+    assert spec.deadline - spec.arrival == hours * 3600
+
+
+def test_a_daily_reservation_keeps_its_time_across_summer_time():
+    options = {"start": "2027-03-27 9:00", "duration": "1h", "every": "day", "times": 3, "zone": "Europe/Berlin"}
+    assert reservation_from_options(options, NOW).clock_shifts == {1: -3600, 2: -3600}
