@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import core, live, rpc, sharing, spark
+from bench import core, live, reservations, rpc, sharing, spark
 
 ROOT = Path(__file__).parent.parent
 RUNS = 3
@@ -78,6 +78,7 @@ ROWS = {
     "apply": lambda: [result("5,000 queues", 1000 * live.config_apply(), "ms")],
     "crowd": row_crowd,
     "preemption": lambda: [result(case, ms, "ms") for case, ms in sharing.preemption_ms().items()],
+    "planner": lambda: [result(case, ms, "ms") for n in (500, 5000) for case, ms in reservations.planner_ms(n).items()],
     "spark": row_spark,
     "rpc": row_rpc,
 }

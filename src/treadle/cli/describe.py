@@ -5,6 +5,7 @@ import time
 from treadle.cli.output import format_elapsed, format_time
 from treadle.model.api import Why
 from treadle.model.jobs import JobState
+from treadle.model.moments import localized
 from treadle.model.views import JobInfo
 
 
@@ -33,7 +34,7 @@ def outcome(job: JobInfo) -> str:
 def why_fields(why: Why) -> list[tuple[str, object]]:
     fields: list[tuple[str, object]] = []
     if refusal := why.job.waiting_on:
-        fields += [("Cause", refusal.text), ("Until", refusal.until), ("Setting", refusal.setting)]
+        fields += [("Cause", localized(refusal.text)), ("Until", refusal.until), ("Setting", refusal.setting)]
         fields += [("Ahead", refusal.ahead and f"job {refusal.ahead}")]
     if estimate := why.estimate:
         fields += [("Estimate", estimate.text), ("Where", ", ".join(estimate.nodes))]

@@ -25,6 +25,7 @@ from treadle.client.cluster import Cluster
 from treadle.client.job import Job
 from treadle.model.errors import Forbidden, NotFound
 from treadle.model.jobs import ENDED_STATES, MASTER_TASK, JobState, Launch, RunRecord
+from treadle.model.moments import localized
 from treadle.model.resources import format_resources
 from treadle.model.units import format_duration, format_size
 from treadle.model.views import JobInfo
@@ -71,7 +72,7 @@ def _newest(cluster: Cluster, count: int, filters: dict[str, Any]) -> tuple[list
 def _job_row(job: JobInfo, now: float) -> tuple[object, ...]:
     """TIME is how long it ran, or else how long it has waited."""
     elapsed = format_elapsed((job.finished or now) - (job.started or job.submitted))
-    why = job.waiting_on.text if job.waiting_on else job.reason or ""
+    why = localized(job.waiting_on.text) if job.waiting_on else job.reason or ""
     why = f"Listens on {job.address}. {why}".strip() if job.address else why
     # An application's workers are stopped when it is done, so how many succeeded says nothing.
     done = None if job.spec.master and job.spec.master.must_finish else f"{job.succeeded}/{job.tasks}"

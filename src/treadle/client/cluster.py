@@ -10,6 +10,7 @@ from treadle.client.endpoint import Endpoint, find_endpoint, task_endpoint
 from treadle.client.job import Job
 from treadle.client.launch import Command
 from treadle.client.local import LocalCluster
+from treadle.client.reservations import Reservations
 from treadle.client.submission import make_submission
 from treadle.client.transport import Transport, route
 from treadle.model import api
@@ -43,7 +44,7 @@ def connect(
     return Cluster(find_endpoint(url, token, home), start)
 
 
-class Cluster:
+class Cluster(Reservations):
     """Keeps its connections until `close`. Threads may share it."""
 
     def __init__(self, endpoint: Endpoint, start: bool = True) -> None:

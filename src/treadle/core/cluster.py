@@ -6,7 +6,19 @@ from typing import Any, Final
 
 from msgspec import structs
 
-from treadle.core import commands, deadlines, endings, masters, nodes, past_use, scheduler
+from treadle.core import (
+    booked_queues,
+    clearing,
+    commands,
+    deadlines,
+    endings,
+    masters,
+    nodes,
+    past_use,
+    replanning,
+    reservations,
+    scheduler,
+)
 from treadle.core.access import require_admin
 from treadle.core.configure import configure
 from treadle.core.effects import Effects
@@ -69,6 +81,9 @@ _HANDLERS: Final[dict[type[events.Event], Callable[[State, Any], None]]] = {
     events.ChangeNode: nodes.on_change,
     events.RemoveNode: nodes.on_remove,
     events.Configure: _on_configure,
+    events.Reserve: reservations.on_reserve,
+    events.UpdateReservation: reservations.on_update,
+    events.DeleteReservation: reservations.on_delete,
 }
 _NEED_SIZES: Final = frozenset({events.Submit, events.Retry, events.Update, events.SetAsks, events.ResizeRun})
 
@@ -85,11 +100,14 @@ class Cluster(State):
             if not down:
                 self.timers.set(node, now + self.scheduler.node_timeout)
         follow_memory_share(self)
+        booked_queues.load(self, snapshot.reservations)
         runs: defaultdict[int, list[RunRecord]] = defaultdict(list)
         for run in snapshot.runs:
             runs[run.job].append(run)
         for job in [seat(self, record, runs[record.id]) for record in snapshot.jobs]:
             endings.begin(self, job)
+        for booking in list(self.diary.bookings.values()):
+            booked_queues.follow(self, booking)
 
     def apply(self, event: events.Event) -> None:
         """An event that raises TreadleError has changed nothing, though time has passed: effects may be waiting.
@@ -111,7 +129,9 @@ class Cluster(State):
         deadlines.fire(self, including_now=True)
         if self.explained:
             self.explained.clear()
-        return scheduler.schedule(self, steps)
+        if self.diary.nodes_changed:
+            replanning.catch_up(self)
+        return clearing.schedule(self, steps) if self.diary.due else scheduler.schedule(self, steps)
 
     def next_deadline(self) -> float | None:
         """When it wants a Tick."""

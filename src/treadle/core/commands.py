@@ -9,7 +9,7 @@ from treadle.core.demand import set_count, settle_slot
 from treadle.core.entities import Job, Run
 from treadle.core.lives import Trigger
 from treadle.core.queues import Queue
-from treadle.core.routing import choose_queue, named_queue
+from treadle.core.routing import choose_queue, named_queue, placed_queue, queue_for_retry
 from treadle.core.runs import change_state, hold, holding, set_end
 from treadle.core.seating import lifted, seat
 from treadle.core.state import State
@@ -87,7 +87,7 @@ def on_retry(state: State, event: Retry) -> None:
         raise Refused(f"Job {old.id} had an unmanaged master, which Treadle cannot start. Submit a new job.")
     _check_same_tasks(old.spec, spec)
     owner = Caller(old.user, old.groups, operator=is_admin(state, event.by))
-    queue = choose_queue(state, owner, spec) if spec.queue != old.spec.queue else named_queue(state, old.queue)
+    queue = queue_for_retry(state, owner, old, spec)
     record = structs.replace(
         old,
         spec=spec,
@@ -166,9 +166,11 @@ def on_update(state: State, event: Update) -> None:
     _check_same_tasks(job.spec, spec)
     owner = Caller(job.user, job.groups, operator=is_admin(state, event.by))
     queue = job.queue
-    if spec.queue != job.spec.queue and spec.queue:
+    if spec.reservation != job.spec.reservation and spec.reservation:
+        queue = choose_queue(state, owner, spec)
+    elif spec.queue != job.spec.queue and spec.queue:
         # An administrator's move is taken as it stands. A user's must not be a way around the placement rules.
-        queue = named_queue(state, spec.queue) if owner.operator else choose_queue(state, owner, spec)
+        queue = named_queue(state, spec.queue) if owner.operator else placed_queue(state, owner, spec)
     if queue is not job.queue:
         require_mover(state, event.by, job.id, job.user, job.queue, queue)
         admission.check_open(state, owner, queue)

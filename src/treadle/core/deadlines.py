@@ -1,7 +1,8 @@
 """What happens when a deadline passes."""
 
-from treadle.core import drains, endings, jobs, nodes, queue_tree
+from treadle.core import booked_queues, drains, endings, jobs, nodes, queue_tree
 from treadle.core.demand import reshape
+from treadle.core.diary import Booking
 from treadle.core.entities import Ask, Drain, Job, Node, Run
 from treadle.core.pool import Bar, Pool
 from treadle.core.queues import Queue
@@ -27,6 +28,8 @@ def fire(state: State, including_now: bool) -> None:
                 drains.empty(state, drain.node)
             case Queue() as queue:
                 queue_tree.remove(state, queue)
+            case Booking() as booking:
+                booked_queues.follow(state, booking)
             case Bar() as bar:
                 bar.pool.restless = True
             case Pool() as pool:

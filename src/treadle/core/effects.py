@@ -2,6 +2,7 @@
 
 from treadle.core.entities import Job, Node, Run
 from treadle.model.jobs import Note, PastUse
+from treadle.model.reservations import ReservationRecord
 
 
 class Effects:
@@ -18,5 +19,6 @@ class Effects:
         self.ended: list[Run] = []
         self.jobs: dict[int, Job] = {}  # New or changed. The core has forgotten those that ended.
         self.nodes: dict[str, Node | None] = {}  # None: removed.
+        self.reservations: dict[int, ReservationRecord] = {}  # New or changed.
         self.notes: list[Note] = []
         self.past_use: list[PastUse] = []  # Each replaces the one with the same queue, user and partition.

@@ -17,6 +17,7 @@ from treadle.model.resources import MEMORY, Resources
 
 if TYPE_CHECKING:
     from treadle.core.accounts import Stake, Tier
+    from treadle.core.diary import Calendar
     from treadle.core.pool import Pool
     from treadle.core.queues import Queue, Tally
 
@@ -47,6 +48,7 @@ class Node(Space, Timed):
         self.holds: list[Hold] = []  # One for an ordinary claim, or any number for promised ones.
         self.spare = 0  # With holds: the room that others may take without delaying them,
         self.window = 0.0  # and the time by which they must be gone to take more.
+        self.calendar: Calendar | None = None  # While room is booked here.
         self.growing: dict[Ask, None] = {}
 
     def record(self) -> NodeRecord:

@@ -17,6 +17,7 @@ class Ground(StrEnum):
     FAIR_SHARE = "fair share"
     PRIORITY = "priority"
     PARTITION = "partition"
+    RESERVATION = "reservation"
 
 
 def due(share: QueueShare, ground: Ground, leaf: QueueShare) -> int:

@@ -5,6 +5,7 @@ The waits run from when the ask began, and no grant restarts them, so one busy n
 
 from collections import Counter
 
+from treadle.core.diary import standing_of
 from treadle.core.entities import Ask, Node
 from treadle.core.shapes import Where
 from treadle.core.state import State
@@ -29,6 +30,8 @@ def where_now(state: State, ask: Ask) -> tuple[Where, bool]:
     if ask.grows is not None:
         return Where(pinned=tuple(Counter(run.node.name for run in ask.grows).items())), False
     where = where_of(state, ask.job.spec, ask.job.user, ask.job.avoid)
+    if state.diary.in_use:
+        where = where._replace(standing=standing_of(state, ask.job))
     if ask.strict:
         return _narrowed(where, {*ask.nodes, *ask.racks}), False
     if ask.nodes or ask.racks:

@@ -77,6 +77,7 @@ def _after_change(state: State, node: Node, total_before: int) -> None:
     if pool.total != total_before:
         for each in (pool, pool.borrower or pool):
             each.stale[each.root] = None
+    state.diary.nodes_changed = state.diary.in_use
     pool.unclaimable = 0
     pool.gain(node)
     pool.wake_masters()

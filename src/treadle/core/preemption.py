@@ -108,7 +108,7 @@ def _review_leaf(state: State, leaf: QueueShare, defers: bool = True) -> bool:
         verdict = trial.run()
         if verdict is not None and defers and _needier_kin_act(state, leaf, rights):
             return True
-        if verdict is not None and _carry_out(state, ask, claim, verdict):
+        if verdict is not None and _act_on(state, ask, claim, verdict):
             pool.review_work = 0
             return True
         if verdict is None and trial.work:
@@ -197,10 +197,15 @@ def _candidates(leaf: QueueShare, claims: list[Claim], shapes: int) -> Iterator[
             yield ask, None
 
 
-def _carry_out(state: State, ask: Ask, claim: Claim | None, verdict: Verdict) -> bool:
+def _act_on(state: State, ask: Ask, claim: Claim | None, verdict: Verdict) -> bool:
     if verdict.victims and state.scheduler.preemption_report_only:
         _report(state, ask, verdict.victims)
         return False
+    carry_out(state, ask, claim, verdict)
+    return True
+
+
+def carry_out(state: State, ask: Ask, claim: Claim | None, verdict: Verdict) -> None:
     if claim is not None:
         drop_claim(state, claim)
     for node in verdict.places:
@@ -218,7 +223,6 @@ def _carry_out(state: State, ask: Ask, claim: Claim | None, verdict: Verdict) ->
             endings.stop_all(state, run.job, Outcome.PREEMPTED, message, grace)
         else:
             endings.stop_run(state, run, Outcome.PREEMPTED, message, grace)
-    return True
 
 
 def _report(state: State, ask: Ask, victims: list[Victim]) -> None:
@@ -243,6 +247,7 @@ def _cause(ask: Ask, ground: Ground) -> str:
         Ground.FAIR_SHARE: "which was below its fair share",
         Ground.PRIORITY: f"which has priority {job.priority}",
         Ground.PARTITION: f"which needed partition {ask.stake.pool.name} back",
+        Ground.RESERVATION: "which had booked that room",
     }[ground]
     name = f" ({job.spec.name})" if job.spec.name else ""
     return f"Preempted for job {job.id}{name} of {job.user} in {job.queue.path}, {because}."

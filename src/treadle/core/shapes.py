@@ -23,6 +23,7 @@ class Where(NamedTuple):
     account: str = ""  # The user, where some node cares who that is.
     pinned: tuple[tuple[str, int], ...] | None = None  # Runs that grow: how many on each node.
     by_rpc: bool = False  # A YARN application, whose master calls the node to start a task there.
+    standing: int = 0  # Whether it may use booked room; see diary.py.
 
 
 class Form(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from treadle.core.accounts import QueueShare, UserShare
+from treadle.core.diary import Diary
 from treadle.core.effects import Effects
 from treadle.core.entities import Job, Node, Run
 from treadle.core.lanes import Lanes
@@ -48,6 +49,7 @@ class State:
         self.to_seat: dict[Job, None] = {}  # This and the next two are for slots.py.
         self.slot_lines: dict[Tally, tuple[int, list[int]]] = {}  # The limit, and a heap of job ids.
         self.seated_under = settings
+        self.diary = Diary()
         self.guarantees_stated = False
         self.explained: dict[Any, Any] = {}  # What `why` has counted since the last change.
         self.default_pool = self.pool(DEFAULT_PARTITION)

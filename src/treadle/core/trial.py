@@ -6,11 +6,12 @@ from typing import Final, NamedTuple
 
 from treadle.core.accounts import Account, dominant_share
 from treadle.core.claims import nodes_to_compare, take_holds
+from treadle.core.diary import awaits_start
 from treadle.core.entities import Ask, Claim, Job, Node, Run
 from treadle.core.gates import SizeLimit
 from treadle.core.grounds import Ground, Rights, is_above
 from treadle.core.lanes import GPU_SHIFT, LANE
-from treadle.core.placement import suits
+from treadle.core.placement import suits, unbooked
 from treadle.core.space import Space
 from treadle.core.state import State
 from treadle.model.jobs import MASTER_TASK
@@ -22,7 +23,7 @@ _MOST_RUNS_WEIGHED: Final = 2500  # For each task of the ask. The next trial goe
 class Victim(NamedTuple):
     """One task; or all that must go with it, for a gang or a master."""
 
-    cost: tuple[bool, bool, int, float, int]  # Masters last, borrowed nodes first, then priority and work lost.
+    cost: tuple[int, bool, int, float, int]  # Masters last, borrowed nodes first, then priority and work lost.
     runs: tuple[Run, ...]
     ground: Ground
 
@@ -156,7 +157,8 @@ class Trial:
         return dict.fromkeys(options) if sum(map(self._seats, options)) >= self.form.members else None
 
     def _most_seats(self, node: Node) -> int:
-        return self.pinned[node.name] if self.pinned else 1 if self.form.one_per_node else self.form.members
+        most = self.pinned[node.name] if self.pinned else 1 if self.form.one_per_node else self.form.members
+        return unbooked(node, self.form, most)
 
     def _seats(self, node: Node) -> int:
         paper = self._paper(node)
@@ -170,6 +172,8 @@ class Trial:
                 if run.outcome is not None:
                     paper.change(-run.held, run.gpus)
             usable = not (node.holds and node.holds[0].claim.promised) or take_holds(paper, node)
+            if self.state.diary.due and self.ask.job.queue.booking is None:
+                usable = usable and not any(awaits_start(hold.claim) for hold in node.holds)
             for run in node.runs.values() if self.gone else ():
                 if run in self.gone:
                     paper.change(-run.held, run.gpus)
@@ -199,13 +203,16 @@ class Trial:
     def _victims(self, runs: Iterable[Run]) -> list[Victim]:
         victims: dict[Victim, None] = {}
         for run in runs:
-            if run.outcome is None and run not in self.gone and (right := self.rights[run.stake.tier]) is not None:
-                ripe = run.started + self.state.scheduler.least_run_time
-                if ripe > self.state.now:
-                    self.ripens = min(ripe, self.ripens or ripe)
-                else:
-                    victims[self._victim(run, right[0])] = None
+            right = self.rights[run.stake.tier] if run.outcome is None and run not in self.gone else None
+            if right is not None and self._is_ripe(run):
+                victims[self._victim(run, right[0])] = None
         return sorted(victims, key=lambda victim: victim.cost)
+
+    def _is_ripe(self, run: Run) -> bool:
+        ripe = run.started + self.state.scheduler.least_run_time
+        if ripe > self.state.now:
+            self.ripens = min(ripe, self.ripens or ripe)
+        return ripe <= self.state.now
 
     def _victim(self, run: Run, ground: Ground) -> Victim:
         job, master = run.job, run.task == MASTER_TASK

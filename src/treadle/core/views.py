@@ -34,7 +34,10 @@ def queue_infos(state: State) -> list[views.QueueInfo]:
     pools = [pool for _, pool in sorted(state.pools.items()) if pool.nodes or pool.root.waiting or pool.root.used]
     pools.sort(key=lambda pool: pool is not state.default_pool)
     return [
-        _queue_info(state, queue, pool.name) for pool in pools or [state.default_pool] for queue in state.root.walk()
+        _queue_info(state, queue, pool.name)
+        for pool in pools or [state.default_pool]
+        for queue in state.root.walk()
+        if queue.is_listed
     ]
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from itertools import islice
 from typing import Final, NamedTuple
 
+from treadle.core import booked_views
 from treadle.core.accounts import Stake
 from treadle.core.claims import outlook, through_gates
 from treadle.core.entities import Ask, Claim, Job, Node, Run
@@ -56,6 +57,8 @@ def why(state: State, job: Job) -> Refusal | None:
     if not asks:
         return _without_asks(state, job)
     ask = max(asks, key=lambda ask: (ask.grows is not None, ask.priority, -ask.request_id))
+    if state.diary.bookings and (booked := booked_views.refusal(state, ask)):
+        return booked
     if ask.claims:
         return _claimed(state, min(ask.claims, key=lambda claim: claim.key))
     for account in ask.stake.accounts:

@@ -1,4 +1,4 @@
-# Written by `make protos`: 15ab19a4eb72087c2ea8a617bd1ef38ea4b847f09bd7d23e8fd395fd7ff55a6a
+# Written by `make protos`: 1c91f8f9b7b8e80bc60ebdbfe30f5462f5fbe38254964898e302ec56d9bfea60
 # mypy: disable-error-code=type-arg
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -105,6 +105,13 @@ class ContainerSubState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
 class ApplicationTimeoutType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     APP_TIMEOUT_LIFETIME: _ClassVar[ApplicationTimeoutType]
+
+class ReservationRequestInterpreter(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    R_ANY: _ClassVar[ReservationRequestInterpreter]
+    R_ALL: _ClassVar[ReservationRequestInterpreter]
+    R_ORDER: _ClassVar[ReservationRequestInterpreter]
+    R_ORDER_NO_GAP: _ClassVar[ReservationRequestInterpreter]
 
 class YarnApplicationState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -268,6 +275,10 @@ CSS_PAUSED: ContainerSubState
 CSS_COMPLETING: ContainerSubState
 CSS_DONE: ContainerSubState
 APP_TIMEOUT_LIFETIME: ApplicationTimeoutType
+R_ANY: ReservationRequestInterpreter
+R_ALL: ReservationRequestInterpreter
+R_ORDER: ReservationRequestInterpreter
+R_ORDER_NO_GAP: ReservationRequestInterpreter
 NEW: YarnApplicationState
 NEW_SAVING: YarnApplicationState
 SUBMITTED: YarnApplicationState
@@ -880,6 +891,136 @@ class ReservationId(_message.Message):
     id: int
     cluster_timestamp: int
     def __init__(self, id: _Optional[int] = ..., cluster_timestamp: _Optional[int] = ...) -> None: ...
+
+class ReservationRequest(_message.Message):
+    __slots__ = ("capability", "num_containers", "concurrency", "duration")
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    NUM_CONTAINERS_FIELD_NUMBER: _ClassVar[int]
+    CONCURRENCY_FIELD_NUMBER: _ClassVar[int]
+    DURATION_FIELD_NUMBER: _ClassVar[int]
+    capability: Resource
+    num_containers: int
+    concurrency: int
+    duration: int
+    def __init__(self, capability: _Optional[_Union[Resource, _Mapping]] = ..., num_containers: _Optional[int] = ..., concurrency: _Optional[int] = ..., duration: _Optional[int] = ...) -> None: ...
+
+class ReservationRequests(_message.Message):
+    __slots__ = ("reservation_resources", "interpreter")
+    RESERVATION_RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    INTERPRETER_FIELD_NUMBER: _ClassVar[int]
+    reservation_resources: _containers.RepeatedCompositeFieldContainer[ReservationRequest]
+    interpreter: ReservationRequestInterpreter
+    def __init__(self, reservation_resources: _Optional[_Iterable[_Union[ReservationRequest, _Mapping]]] = ..., interpreter: _Optional[_Union[ReservationRequestInterpreter, str]] = ...) -> None: ...
+
+class ReservationDefinition(_message.Message):
+    __slots__ = ("reservation_requests", "arrival", "deadline", "reservation_name", "recurrence_expression")
+    RESERVATION_REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    ARRIVAL_FIELD_NUMBER: _ClassVar[int]
+    DEADLINE_FIELD_NUMBER: _ClassVar[int]
+    RESERVATION_NAME_FIELD_NUMBER: _ClassVar[int]
+    RECURRENCE_EXPRESSION_FIELD_NUMBER: _ClassVar[int]
+    reservation_requests: ReservationRequests
+    arrival: int
+    deadline: int
+    reservation_name: str
+    recurrence_expression: str
+    def __init__(self, reservation_requests: _Optional[_Union[ReservationRequests, _Mapping]] = ..., arrival: _Optional[int] = ..., deadline: _Optional[int] = ..., reservation_name: _Optional[str] = ..., recurrence_expression: _Optional[str] = ...) -> None: ...
+
+class ResourceAllocationRequest(_message.Message):
+    __slots__ = ("start_time", "end_time", "resource")
+    START_TIME_FIELD_NUMBER: _ClassVar[int]
+    END_TIME_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    start_time: int
+    end_time: int
+    resource: Resource
+    def __init__(self, start_time: _Optional[int] = ..., end_time: _Optional[int] = ..., resource: _Optional[_Union[Resource, _Mapping]] = ...) -> None: ...
+
+class ReservationAllocationState(_message.Message):
+    __slots__ = ("reservation_definition", "allocation_requests", "start_time", "end_time", "user", "contains_gangs", "acceptance_time", "reservation_id")
+    RESERVATION_DEFINITION_FIELD_NUMBER: _ClassVar[int]
+    ALLOCATION_REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    START_TIME_FIELD_NUMBER: _ClassVar[int]
+    END_TIME_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    CONTAINS_GANGS_FIELD_NUMBER: _ClassVar[int]
+    ACCEPTANCE_TIME_FIELD_NUMBER: _ClassVar[int]
+    RESERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    reservation_definition: ReservationDefinition
+    allocation_requests: _containers.RepeatedCompositeFieldContainer[ResourceAllocationRequest]
+    start_time: int
+    end_time: int
+    user: str
+    contains_gangs: bool
+    acceptance_time: int
+    reservation_id: ReservationId
+    def __init__(self, reservation_definition: _Optional[_Union[ReservationDefinition, _Mapping]] = ..., allocation_requests: _Optional[_Iterable[_Union[ResourceAllocationRequest, _Mapping]]] = ..., start_time: _Optional[int] = ..., end_time: _Optional[int] = ..., user: _Optional[str] = ..., contains_gangs: _Optional[bool] = ..., acceptance_time: _Optional[int] = ..., reservation_id: _Optional[_Union[ReservationId, _Mapping]] = ...) -> None: ...
+
+class GetNewReservationRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetNewReservationResponse(_message.Message):
+    __slots__ = ("reservation_id",)
+    RESERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    reservation_id: ReservationId
+    def __init__(self, reservation_id: _Optional[_Union[ReservationId, _Mapping]] = ...) -> None: ...
+
+class ReservationSubmissionRequest(_message.Message):
+    __slots__ = ("queue", "reservation_definition", "reservation_id")
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    RESERVATION_DEFINITION_FIELD_NUMBER: _ClassVar[int]
+    RESERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    reservation_definition: ReservationDefinition
+    reservation_id: ReservationId
+    def __init__(self, queue: _Optional[str] = ..., reservation_definition: _Optional[_Union[ReservationDefinition, _Mapping]] = ..., reservation_id: _Optional[_Union[ReservationId, _Mapping]] = ...) -> None: ...
+
+class ReservationSubmissionResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ReservationUpdateRequest(_message.Message):
+    __slots__ = ("reservation_definition", "reservation_id")
+    RESERVATION_DEFINITION_FIELD_NUMBER: _ClassVar[int]
+    RESERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    reservation_definition: ReservationDefinition
+    reservation_id: ReservationId
+    def __init__(self, reservation_definition: _Optional[_Union[ReservationDefinition, _Mapping]] = ..., reservation_id: _Optional[_Union[ReservationId, _Mapping]] = ...) -> None: ...
+
+class ReservationUpdateResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ReservationDeleteRequest(_message.Message):
+    __slots__ = ("reservation_id",)
+    RESERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    reservation_id: ReservationId
+    def __init__(self, reservation_id: _Optional[_Union[ReservationId, _Mapping]] = ...) -> None: ...
+
+class ReservationDeleteResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ReservationListRequest(_message.Message):
+    __slots__ = ("queue", "reservation_id", "start_time", "end_time", "include_resource_allocations")
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    RESERVATION_ID_FIELD_NUMBER: _ClassVar[int]
+    START_TIME_FIELD_NUMBER: _ClassVar[int]
+    END_TIME_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_RESOURCE_ALLOCATIONS_FIELD_NUMBER: _ClassVar[int]
+    queue: str
+    reservation_id: str
+    start_time: int
+    end_time: int
+    include_resource_allocations: bool
+    def __init__(self, queue: _Optional[str] = ..., reservation_id: _Optional[str] = ..., start_time: _Optional[int] = ..., end_time: _Optional[int] = ..., include_resource_allocations: _Optional[bool] = ...) -> None: ...
+
+class ReservationListResponse(_message.Message):
+    __slots__ = ("reservations",)
+    RESERVATIONS_FIELD_NUMBER: _ClassVar[int]
+    reservations: _containers.RepeatedCompositeFieldContainer[ReservationAllocationState]
+    def __init__(self, reservations: _Optional[_Iterable[_Union[ReservationAllocationState, _Mapping]]] = ...) -> None: ...
 
 class ApplicationResourceUsageReport(_message.Message):
     __slots__ = ("num_used_containers", "num_reserved_containers", "used_resources", "reserved_resources", "needed_resources", "memory_seconds", "vcore_seconds", "queue_usage_percentage", "cluster_usage_percentage", "preempted_memory_seconds", "preempted_vcore_seconds", "application_resource_usage_map", "application_preempted_resource_usage_map")

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from treadle.model.jobs import AskSpec, JobProgress, JobRecord, JobSpec, JobState, PastUse, RunRecord
 from treadle.model.nodes import NodeChanges, NodeRecord, NodeSpec
+from treadle.model.reservations import ReservationRecord, ReservationSpec
 from treadle.model.resources import Resources
 from treadle.model.settings import Settings
 
@@ -176,6 +177,24 @@ class Configure(Event, frozen=True):
     settings: Settings
 
 
+class Reserve(Event, frozen=True):
+    by: Caller
+    reservation: int  # The new one's id.
+    spec: ReservationSpec
+    key: str | None = None
+
+
+class UpdateReservation(Event, frozen=True):
+    by: Caller
+    reservation: str  # Its id or name.
+    spec: ReservationSpec  # The whole spec, as it should be from now on.
+
+
+class DeleteReservation(Event, frozen=True):
+    by: Caller
+    reservation: str
+
+
 class Snapshot(Struct, kw_only=True):
     """The stored facts from which a core is rebuilt."""
 
@@ -184,4 +203,5 @@ class Snapshot(Struct, kw_only=True):
     jobs: list[JobRecord] = []  # Those that have not ended, by id.
     runs: list[RunRecord] = []  # For those jobs, the last run of each task, unless it ended in success; by id.
     past_use: list[PastUse] = []
+    reservations: list[ReservationRecord] = []  # Those that are not archived, oldest first.
     next_run: int = 1

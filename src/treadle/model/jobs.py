@@ -106,6 +106,7 @@ class JobSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     priority: int | None = None
     after: tuple[int, ...] = ()
     after_any: tuple[int, ...] = ()
+    reservation: str | None = None  # Its id or name. It decides the queue.
     no_preempt: bool = False
     time_limit: float | None = None  # Of each task; for a job with a master, of each attempt.
     retries: int = 0

@@ -16,7 +16,7 @@ SIZE_OPTIONS: Final = (CPUS, MEMORY, GPUS, "resource")
 SPEC_OPTIONS: Final = (
     *SIZE_OPTIONS,
     *("tasks", "max_parallel", "fail_fast", "gang", "nodes"),
-    *("name", "queue", "priority", "after", "after_any", "no_preempt"),
+    *("name", "queue", "priority", "after", "after_any", "reservation", "no_preempt"),
     *("time_limit", "retries"),
     *("partition", "prefer", "only", "avoid", "require", "spread"),
     "master",
@@ -63,6 +63,8 @@ def spec_from_options(
         match name:
             case "name" | "queue" | "partition":
                 changes[name] = _text(name, value)
+            case "reservation":
+                changes[name] = _text(name, getattr(value, "id", value))
             case "tasks" | "max_parallel":
                 changes[name] = _whole(name, value, least=1)
             case "retries":

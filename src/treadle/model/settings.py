@@ -77,6 +77,24 @@ class PriorityRule(Struct, frozen=True, kw_only=True, omit_defaults=True):
     default_priority: int | None = None
 
 
+class AtEnd(StrEnum):
+    MOVE = "move"
+    KILL = "kill"
+
+
+class ReservationSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    user_peak: float = 1.0  # The fraction of the queue that one user may have booked at an instant,
+    user_average: float = 1.0  # and on average over any `window`.
+    window: float = 86400.0
+    at_end: AtEnd = AtEnd.MOVE
+    show: bool = True  # In lists of queues.
+    max_jobs: int | None = None  # This and the next hold for each reservation.
+    max_running_jobs: int | None = None
+    submitters: People | None = None  # Default: those of the queue; likewise the admins.
+    admins: People | None = None
+    viewers: People | None = None  # Who sees others' reservations. Default: everyone.
+
+
 class QueueSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """None means not stated. For the names in INHERITED, the parent's value then holds."""
 
@@ -99,6 +117,8 @@ class QueueSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     template_depth: int = 1  # Levels that a template with no template of its own may make.
     max_children: int = 1000  # Made on demand.
     default_child: str | None = None  # Takes the jobs that are sent to this parent.
+    reservable: bool = False  # It holds a queue for each reservation, and a default child for all other jobs.
+    reservations: ReservationSettings | None = None
 
     measure: Measure | None = None  # Of the use of its children, users and jobs.
     order: Order | None = None
@@ -142,6 +162,21 @@ def inherit(own: QueueSettings, parent: QueueSettings) -> QueueSettings:
         name: value for name in INHERITED if (value := getattr(parent, name)) is not None and getattr(own, name) is None
     }
     return structs.replace(own, **taken) if taken else own
+
+
+def with_default_children(queues: tuple[QueueSettings, ...]) -> tuple[QueueSettings, ...]:
+    """A reservable queue that names no default child gets one, with all that is not booked as its guarantee."""
+    whole = []
+    for own in queues:
+        if own.reservable and own.default_child is None:
+            child, rest = f"{own.name.rpartition('.')[2]}-default", {EVERY_RESOURCE: Part(Basis.REST, 1.0)}
+            whole += [
+                structs.replace(own, default_child=child),
+                QueueSettings(name=f"{own.name}.{child}", guarantee=rest),
+            ]
+        else:
+            whole.append(own)
+    return tuple(whole)
 
 
 class Otherwise(StrEnum):

@@ -18,6 +18,7 @@ from treadle.model.nodes import NodeChanges, NodeSpec
 from treadle.model.options import SPEC_OPTIONS, duration_option, size_from_options, spec_from_options, text_pairs
 from treadle.model.resources import CPUS, GPUS, MEMORY, MOST_GPUS_ON_A_NODE, Resources
 from treadle.sim.loop import OPERATOR, never_silent
+from treadle.sim.reservations import RESERVATION_KEYS, check_options
 from treadle.sim.scenario import AskPlan, EventPlan, JobPlan, NodePlan, Work
 
 MOST_NODES: Final = 100_000
@@ -198,6 +199,21 @@ JOB: Final = JobEntry(
     MOST_JOBS,
 )
 
+
+class ReservationEntry(Entry):
+    def plans(self, fields: dict[str, Any], key: str) -> list[EventPlan]:
+        options = {name: fields[name] for name in fields if name in _BOOKING_KEYS}
+        check_options(options)
+        by = Caller(fields.get("user", DEFAULT_USER), fields.get("groups", ()))
+        return [
+            EventPlan(at=fields.get("at", 0.0), do="reserve", by=by, reservation=name, options=options)
+            for name in _numbered(self.name_of(fields, key), fields)
+        ]
+
+
+_BOOKING_KEYS: Final[dict[str, Kind]] = {name: _RAW for name in RESERVATION_KEYS if name != "name"}
+RESERVATION: Final = ReservationEntry({"name": _NAME, "at": TIME} | _BOOKING_KEYS | _CALLER_KEYS, MOST_NODES)
+
 _KEYS_OF: Final[dict[tuple[str, str], dict[str, Kind]]] = {
     ("resize", "node"): _SIZE_KEYS,
     ("label", "node"): _LABEL_KEYS,
@@ -207,6 +223,8 @@ _KEYS_OF: Final[dict[tuple[str, str], dict[str, Kind]]] = {
     ("withdraw", "job"): {"tasks": Checked(COUNT)},
     ("resize", "job"): _SIZE_KEYS | {"task": Checked(COUNT)},
     ("config", "path"): {},
+    ("update", "reservation"): _BOOKING_KEYS,
+    ("delete", "reservation"): {},
 }
 _ACTIONS: Final = tuple(dict.fromkeys(do for do, _ in _KEYS_OF))
 _EVENT_KEYS: Final = {
@@ -234,7 +252,9 @@ class EventEntry(Kind):
             return self._with_settings(plan, self.folder / fields["path"])
         if target == "node":
             return structs.replace(plan, changes=_node_changes(do, stated))
-        if do == "update":
+        if target == "reservation":
+            check_options(stated)
+        elif do == "update":
             spec_from_options(stated, bare_seconds=True)
         if do == "resize":
             stated = {"task": stated.get("task", 0), "size": _size(stated)}

@@ -14,7 +14,9 @@ from treadle.model.errors import Invalid, NotFound, Refused, TreadleError
 from treadle.model.jobs import ENDED_STATES, MASTER_TASK, JobState, RunState
 from treadle.model.nodes import DEFAULT_RACK, NodeSpec
 from treadle.model.options import spec_from_options
+from treadle.model.reservations import ReservationRecord
 from treadle.model.views import Refusal
+from treadle.sim import reservations
 from treadle.sim.counting import Counting
 from treadle.sim.history import REJECTED, EventStory, JobStory, RunStory
 from treadle.sim.loop import Loop, Phase
@@ -40,6 +42,7 @@ class Player(Loop):
         super().__init__(core, 0.0, check=check)
         self.jobs: list[JobStory] = []
         self.events: list[EventStory] = []
+        self.reservations: dict[int, ReservationRecord] = {}
         self._by_name: dict[str, JobStory] = {}
         self._by_id: dict[int, JobStory] = {}
         self._node_specs: dict[str, NodeSpec] = {}
@@ -78,6 +81,7 @@ class Player(Loop):
             self.now = max(self.now, until)
 
     def react(self, effects: Effects) -> None:
+        self.reservations |= effects.reservations
         for run in effects.granted:
             self._begin(run)
         for run in effects.launched:
@@ -139,6 +143,8 @@ class Player(Loop):
             self._on_node(plan, plan.node)
         elif plan.job is not None:
             self._on_job(plan, plan.job)
+        elif plan.reservation is not None:
+            self.apply(reservations.event_for(self.core, plan, self.now, len(self.reservations) + 1))
         elif plan.settings is not None:
             self.apply(events.Configure(self.now, plan.by, self._counting.settings(plan.settings)))
         else:

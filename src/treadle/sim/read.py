@@ -16,7 +16,7 @@ from treadle.config.read import read_settings
 from treadle.config.validate import find_problems
 from treadle.model.errors import Invalid, did_you_mean
 from treadle.model.settings import Settings
-from treadle.sim.entries import JOB, MOST_JOBS, MOST_NODES, NODE, TIME, EventEntry
+from treadle.sim.entries import JOB, MOST_JOBS, MOST_NODES, NODE, RESERVATION, TIME, EventEntry
 from treadle.sim.scenario import EventPlan, JobPlan, NodePlan, Scenario
 
 Plan = TypeVar("Plan", NodePlan, JobPlan)
@@ -36,7 +36,8 @@ def scenario_from(
     known = len(reading.lines)
     nodes, node_names = _plans(document, "node", NODE, MOST_NODES, reading)
     jobs, job_names = _plans(document, "job", JOB, MOST_JOBS, reading)
-    events = [(key, event) for key, _, event in _rows(document, "event", EventEntry(folder), reading)]
+    events = [(key, each) for key, _, made in _rows(document, "reservation", RESERVATION, reading) for each in made]
+    events += [(key, event) for key, _, event in _rows(document, "event", EventEntry(folder), reading)]
     # An entry that could not be read would make each mention of its name look wrong too.
     if len(reading.lines) == known:
         _check_nodes(nodes, reading)

@@ -54,6 +54,7 @@ class EventPlan(Struct, frozen=True, kw_only=True):
     node: str | None = None
     job: str | None = None
     path: str | None = None
+    reservation: str | None = None
     changes: NodeChanges = NodeChanges()
     options: dict[str, Any] = {}
     settings: Settings | None = None

@@ -17,9 +17,10 @@ from treadle.model.errors import NotFound
 from treadle.model.events import Snapshot, Submit
 from treadle.model.jobs import Note, Outcome, PastUse, RunState
 from treadle.model.nodes import DEFAULT_PARTITION
+from treadle.model.reservations import ReservationInfo, reservation_info
 from treadle.model.views import Estimate, JobInfo, NodeInfo, QueueInfo
 from treadle.sim import forecast
-from treadle.sim.entries import JOB, NODE, EventEntry
+from treadle.sim.entries import JOB, NODE, RESERVATION, EventEntry
 from treadle.sim.history import JobStory
 from treadle.sim.loop import OPERATOR
 from treadle.sim.player import Player
@@ -60,6 +61,19 @@ class Simulation(Player):
         jobs = [self.add_job(plan) for plan in self._read(JOB, "job", {"name": name, "queue": queue} | keys)]
         self._settle()
         return jobs
+
+    def reserve(self, name: str, **keys: Any) -> ReservationInfo:
+        """A [[reservation]], booked now. A refusal is raised."""
+        for plan in self._read(RESERVATION, "reservation", {"name": name} | keys):
+            self.perform(plan)
+        self._settle()
+        return self.reservation(name)
+
+    def reservation(self, name: str) -> ReservationInfo:
+        for record in reversed(self.reservations.values()):
+            if record.spec.name == name:
+                return reservation_info(record, self.now)
+        raise NotFound(f"There is no reservation {name}.")
 
     def do(self, action: str, job: JobStory | None = None, **keys: Any) -> None:
         """An [[event]]. Without `at`, a refusal is raised."""
@@ -124,6 +138,7 @@ class Simulation(Player):
             jobs=[self.core.jobs[job].record() for job in jobs],
             runs=sorted(unfinished, key=lambda run: run.id),
             past_use=list(self._past_use.values()),
+            reservations=[booking.record for booking in self.core.diary.bookings.values()],
             next_run=self._next_run,
         )
 

@@ -60,5 +60,8 @@ CREATE TABLE past_use (
     amount DOUBLE PRECISION NOT NULL, at DOUBLE PRECISION NOT NULL, PRIMARY KEY (queue, owner, part)
 ) WITHOUT ROWID;
 
+CREATE TABLE reservations (id BIGINT PRIMARY KEY, archived SMALLINT NOT NULL, record TEXT NOT NULL) WITHOUT ROWID;
+CREATE INDEX reservations_by_archived ON reservations (archived, id);
+
 CREATE TABLE tokens (hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL) WITHOUT ROWID;
 """

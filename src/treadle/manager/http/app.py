@@ -13,6 +13,7 @@ from treadle.manager.http import (
     interactive_routes,
     job_routes,
     master_routes,
+    reservation_routes,
     task_routes,
     vouch_routes,
 )
@@ -30,6 +31,7 @@ def make_app(openapi: OpenAPIConfig | None = None) -> Litestar:
             *vouch_routes.ROUTES,
             *master_routes.ROUTES,
             *cluster_routes.ROUTES,
+            *reservation_routes.ROUTES,
         ],
         path=PREFIX,
         request_class=Call,
