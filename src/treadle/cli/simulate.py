@@ -81,9 +81,18 @@ def _print_report(report: "Report") -> None:
         print_lines(["", f"--json lists all {counted(len(report.jobs), 'job')}."])
     else:
         _print_jobs(report.jobs)
+    if report.reservations:
+        print_lines([""])
+        print_table(
+            ["RESERVATION", "USER", "QUEUE", "STATE", "FROM", "TO", "WHY"],
+            (
+                (each.name, each.user, each.queue, each.state, _time(each.start), _time(each.end), each.reason or "")
+                for each in report.reservations[:MOST_JOBS_LISTED]
+            ),
+        )
     for event in report.events:
         if event.refused:
-            what = f"{event.do} {event.node or event.job or event.path}"
+            what = f"{event.do} {event.node or event.job or event.path or event.reservation}"
             print_lines(["", *f"At {_time(event.at)}, {what} was refused: {event.refused}".split("\n")])
 
 

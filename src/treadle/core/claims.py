@@ -8,10 +8,11 @@ from typing import Final
 from treadle.core import bars
 from treadle.core.accounts import dominant_share, is_ahead
 from treadle.core.demand import add_claim, add_hold, drop_claim, remove_hold
+from treadle.core.diary import promised_ahead
 from treadle.core.entities import Ask, Claim, Node, Run
 from treadle.core.gates import SizeLimit
 from treadle.core.lanes import GPU_SHIFT, LANE, LANE_BITS, WHOLE, copies
-from treadle.core.placement import named_nodes, suits
+from treadle.core.placement import named_nodes, suits, unbooked
 from treadle.core.pool import Pool
 from treadle.core.shapes import Form
 from treadle.core.space import Space
@@ -130,11 +131,14 @@ def take_holds(paper: Space, node: Node) -> bool:
     return True
 
 
-def within_limits(claim: Claim) -> bool:
+def within_limits(state: State, claim: Claim) -> bool:
     """A claim was charged when it was made, but victims may still hold its part of a limit, or the limit has shrunk."""
     return not any(
         isinstance(gate, SizeLimit)
-        and gate.short_by(account.used - account.claimed - account.promised, claim.shape.demand)
+        and gate.short_by(
+            account.used - account.claimed - account.promised + promised_ahead(state, account, claim),
+            claim.shape.demand,
+        )
         for account in claim.ask.stake.accounts
         for gate in account.gates
     )
@@ -187,7 +191,9 @@ def through_gates(ask: Ask) -> int:
 
 
 def _claimable(node: Node, pool: Pool, form: Form, count: int = 1) -> bool:
-    return not node.holds and node.pool is pool and seats_in_time(node, form.size, count) == count and suits(node, form)
+    if node.holds or node.pool is not pool:
+        return False
+    return seats_in_time(node, form.size, count) == count == unbooked(node, form, count) and suits(node, form)
 
 
 def seats_in_time(node: Node, size: int, most: int) -> int:
@@ -249,7 +255,7 @@ def _plan_gang(state: State, pool: Pool, form: Form) -> dict[Node, int] | None:
         (outlook(node, form.size, count, state.now), node.serial, node)
         for node in pool.nodes.values()
         if _claimable(node, pool, form)
-        for count in range(1, seats_in_time(node, form.size, most) + 1)
+        for count in range(1, seats_in_time(node, form.size, unbooked(node, form, most)) + 1)
     ]
     if len(seats) < form.members:
         return None

@@ -91,9 +91,16 @@ def suits(node: Node, form: Form, claim: Claim | None = None) -> bool:
     return node.open and unsuitable(node, form.where) is None and (not form.master or _takes_master(node, form, claim))
 
 
+def unbooked(node: Node, form: Form, most: int, claim: Claim | None = None) -> int:
+    """How many such tasks, up to `most`, leave reservations their room on the node."""
+    return most if node.calendar is None else node.calendar.allows(node, form, most, claim)
+
+
 def capacity(state: State, node: Node, form: Form, most: int, claim: Claim | None) -> int:
     """How many such tasks could start on the node now, up to `most`, without delaying another's claim."""
     count = int(node.lanes.fits(form.size, node.room)) if most == 1 else node.copies(form.size, most)
+    if node.calendar is not None and count:
+        count = node.calendar.allows(node, form, count, claim)
     if not count or not node.holds:
         return count
     if claim is not None and node in claim.holds:

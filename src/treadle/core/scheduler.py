@@ -6,7 +6,7 @@ from treadle.core import bars, claims, earmarks, entitlements, preemption
 from treadle.core.demand import drop_claim, lift_claim
 from treadle.core.entities import Claim
 from treadle.core.grants import grant
-from treadle.core.placement import find, suits
+from treadle.core.placement import find, suits, unbooked
 from treadle.core.pool import Pool
 from treadle.core.seating import follow_memory_share
 from treadle.core.slots import seat_waiting_jobs
@@ -83,17 +83,21 @@ def _step(state: State, pool: Pool, horizon: float) -> None:
 
 
 def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
-    claim = _next_claim(pool)
+    claim = _next_claim(state, pool)
     if claim is None:
         return False
     pool.due.pop(claim, None)
-    if not claims.within_limits(claim):
+    if not claims.within_limits(state, claim):
         pool.over_limit[claim] = None
     elif (nodes := find(state, claim.ask, claim)) is not None:
         lift_claim(claim)
         grant(state, claim.ask, nodes)
     elif claim.ask.master and not all(suits(node, claim.shape.form, claim) for node in claim.holds):
         drop_claim(state, claim)  # The tasks of other masters need that room by now.
+    elif state.diary.calendars and any(
+        unbooked(node, claim.shape.form, hold.count, claim) < hold.count for node, hold in claim.holds.items()
+    ):
+        drop_claim(state, claim)  # By now it would still be there when a reservation starts.
     elif pool.maybe & claim.shape.bit:
         if claim.shape.form.members > 1:
             # Each gang has nodes of its own to add, so this one's failure says nothing about the others.
@@ -104,9 +108,9 @@ def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
     return True
 
 
-def _next_claim(pool: Pool) -> Claim | None:
+def _next_claim(state: State, pool: Pool) -> Claim | None:
     """The first of those whose own node gained room, or that may fit elsewhere."""
-    for claim in [claim for claim in pool.over_limit if claims.within_limits(claim)] if pool.over_limit else ():
+    for claim in [claim for claim in pool.over_limit if claims.within_limits(state, claim)] if pool.over_limit else ():
         del pool.over_limit[claim]
         pool.due[claim] = None
     first = min(islice(pool.due, claims.MOST_CLAIMS), key=lambda claim: claim.key) if pool.due else None

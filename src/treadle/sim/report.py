@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from treadle.sim.history import REJECTED, JobStory, RunStory
 from treadle.sim.player import Player
+from treadle.sim.reservations import ReservationResult, results
 from treadle.sim.traces.trace import TraceReport
 
 SLOWDOWN_FLOOR: Final = 10.0
@@ -44,6 +45,7 @@ class EventResult(Struct, omit_defaults=True):
     node: str | None = None
     job: str | None = None
     path: str | None = None
+    reservation: str | None = None
 
 
 class Report(Struct, omit_defaults=True):
@@ -51,17 +53,27 @@ class Report(Struct, omit_defaults=True):
     jobs: list[JobResult]
     events: list[EventResult]
     trace: TraceReport | None = None
+    reservations: list[ReservationResult] = []
 
 
 def report(player: Player, trace: TraceReport | None = None) -> Report:
     jobs = [_job_result(job) for job in player.jobs]
     events = [
-        EventResult(each.plan.at, each.plan.do, each.refused, each.plan.node, each.plan.job, each.plan.path)
+        EventResult(
+            each.plan.at,
+            each.plan.do,
+            each.refused,
+            each.plan.node,
+            each.plan.job,
+            each.plan.path,
+            each.plan.reservation,
+        )
         for each in player.events
+        if each.plan.do != "reserve"
     ]
     summary = summarize(jobs)
     summary.skipped = sum(each.count for each in trace.skipped) if trace else 0
-    return Report(summary, jobs, events, trace)
+    return Report(summary, jobs, events, trace, results(player.reservations, player.events, player.now))
 
 
 def _job_result(job: JobStory) -> JobResult:
