@@ -45,6 +45,7 @@ spec_options: Final[Callable[[Any], Any]] = several(
     click.option("--priority", metavar="N", help="Higher goes first."),
     click.option("--after", metavar="JOB", multiple=True, help="Start once this job has succeeded."),
     click.option("--after-any", metavar="JOB", multiple=True, help="Start once this job has ended in any way."),
+    click.option("--reservation", metavar="NAME", help="Run in this reservation, once it has started."),
     click.option("--no-preempt", is_flag=True, help="Never be preempted; run only within the queue's guarantee."),
     click.option("--time-limit", "--time", metavar="DURATION", help="Of each task, such as 90s or 1h30m."),
     click.option("--retries", metavar="N", help="Run a failed task again, up to N times. Default: 0."),
