@@ -93,6 +93,8 @@ class CommitLoop:
         store.put_nodes({name: None if node is None else node.record() for name, node in effects.nodes.items()})
         if effects.notes:
             store.add_notes(effects.notes)
+        if effects.reservations:
+            store.reservations.put(effects.reservations.values())
         if effects.past_use:
             store.put_past_use(effects.past_use)
         # Nobody runs before this cycle is over, so waking them early shows them nothing uncommitted.

@@ -29,6 +29,7 @@ from treadle.store.applications import Applications
 from treadle.store.database import Location
 from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, History, JobRow
 from treadle.store.opening import open_database, transaction
+from treadle.store.reservations import Reservations
 from treadle.store.space import Space
 from treadle.store.values import Values
 
@@ -67,6 +68,7 @@ class Store:
         self.history = History(self._database)
         self.applications = Applications(self._database)
         self.values = Values(self._database)
+        self.reservations = Reservations(self._database)
         self._written: dict[int, tuple[JobSpec, str, JobState]] = {}  # Spec, queue and state of live jobs.
         self.next_job, self.next_run, self._change = self._stored_counters()
 
@@ -235,6 +237,7 @@ class Store:
         """Live work only; and, by id, why each job that is left out cannot be read. The counters are read anew."""
         snapshot = Snapshot(
             settings=self.settings() or Settings(),
+            reservations=self.reservations.unarchived(),
             nodes=[
                 json.decode(record, type=NodeRecord)
                 for (record,) in self._database.execute("SELECT record FROM nodes ORDER BY name")
