@@ -142,8 +142,8 @@ def test_others_get_no_masters_token_and_change_only_what_the_lists_allow(yarn, 
 
 
 def test_an_unknown_method_gets_hadoops_exception_and_the_connection_lives(yarn, client):
-    with refused(errors.NO_SUCH_METHOD, "submitReservation"):
-        client.call("submitReservation", pb.Priority(), pb.Priority)
+    with refused(errors.NO_SUCH_METHOD, "getResourceProfiles"):
+        client.call("getResourceProfiles", pb.Priority(), pb.Priority)
     with refused(errors.NO_SUCH_PROTOCOL):
         yarn.connect(yarn.client_address, rpc.MASTER_PROTOCOL, user=ME).allocate()
     assert client.getClusterMetrics().cluster_metrics.num_node_managers == 2

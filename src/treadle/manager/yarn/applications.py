@@ -21,6 +21,7 @@ from treadle.manager.yarn.door import is_application
 from treadle.manager.yarn.launcher import with_context
 from treadle.manager.yarn.lifetimes import end_of_life
 from treadle.manager.yarn.logins import Client
+from treadle.manager.yarn.reservations import number_of
 from treadle.model.applications import Application
 from treadle.model.errors import Invalid, Refused
 from treadle.model.events import Caller, Event, FailAttempt, Kill, Submit, Update
@@ -151,8 +152,7 @@ class Applications:
 
     def _spec(self, context: pb.ApplicationSubmissionContext, lifetime: int | None) -> JobSpec:
         settings = self._manager.core.settings.hadoop
-        if context.HasField("reservation_id"):
-            raise Invalid("YARN's reservations are not supported. Submit without a reservation id.")
+        booked = str(number_of(self._manager, context.reservation_id)) if context.HasField("reservation_id") else None
         ask = next(iter(context.am_container_resource_request), pb.ResourceRequest(capability=context.resource))
         size = {} if context.unmanaged_am else from_resource(ask.capability)
         attempts = min(context.max_app_attempts, settings.max_attempts)
@@ -160,6 +160,7 @@ class Applications:
             name=context.application_name,
             queue=None if context.queue in ("", "default") else context.queue,  # Clients send it when none is named.
             priority=context.priority.priority if context.HasField("priority") else None,
+            reservation=booked,
             time_limit=lifetime,
             retries=0 if context.unmanaged_am else (attempts if attempts > 0 else settings.max_attempts) - 1,
             partition=ask.node_label_expression.strip() or context.node_label_expression.strip() or None,

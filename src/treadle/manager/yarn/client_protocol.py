@@ -20,6 +20,7 @@ from treadle.manager.yarn.door import is_application
 from treadle.manager.yarn.logins import RENEWAL_SECONDS, Client, ClientLogins, Logins
 from treadle.manager.yarn.nodes import NodeBook
 from treadle.manager.yarn.reports import LIVE_STATES, Reports, milliseconds, time_text
+from treadle.manager.yarn.reservations import ReservationCalls
 from treadle.manager.yarn.tracker_protocol import TrackerService
 from treadle.model.errors import Invalid, Refused
 from treadle.model.jobs import RunState
@@ -72,6 +73,7 @@ class ClientService(ClientLogins):
             "getDelegationToken": self._new_token,
             "renewDelegationToken": self._renew_token,
             "cancelDelegationToken": self._cancel_token,
+            **ReservationCalls(manager).handlers,
         }
         self.methods = {name: self._method(handler) for name, handler in handlers.items()}
 
@@ -213,7 +215,7 @@ class ClientService(ClientLogins):
 
     async def _queue_rights(self, client: Client, request: pb.GetQueueUserAclsInfoRequest) -> Message:
         core = self._manager.core
-        rights = [queues.rights(core, client.who.caller, queue) for queue in core.root.walk()]
+        rights = [queues.rights(core, client.who.caller, queue) for queue in core.root.walk() if queue.is_listed]
         return pb.GetQueueUserAclsInfoResponse(queue_user_acls=rights)
 
     async def _labels(self, _: Client, request: pb.GetClusterNodeLabelsRequest) -> Message:

@@ -126,7 +126,7 @@ def info(core: Cluster, queue: Queue, levels: int) -> pb.QueueInfo:
             )
             for name in core.pools
         ],
-        child_queues=[info(core, child, levels - 1) for child in queue.children.values()] if levels > 0 else [],
+        child_queues=[info(core, child, levels - 1) for child in queue.listed_children()] if levels > 0 else [],
     )
 
 

@@ -135,7 +135,7 @@ def _queue(core: Cluster, book: nodes.NodeBook, queue: Queue) -> Json:
         },
     }
     if not queue.is_leaf:
-        return shown | {"queues": {"queue": [_queue(core, book, child) for child in queue.children.values()]}}
+        return shown | {"queues": {"queue": [_queue(core, book, child) for child in queue.listed_children()]}}
     users = [
         {
             "username": user.name,
