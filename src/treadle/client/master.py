@@ -1,6 +1,7 @@
 """A handle for a job's master: the program that asks for tasks as it goes."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Self
 
 from treadle.client.launch import LAUNCH_OPTIONS, Command, make_launch
@@ -75,9 +76,7 @@ class Master:
 
     def set_progress(self, percent: float, message: str = "") -> None:
         """For `treadle ls`, where every user can see it."""
-        if not 0 <= percent <= 100:
-            raise Invalid(f"percent must be from 0 to 100, not {percent!r}.")
-        self._progress = JobProgress(percent, message[:MOST_PROGRESS_TEXT])
+        self._progress = checked_progress(percent, message)
 
     def poll(self, wait: float = 0.0) -> MasterNews:
         """What has happened since the last poll. If nothing has, it waits for up to `wait` seconds."""
@@ -115,6 +114,13 @@ class Master:
         self._finished = True
         body = FinishRequest(JobState.SUCCEEDED if succeeded else JobState.FAILED, message)
         return self.transport.call("POST", "/master/finish", JobInfo, body, ongoing=True)
+
+
+def checked_progress(percent: float, message: str) -> JobProgress:
+    if isinstance(percent, bool) or not isinstance(percent, Real) or not 0 <= float(percent) <= 100:
+        raise Invalid(f"percent must be a number from 0 to 100, not {percent!r}.")
+    line = " ".join(str(message).split()).encode(errors="replace").decode()
+    return JobProgress(float(percent), line[:MOST_PROGRESS_TEXT])
 
 
 def _run_id(run: RunRecord | int) -> int:

@@ -1,0 +1,129 @@
+"""Real Dask, with its workers in pools."""
+
+import asyncio
+import os
+import signal
+import socket
+import sys
+import tarfile
+
+import psutil
+import pytest
+
+import treadle
+from tests.harness import PATIENCE, alive, eventually
+from tests.pools.places import SLEEP
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
+
+
+@pytest.fixture
+def start():
+    from treadle.dask import TreadleCluster
+
+    return TreadleCluster
+
+
+def listening(pid):
+    return {each.laddr for each in psutil.Process(pid).net_connections() if each.status == psutil.CONN_LISTEN}
+
+
+@pytest.mark.parametrize("where", ["native", "hadoop"])
+def test_a_dataframe_job_is_right_though_a_worker_is_killed(start, where, request, tmp_path):
+    import dask.dataframe
+    import pandas
+
+    place = request.getfixturevalue(where)
+    rows = pandas.DataFrame({"key": [row % 7 for row in range(20_000)], "value": range(20_000)})
+    mark = str(tmp_path / "killed")
+
+    def kill_once(part, partition_info=None):
+        if partition_info and partition_info["number"] == 5 and not os.path.exists(mark):
+            os.mkdir(mark)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return part
+
+    with start(2, memory="1G") as cluster, cluster.get_client() as client:
+        client.wait_for_workers(2, PATIENCE)
+        frame = dask.dataframe.from_pandas(rows, npartitions=12).map_partitions(kill_once, meta=rows.head(0))
+        sums = frame.shuffle("key").groupby("key").value.sum().compute()
+        assert sums.to_dict() == rows.groupby("key").value.sum().to_dict()
+        client.wait_for_workers(2, PATIENCE)
+        assert sorted(worker.requeues for worker in cluster.pool.workers) == [0, 1]
+        pids = client.run(os.getpid).values()
+    assert place.ending(cluster.pool.id) == "succeeded" and not any(map(alive, pids))
+
+
+def test_a_preempted_worker_hands_over_its_data_and_every_port_is_private(start, native):
+    from distributed import Client
+
+    before = listening(os.getpid())
+    with start(2, cpus=2, memory="1G") as cluster, cluster.get_client() as client:
+        client.wait_for_workers(2, PATIENCE)
+        for pid in (os.getpid(), *client.run(os.getpid).values()):
+            assert [address.ip for address in listening(pid) - before] == ["127.0.0.1"]
+        with pytest.raises(OSError):
+            Client(cluster.scheduler_address.replace("tls:", "tcp:"), timeout=0.3)
+
+        # Scattered data cannot be computed again.
+        held = [client.scatter(address, workers=[address]) for address in client.nthreads()]
+        expected = client.gather(held)
+        owner = native.site.cluster.submit(SLEEP, queue="owner", cpus=2, memory="1G")
+        eventually(lambda: owner.state == "running")
+        assert len(client.nthreads()) == 1 and client.gather(held) == expected
+        assert "preempted" in "".join(worker.reason or "" for worker in eventually(lambda: requeued(cluster)))
+        owner.kill()
+        owner.wait()
+
+
+def requeued(cluster):
+    return [worker for worker in cluster.pool.workers if worker.requeues]
+
+
+def test_it_adapts_and_scales_down_without_loss(start, laptop):
+    async def work():
+        from distributed import Client
+
+        async with start(asynchronous=True) as cluster, Client(cluster, asynchronous=True) as client:
+            adaptive = cluster.adapt(minimum=0, maximum=1, interval="50ms", wait_count=2)
+            assert await client.submit(pow, 2, 5) == 32
+            await asyncio.to_thread(eventually, lambda: not cluster.plan, "the idle worker to go")
+            adaptive.stop()
+
+            cluster.scale(2)
+            await client.wait_for_workers(2, PATIENCE)
+            held = [await client.scatter(address, workers=[address]) for address in await client.nthreads()]
+            expected = await client.gather(held)
+            cluster.scale(1)
+            await cluster
+            assert len(cluster.plan) == 1 and await client.gather(held) == expected
+
+    asyncio.run(work())
+
+
+def test_workers_run_in_the_shipped_environment_with_their_gpus(start, site, monkeypatch):
+    python = site.write("python", f'#!/bin/sh\nSHIPPED=yes exec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    with tarfile.open(site.folder / "env.tar.gz", "w:gz") as archive:
+        archive.add(python, "bin/python")
+    site.treadle("up", "--cpus", 2, "--memory", "4G", "--gpus", 1)
+    monkeypatch.setenv("TREADLE_HOME", str(site.home))
+    with start(1, gpus=1, environment=site.folder / "env.tar.gz") as cluster, cluster.get_client() as client:
+        client.wait_for_workers(1, PATIENCE)
+        env = client.submit(lambda: dict(os.environ), resources={"GPU": 1}).result(PATIENCE)
+    assert (env["SHIPPED"], env["CUDA_VISIBLE_DEVICES"]) == ("yes", "0")
+    assert "PRIVATE KEY" not in str(env)
+
+
+def test_workers_that_cannot_start_end_the_wait(start, laptop):
+    with start(1, python="/no/such/python") as cluster, pytest.raises(treadle.NotReady, match="/no/such/python"):
+        cluster.wait_for_workers(1)
+
+
+def test_a_refused_pool_leaves_no_scheduler_and_a_dashboard_can_be_had(start, native):
+    before = listening(os.getpid())
+    with pytest.raises(treadle.TreadleError, match="nowhere"):
+        start(queue="nowhere")
+    assert listening(os.getpid()) == before
+    with start(dashboard_address="127.0.0.1:0") as cluster:
+        socket.create_connection(("127.0.0.1", cluster.scheduler_info["services"]["dashboard"])).close()

@@ -1,0 +1,110 @@
+import concurrent.futures
+import os
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+
+import pytest
+
+import treadle
+from tests.harness import PATIENCE, eventually
+from tests.pools.places import SLEEP, SMALL
+
+
+def test_closures_run_as_tasks_and_what_they_print_stays_out_of_results(native):
+    big = os.urandom(3 << 20)
+
+    def work(number):
+        print("chatter")
+        os.system("echo more chatter; cat")
+        return number**2, os.environ["TREADLE_JOB_ID"], os.getcwd()
+
+    with treadle.Executor(max_workers=3, **SMALL) as executor:
+        squares, jobs, folders = zip(*executor.map(work, range(4)), strict=True)
+        assert executor.submit(bytes.upper, big).result() == big.upper()
+    assert (squares, len(set(jobs)), set(folders)) == ((0, 1, 4, 9), 4, {os.getcwd()})
+    assert "chatter" in native.site.cluster.job(jobs[0]).logs(stream="stderr")
+    with pytest.raises(RuntimeError):
+        executor.submit(int)
+
+
+def test_each_way_of_failing_is_told(native):
+    class Odd(Exception):
+        pass
+
+    def deep_inside():
+        raise Odd("boom")
+
+    def holds_a_lock():
+        raise ValueError(threading.Lock())
+
+    with treadle.Executor(**SMALL) as executor:
+        calls = [executor.submit(each) for each in (deep_inside, holds_a_lock, lambda: os._exit(7), threading.Lock)]
+        unsent = executor.submit(str, threading.Lock())
+    raised, unpicklable, died, no_result = (call.exception() for call in calls)
+    assert isinstance(raised, Odd) and "in deep_inside" in "".join(traceback.format_exception(raised))
+    assert native.ending(calls[0].job.id) == "failed"
+    assert isinstance(unpicklable, treadle.TaskFailed) and "ValueError" in str(unpicklable)
+    assert isinstance(died, treadle.TaskFailed) and "7" in str(died)
+    assert isinstance(no_result, TypeError) and isinstance(unsent.exception(), TypeError)
+    with pytest.raises(treadle.Invalid, match="memory"):
+        treadle.Executor(memroy="1G")
+
+
+def test_cancel_kills_a_running_call_and_drops_a_queued_one(native):
+    with treadle.Executor(max_workers=1, **SMALL) as executor:
+        running, queued = (executor.submit(signal.pause) for _ in range(2))
+        eventually(running.running)
+        assert queued.cancel() and running.cancel()
+        assert not concurrent.futures.wait([running, queued], PATIENCE).not_done
+    assert native.ending(running.job.id) == "killed" and queued.job is None
+
+
+def test_a_preempted_call_is_made_again(native, tmp_path):
+    def work():
+        if os.environ["TREADLE_ATTEMPT"] == "1":
+            (tmp_path / "begun").touch()
+            signal.pause()
+        return os.environ["TREADLE_ATTEMPT"]
+
+    with treadle.Executor(**SMALL) as executor:
+        call = executor.submit(work)
+        eventually((tmp_path / "begun").exists)
+        native.site.cluster.submit(["true"], queue="owner", cpus=4, **SMALL).wait(PATIENCE)
+        assert call.result(PATIENCE) == "2"
+
+
+def test_no_folder_need_be_shared(native):
+    with treadle.Executor(cwd="/only/on/the/submitters/machine", **SMALL) as executor:
+        assert executor.submit(os.getcwd).result() == "/"
+
+
+def test_a_forged_result_or_call_is_never_unpickled(native, tmp_path):
+    trap = b"cos\nmkdir\n(V%s\ntR." % bytes(tmp_path / "sprung")
+    forged = tmp_path / "forged"
+    forged.write_bytes(trap + len(trap).to_bytes(8) + bytes(32))
+    lines = {"result": f"cat {forged}", "call": f'(head -c 32 /dev/zero; cat {forged}) | {sys.executable} "$@"'}
+    for name, line in lines.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
+        (tmp_path / name).chmod(0o755)
+        with treadle.Executor(python=tmp_path / name, **SMALL) as executor:
+            with pytest.raises(treadle.TaskFailed, match=r"not its own" if name == "result" else "not the call"):
+                executor.submit(int).result()
+            assert not (tmp_path / "sprung").exists()
+
+
+def test_calls_go_when_their_program_is_killed(native):
+    program = f"""
+import subprocess, time, treadle
+call = treadle.Executor().submit(subprocess.run, {SLEEP})
+while not call.running():
+    time.sleep(0.01)
+print(call.job.id, flush=True)
+call.result()
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, text=True) as owner:
+        job = int(owner.stdout.readline())
+        owner.kill()
+    assert native.ending(job) == "killed"
