@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import core, live, reservations, rpc, sharing, spark
+from bench import core, live, pools, reservations, rpc, sharing, spark
 
 ROOT = Path(__file__).parent.parent
 RUNS = 3
@@ -68,6 +68,17 @@ def row_rpc():
         yield result(f"{rate:,} containers a second", ours, "us CPU", hadoop, "Hadoop capacity")
 
 
+def row_pool():
+    ours = pools.ready_on_treadle()
+    for heartbeat_ms, beside in [(1000, "Hadoop"), (100, "Hadoop, heartbeats of 100 ms")]:
+        yield result("16 workers ready", 1000 * ours, "ms", 1000 * pools.ready_on_hadoop(heartbeat_ms), beside)
+
+
+def row_executor():
+    for case, (ours, dasks) in pools.call_costs().items():
+        yield result(case, 1000 * ours, "ms", 1000 * dasks, "Dask")
+
+
 ROWS = {
     "core": row_core,
     "array": row_array,
@@ -81,6 +92,8 @@ ROWS = {
     "planner": lambda: [result(case, ms, "ms") for n in (500, 5000) for case, ms in reservations.planner_ms(n).items()],
     "spark": row_spark,
     "rpc": row_rpc,
+    "pool": row_pool,
+    "executor": row_executor,
 }
 
 

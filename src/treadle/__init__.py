@@ -4,16 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from treadle.client.asynchronous import AsyncCluster, AsyncJob, connect_async
     from treadle.client.cluster import Cluster, connect
+    from treadle.client.executor import Executor, TaskFailed
     from treadle.client.job import Job
     from treadle.client.local import LocalCluster
     from treadle.client.master import Master
+    from treadle.client.pool.pool import NotReady, Pool
+    from treadle.client.pool.roster import Worker, WorkerEvent, WorkerState
     from treadle.client.transport import Unreachable
     from treadle.model.errors import Forbidden, Invalid, NotFound, Refused, TreadleError
     from treadle.model.jobs import JobState
 
 __all__ = [
+    "AsyncCluster",
+    "AsyncJob",
     "Cluster",
+    "Executor",
     "Forbidden",
     "Invalid",
     "Job",
@@ -21,10 +28,17 @@ __all__ = [
     "LocalCluster",
     "Master",
     "NotFound",
+    "NotReady",
+    "Pool",
     "Refused",
+    "TaskFailed",
     "TreadleError",
     "Unreachable",
+    "Worker",
+    "WorkerEvent",
+    "WorkerState",
     "connect",
+    "connect_async",
 ]
 
 # Every process of Treadle imports this file, so a name's module is loaded only when the name is used.
@@ -36,6 +50,10 @@ _MODULES = {
     "Master": "client.master",
     "Unreachable": "client.transport",
     "JobState": "model.jobs",
+    **dict.fromkeys(["AsyncCluster", "AsyncJob", "connect_async"], "client.asynchronous"),
+    **dict.fromkeys(["Executor", "TaskFailed"], "client.executor"),
+    **dict.fromkeys(["NotReady", "Pool"], "client.pool.pool"),
+    **dict.fromkeys(["Worker", "WorkerEvent", "WorkerState"], "client.pool.roster"),
     **dict.fromkeys(["Forbidden", "Invalid", "NotFound", "Refused", "TreadleError"], "model.errors"),
 }
 

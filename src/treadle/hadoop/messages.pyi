@@ -1,4 +1,4 @@
-# Written by `make protos`: 1c91f8f9b7b8e80bc60ebdbfe30f5462f5fbe38254964898e302ec56d9bfea60
+# Written by `make protos`: 5b1305ffecb24d6b27d9378d2719f2d244e341450ec2fce3cddb3475c55964bd
 # mypy: disable-error-code=type-arg
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -2283,23 +2283,3 @@ class ReplaceLabelsOnNodeRequest(_message.Message):
 class ReplaceLabelsOnNodeResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
-
-class GetFileInfoRequest(_message.Message):
-    __slots__ = ("src",)
-    SRC_FIELD_NUMBER: _ClassVar[int]
-    src: str
-    def __init__(self, src: _Optional[str] = ...) -> None: ...
-
-class HdfsFileStatus(_message.Message):
-    __slots__ = ("length", "modification_time")
-    LENGTH_FIELD_NUMBER: _ClassVar[int]
-    MODIFICATION_TIME_FIELD_NUMBER: _ClassVar[int]
-    length: int
-    modification_time: int
-    def __init__(self, length: _Optional[int] = ..., modification_time: _Optional[int] = ...) -> None: ...
-
-class GetFileInfoResponse(_message.Message):
-    __slots__ = ("fs",)
-    FS_FIELD_NUMBER: _ClassVar[int]
-    fs: HdfsFileStatus
-    def __init__(self, fs: _Optional[_Union[HdfsFileStatus, _Mapping]] = ...) -> None: ...

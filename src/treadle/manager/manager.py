@@ -94,7 +94,8 @@ class Manager:
     def _variables_of(self, run: Run) -> dict[str, str]:
         url = self.urls_by_node.get(run.node.name, self.url)
         token = self.token_text(self.identities.run_secret(run), url)
-        return {RUN_URL_VARIABLE: self.term.urls(url), RUN_TOKEN_VARIABLE: token, **self.launches.variables(run)}
+        own = {RUN_URL_VARIABLE: self.term.urls(url), RUN_TOKEN_VARIABLE: token, "TREADLE_HOST": run.node.spec.host}
+        return own | self.launches.variables(run)
 
     def _rebuilt(self) -> None:
         self.launches.forget()
