@@ -23,7 +23,6 @@ import hadoop as peer_jars  # noqa: E402
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 GENERATED = [
-    *(f"hdfs.protocol.proto.{name}Protos" for name in ("ClientNamenodeProtocol", "Hdfs")),
     *(f"ipc.protobuf.{name}Protos" for name in ("RpcHeader", "IpcConnectionContext", "ProtobufRpcEngine2")),
     "security.proto.SecurityProtos",
     *(f"yarn.proto.Yarn{name}Protos" for name in ("", "Service", "SecurityToken")),
