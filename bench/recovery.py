@@ -23,15 +23,19 @@ _BATCH = 10_000
 def failover(times=5):
     """From SIGKILL of the leader until a job that was submitted after it has run. The slowest, and the median."""
     seconds = []
-    with tempfile.TemporaryDirectory() as folder, Server() as database:  # noqa: SIM117
-        with Managers(Path(folder), database.new_database()).start_all("n1", "n2", "n3") as managers:
-            for _ in range(times):
-                killed = managers.signal_leader()
-                began = time.perf_counter()
-                if managers.cluster.submit(["/bin/true"]).wait() != 0:
-                    raise RuntimeError("/bin/true failed")
-                seconds.append(time.perf_counter() - began)
-                managers.start(killed)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server() as database,
+        Managers(Path(folder), database.new_database()) as managers,
+    ):
+        managers.start_all("n1", "n2", "n3")
+        for _ in range(times):
+            killed = managers.signal_leader()
+            began = time.perf_counter()
+            if managers.cluster.submit(["/bin/true"]).wait() != 0:
+                raise RuntimeError("/bin/true failed")
+            seconds.append(time.perf_counter() - began)
+            managers.start(killed)
     return max(seconds), statistics.median(seconds)
 
 

@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 
 from tests.harness import PATIENCE, eventually, until_running
@@ -65,9 +66,9 @@ def test_no_task_is_lost_or_repeated_whatever_befalls_the_leader_or_the_database
         assert "is a standby. The leader is http" in killed.treadle("ls", status=1).stderr
 
         address = urlsplit(cluster.status().url)
-        frozen = managers.signal_leader(signal.SIGSTOP)
-        recovers()
         with socket.create_connection((address.hostname, address.port), PATIENCE) as asking:
+            frozen = managers.signal_leader(signal.SIGSTOP)
+            recovers()
             headers = f"Host: {address.netloc}\r\nAuthorization: {parse_token(managers.token).authorization()}"
             asking.sendall(f"GET /api/v1/nodes HTTP/1.1\r\n{headers}\r\n\r\n".encode())
             frozen.manager.send_signal(signal.SIGCONT)
@@ -111,6 +112,11 @@ def test_a_successor_has_the_live_queue_and_its_processes_and_reruns_nothing(tmp
         commands = [" ".join(process.cmdline()) for process in first.processes()]
         assert any("forecast_worker" in command for command in commands) and "postgresql://treadle@" in shown[0]
         assert PASSWORD not in "".join(shown + commands + [managers.log(site) for site in managers.sites])
+
+        with psycopg.connect(managers.url) as operator:
+            ended = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN lease ON application_name = holder"
+            assert operator.execute(ended).fetchall() == [(True,)]
+        eventually(lambda: cluster.status().epoch == 2, "a new term")
 
         managers.signal_leader()
 

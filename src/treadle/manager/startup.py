@@ -143,7 +143,7 @@ async def _lead(
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, manager.commits.stop)
         term.on_end, term.on_others_changed = manager.commits.stop, partial(_hang_up_on_agents, manager)
-        term.watch()
+        term.watch(store.database)
         if loaded:
             await _apply(manager, loaded)
         manager.door.listen(stack)

@@ -12,7 +12,7 @@ from typing import Any, Final
 
 import uvloop
 
-from treadle.store.database import StoreError, StoreLost
+from treadle.store.database import Database, StoreError, StoreLost
 from treadle.store.lease import LEASE_SECONDS, Lease
 
 _RENEW_SECONDS: Final = 0.5
@@ -38,7 +38,7 @@ class Term:
         """True while no other manager can have begun to lead. Otherwise it calls `on_end`."""
         return True
 
-    def watch(self) -> None:
+    def watch(self, database: Database) -> None:
         """Calls `on_end` and `on_others_changed` in good time, for as long as the running loop lasts."""
 
     def urls(self, own: str) -> str:
@@ -77,13 +77,16 @@ class LeasedTerm(Term):
             self._over.set()
             thread.join()
 
-    def watch(self) -> None:
+    def watch(self, database: Database) -> None:
         self._loop_seen = clock()
+        if database.is_lost:  # A read has found that out, and no commit may come to do the same.
+            self._why = f"The connection to {database.name} is lost."
+            self._over.set()
         if self.check():
             if self.others != self._announced:
                 self._announced = self.others
                 self.on_others_changed()
-            asyncio.get_running_loop().call_later(_RENEW_SECONDS / 2, self.watch)
+            asyncio.get_running_loop().call_later(_RENEW_SECONDS / 2, self.watch, database)
 
     def _renew(self) -> None:
         try:

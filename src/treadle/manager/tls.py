@@ -20,6 +20,7 @@ def server_context(store: Store) -> tuple[ssl.SSLContext, str]:
             store.put_fact("tls_key", key)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.num_tickets = 0  # Nobody resumes a session, and a waiting client would take a ticket for its answer.
     with _as_file(certificate) as certificate_file, _as_file(key) as key_file:
         context.load_cert_chain(certificate_file, key_file)
     return context, fingerprint_of(ssl.PEM_cert_to_DER_cert(certificate.decode()))

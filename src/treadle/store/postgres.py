@@ -73,6 +73,10 @@ class Postgres:
     def in_transaction(self) -> bool:
         return self._open
 
+    @property
+    def is_lost(self) -> bool:
+        return self._connection.closed
+
     def execute(self, query: str, values: Sequence[object] = (), /) -> Rows:
         text, gives_rows = _translate(query)
         if self._open and not gives_rows:

@@ -11,6 +11,8 @@ from treadle.store.database import quoted, statements
 
 
 class Sqlite(sqlite3.Connection):
+    is_lost = False
+
     def __init__(self, path: Path, *, read_only: bool) -> None:
         self.name = str(path)
         self.epoch: int | None = None
