@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test slow-test lint bench pins protos
+.PHONY: demo test slow-test lint bench pins protos store-sample
 
 demo: .venv/installed-test
 	$(BIN)/python examples/demo.py
@@ -22,6 +22,10 @@ lint: .venv/installed-lint
 
 bench: .venv/installed-slow
 	$(BIN)/python -m bench $(ONLY)
+
+# After a change to src/treadle/store/schema.py.
+store-sample: .venv/installed-test
+	$(BIN)/python -m tests.store.sample
 
 # After a change to src/treadle/hadoop/messages.proto.
 protos: .venv/installed-test

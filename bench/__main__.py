@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import core, live, pools, reservations, rpc, sharing, spark
+from bench import core, live, pools, recovery, reservations, rpc, sharing, spark
 
 ROOT = Path(__file__).parent.parent
 RUNS = 3
@@ -79,6 +79,18 @@ def row_executor():
         yield result(case, 1000 * ours, "ms", 1000 * dasks, "Dask")
 
 
+def row_failover():
+    slowest, median = recovery.failover()
+    yield result("kill to a new job's end, worst", slowest, "s")
+    yield result("the same, median", median, "s")
+
+
+def row_restart():
+    wall, cpu = recovery.restart()
+    yield result("100,000 live, 1,000,000 ended", wall, "s")
+    yield result("the same, in CPU time", cpu, "s")
+
+
 ROWS = {
     "core": row_core,
     "array": row_array,
@@ -94,6 +106,8 @@ ROWS = {
     "rpc": row_rpc,
     "pool": row_pool,
     "executor": row_executor,
+    "failover": row_failover,
+    "restart": row_restart,
 }
 
 
