@@ -47,6 +47,8 @@ def check_spec(spec: JobSpec) -> None:
     require_between("time_limit, in seconds,", spec.time_limit, 0.001, LONGEST_SECONDS)
     for name in ("name", "queue", "partition", "reservation"):
         require_between(f"The length of the {name}", len(getattr(spec, name) or ""), 0, MOST_NAME_LENGTH)
+    # PostgreSQL can index no more than 2,700 bytes.
+    require_between("The name's length in bytes", len(spec.name.encode(errors="replace")), 0, 2 * MOST_NAME_LENGTH)
     for name in ("after", "after_any", "prefer", "only", "avoid", "require"):
         require_between(f"The number of entries in {name}", len(getattr(spec, name)), 0, MOST_LIST_LENGTH)
     check_resources(spec.size)
