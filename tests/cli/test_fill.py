@@ -11,7 +11,7 @@ from treadle.model.errors import Invalid
 from treadle.model.fill import Template
 from treadle.model.output_paths import check_pattern, fill_pattern
 
-VALUES = ["plain.txt", "a  b", "$(touch ran) `touch ran`; touch ran", 'it\'s "so" \\', "*", "", "one\ntwo", "{} é"]
+VALUES = ["plain.txt", "2", "a  b", "$(touch ran) `touch ran`; touch ran", 'it\'s "so" \\', "*", "", "one\ntwo", "{} é"]
 
 
 @pytest.mark.parametrize("shell", [name for name in ("sh", "bash") if shutil.which(name)])
@@ -19,6 +19,7 @@ VALUES = ["plain.txt", "a  b", "$(touch ran) `touch ran`; touch ran", 'it\'s "so
     ("script", "printed"),
     [
         ("printf '[%s]' {}", "[V]"),
+        ("x=y; printf '[%s]' $x{} {}</dev/null", "[yV][V]"),
         ('printf "[%s]" "in {} it\'s" x{}y', "[in V it's][xVy]"),
         ("printf '[%s]' 'a \"{}\" $b'", '[a "V" $b]'),
         ("# it's {}\nprintf '[%s]' \"$(printf '%s.' {})\" \\{\\}", "[V.][{}]"),
@@ -76,6 +77,12 @@ def test_a_value_is_one_argument(command, filled):
     template = Template(command, appends=True)
     template.check(["a b"])
     assert template.fill("a b") == filled
+
+
+def test_a_command_past_the_limits_is_refused():
+    for command in (["echo", "{} " * 201], ["echo", "{}", "x" * 140_000]):
+        with pytest.raises(Invalid, match="at most 128 KiB"):
+            Template(command, appends=True)
 
 
 def test_an_array_is_its_ranges():

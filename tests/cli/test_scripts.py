@@ -95,6 +95,16 @@ def test_a_python_script_finds_its_neighbours(local):
     assert (job.wait(PATIENCE), job.logs()) == (0, "found\n")
 
 
+def test_after_dashes_a_script_runs_in_place_and_a_missing_or_empty_one_is_refused(local):
+    path = local.write("here.sh", "#!/bin/sh\n#SBATCH -J other\necho $0")
+    path.chmod(0o755)
+    assert "leave the -- out" in local.treadle("submit", "--", path).stderr
+    job = local.cluster.job("here.sh")
+    assert (job.wait(PATIENCE), job.logs()) == (0, f"{path}\n")
+    assert "Cannot read" in local.treadle("submit", "absent.sh", status=1).stderr
+    assert "is empty" in local.treadle("submit", local.write("empty.sh", ""), status=1).stderr
+
+
 def test_slurms_spelling_is_answered_with_ours(site):
     assert "--tasks N" in site.treadle("submit", "--ntasks=4", "true", status=2).stderr
     assert "--gpus N" in site.treadle("run", "--gres", "gpu:1", "true", status=2).stderr

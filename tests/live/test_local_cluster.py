@@ -10,6 +10,7 @@ import pytest
 
 import treadle
 from tests.harness import PATIENCE, alive, eventually, kill_9, until_logged, until_running
+from treadle.agent.system import SYSTEM
 
 
 def test_two_commands_at_once_on_an_empty_home_share_one_cluster(site):
@@ -55,6 +56,7 @@ def test_a_stopped_cluster_can_be_read_and_retried_and_keeps_its_node(site):
     site.treadle("retry", 1)
     assert (site.cluster.job(1).wait(PATIENCE), site.treadle("logs", 1).stdout) == (0, "there now\n")
     (node,) = site.cluster.nodes()
+    assert node.total["memory"] == pytest.approx(SYSTEM.memory() * 0.75, rel=0.01)
     assert "node drain" in site.treadle("node", "remove", node.name, status=1).stderr
 
 

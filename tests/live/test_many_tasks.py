@@ -5,7 +5,7 @@ import os
 import pytest
 
 import treadle
-from tests.harness import PATIENCE, eventually, until_running
+from tests.harness import PATIENCE, eventually, kill_9, until_running
 
 
 def test_commands_fail_are_found_and_are_retried(local):
@@ -83,6 +83,14 @@ def test_large_jobs_are_held_as_one_record_and_a_task_gets_its_own_value_only(lo
     job.release()
     until_running(job, 2)
     assert [task.value for task in job.tasks("running")] == lines[:2]
+
+
+def test_values_outlast_the_manager(site):
+    site.up()
+    job = site.cluster.submit(["echo"], each=[f"v {number}" for number in range(502)], hold=True)
+    kill_9(site.cluster.status().manager_pid)
+    site.treadle("release", job.id)
+    assert (job.wait(PATIENCE * 2), job.logs()) == (0, "".join(f"v {number}\n" for number in range(502)))
 
 
 def test_python_submits_a_job_file(local):

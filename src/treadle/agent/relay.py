@@ -21,7 +21,7 @@ from msgspec import json
 from treadle.model.api import ERRORS, VOUCH_PATH, Unavailable, VouchRequest, error_body
 from treadle.model.errors import Forbidden, Refused, TreadleError
 from treadle.model.home import socket_address
-from treadle.model.tokens import Token, pinned_context
+from treadle.model.tokens import Token, pinned_context, urls_in
 
 _MOST_CONNECTIONS_EACH: Final = 128
 _PATIENCE: Final = 10.0
@@ -90,7 +90,7 @@ class Relay:
                 copy.cancel()
 
     async def _vouch(self, user: str) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        url, body = urlsplit(self._manager_url()), json.encode(VouchRequest(user))
+        url, body = urlsplit(urls_in(self._manager_url())[0]), json.encode(VouchRequest(user))
         head = (
             f"POST {VOUCH_PATH} HTTP/1.1\r\nHost: {url.netloc}\r\nAuthorization: {self._token.authorization()}\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"

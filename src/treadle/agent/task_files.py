@@ -59,10 +59,11 @@ class TaskFiles:
     def arguments(self, start: Start) -> list[bytes]:
         words = self._arguments
         if self._template:
-            words = [raw(word) for word in self._template.fill(start.env[VALUE_VARIABLE])]
+            words = [raw(word) for word in self._template.fill(start.env.get(VALUE_VARIABLE, ""))]
         if (script := self._launch.script) is None:
             return words
-        copy = self._copies.pop(start.run)
+        if (copy := self._copies.pop(start.run, None)) is None:
+            raise Refused("A script is for a job's own tasks. Give a command here.")
         try:
             copy.write(script)
         except OSError as error:

@@ -1,7 +1,7 @@
 """`treadle submit`."""
 
 import os
-from contextlib import suppress
+import re
 from typing import Any, Final
 
 import click
@@ -36,14 +36,17 @@ def _is_script(word: str) -> bool:
     """A text file. A bare name that is also a command on PATH is taken for that, unless the file begins with #."""
     from shutil import which
 
-    if not os.path.isfile(word):
-        return word.lower().endswith(_SCRIPT_ENDINGS) and not which(word)
-    with suppress(PermissionError), open(word, "rb") as file:
-        head = file.read(4096)
-        if word.lower().endswith(_SCRIPT_ENDINGS) or b"#" in head[:4]:
-            return True
-        return b"\0" not in head and not which(word)
-    return False
+    named_so = word.lower().endswith(_SCRIPT_ENDINGS)
+    if (head := _head(word)) is None:
+        return named_so and not which(word)  # Reading it will say what is wrong.
+    return named_so or b"#" in head[:4] or (b"\0" not in head and not which(word))
+
+
+def _head(path: str) -> bytes | None:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return None
+    with open(path, "rb") as file:
+        return file.read(4096)
 
 
 def _options_for(command: tuple[str, ...], options: dict[str, Any]) -> dict[str, Any]:
@@ -60,6 +63,8 @@ def _options_for(command: tuple[str, ...], options: dict[str, Any]) -> dict[str,
             )
         return read_job_file(command[0], options)
     if click.get_current_context().meta[_AFTER_DASHES] or not _is_script(command[0]):
+        if re.search(rb"(?m)^#(SBATCH|TREADLE)\s", _head(command[0]) or b""):
+            say(f"After --, the options in {command[0]} are not read. To use them, leave the -- out.")
         return options | {"command": command}
     from treadle.client.scripts import read_script
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _DIRECTIVE: Final = re.compile(r"\s*#(TREADLE|SBATCH)(\s.*|)")
 _OUR_SHORT_OPTIONS: Final = {"c": "cpus", "j": "max-parallel", "o": "output", "q": "queue"}
-_OUR_FLAGS: Final = frozenset({"clean-env", "fail-fast", "gang", "hold", "no-preempt", "port", "spread"})
+_OUR_FLAGS: Final = frozenset({"clean-env", "fail-fast", "gang", "hold", "no-preempt", "port", "pty", "spread"})
 _REPEATING: Final = frozenset({"after", "after_any", "avoid", "env", "only", "prefer", "require", "resource"})
 
 
@@ -46,6 +46,8 @@ def read_script(
 ) -> Script:
     """Overrides go before #TREADLE lines, and those before #SBATCH lines."""
     text, given = read_text(path), canonical_options(overrides, SUBMIT_OPTIONS)
+    if not text.strip():
+        raise Invalid(f"{path} is empty, so there is nothing to run. Was it saved?")
     ours, theirs, notes = _directives(text, path)
     try:
         options, ignored = slurm.translate(theirs, as_array="array" in ours | given) if theirs else ({}, [])
@@ -58,7 +60,7 @@ def read_script(
     options = overridden(options, given)
     if ignored:
         notes.append(f"{path}: ignored in #SBATCH lines: {listed(ignored, most=50)}.")
-    if text.strip() and not text.startswith("#!"):
+    if not text.startswith("#!"):
         text = f"#!/usr/bin/env {'python3' if os.fspath(path).endswith('.py') else 'bash'}\n{text}"
     options["env"] = _variables(path, text, options) | text_pairs("env", options.get("env", {}))
     if theirs and "cpus" in ours | given:

@@ -7,6 +7,7 @@ from typing import Final
 
 from treadle.model.errors import Invalid
 
+_MOST_CHARACTERS: Final = 128 << 10
 _PART: Final = re.compile(r"(\d{1,18})(?:(?:-|\.\.)(\d{1,18})(?::(\d{1,18}))?)?", re.ASCII)
 
 
@@ -14,6 +15,8 @@ class Array:
     """From text such as `1-100:2` or `1,5,10-20`. A first number with leading zeros sets its range's width."""
 
     def __init__(self, text: str) -> None:
+        if len(text) > _MOST_CHARACTERS:
+            raise Invalid("array is over 128 KiB of text. Write ranges, or give the numbers to `each`.")
         self._ranges = [_range(part) for part in "".join(text.split()).split(",")]
         self._starts = [0, *accumulate(len(numbers) for numbers, _ in self._ranges)]
         self.count = self._starts[-1]
