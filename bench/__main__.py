@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import core, live, pools, recovery, reservations, rpc, sharing, spark
+from bench import commands, core, live, pools, recovery, reservations, rpc, sharing, spark
 
 ROOT = Path(__file__).parent.parent
 RUNS = 3
@@ -36,6 +36,12 @@ def row_core():
 def row_array():
     ours, bare = live.array()
     yield result("2,000 tasks", ours, "tasks/s", bare, "a bare spawn loop", higher_is_better=True)
+
+
+def row_commands():
+    for count in (100_000, 10_000):
+        yield result(f"{count:,} accepted", 1000 * commands.accept(count), "ms")
+    yield result("2,000 run, with their output", commands.run_rate(2000), "tasks/s")
 
 
 def row_queues():
@@ -94,6 +100,7 @@ def row_restart():
 ROWS = {
     "core": row_core,
     "array": row_array,
+    "commands": row_commands,
     "one-job": lambda: [result("submit to finished", 1000 * live.one_job(), "ms")],
     "start": lambda: [result("first job from nothing", 1000 * live.first_job(), "ms")],
     "ls": lambda: [result("treadle ls", 1000 * live.listing(), "ms")],
