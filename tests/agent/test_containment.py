@@ -78,7 +78,7 @@ def test_a_container_can_be_entered_and_ends_with_yarns_status_for_memory(node):
     )
     master.until(lambda _: master.granted)
     gate, job = node.gate(), node.cluster.job(master.application.id)
-    hog = f"{sys.executable} -c \"{touch(200)}; __import__('time').sleep(600)\""
+    hog = f"{sys.executable} {node.write('hog.py', python(touch(200), 'time.sleep(600)')[-1])}"
     master.start(master.granted[0], f"echo $PWD $CONTAINER_ID; {gate}; {hog}")
     until_logged(job, "container_")
     assert job.exec("echo $(pwd) $CONTAINER_ID").stdout == job.logs()

@@ -144,6 +144,8 @@ def test_cpu_weight_and_process_count_follow_the_size_under_another_account(tmp_
         assert (int((cpu / name).read_text()), int((pids / "pids.max").read_text())) == (2.5 * unit, 4736)
         keeper.tell(Resize(1, 4, 64 * MIB))
         eventually(lambda: {int((each / name).read_text()) for each in (cpu, cpu.parent)} == {4 * unit})
+        keeper.tell(Visit(-1, 1, Launch(command=("sh", "-c", "test $(id -un) = nobody > /dev/tty"), pty=(24, 80))))
+        assert keeper.hear(Exited) == Exited(-1, 0)
         keeper.tell(Stop(1, 0))
         keeper.hear(Exited)
     assert not cpu.parent.exists() and not pids.parent.exists()

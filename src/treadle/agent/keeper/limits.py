@@ -122,9 +122,15 @@ class Limits:
         if (meter := self._meters.pop(result.run, None)) is None:
             return
         if self._group and meter.slot:
+            clean = False
             with suppress(OSError):
-                self._find_cause(meter, meter.slot, result)
-            self._group.give_back(meter.slot, reuse=result.exit_code == 0 and meter.seen < 2 and not meter.over)
+                if meter.slot.lost_a_process():
+                    self._explain_loss(meter, meter.slot, result)
+                elif result.exit_code and not result.message and meter.slot.met_process_limit():
+                    result.message = f"It reached its limit of {meter.slot.processes_most} processes and threads."
+                else:
+                    clean = result.exit_code == 0 and meter.seen < 2
+            self._group.give_back(meter.slot, reuse=clean)
         if meter.over and result.exit_code is not None:
             used, limit = map(format_size, meter.over)
             result.exit_code, result.out_of_memory = 128 + SIGKILL, True
@@ -137,19 +143,15 @@ class Limits:
         if not self._meters:
             self.look_at = inf
 
-    def _find_cause(self, meter: _Meter, slot: Slot, result: Exited) -> None:
-        if (meter.memory or result.exit_code) and not meter.over and slot.lost_a_process():
-            if slot.met_memory_limit():
-                meter.peak = max(meter.peak, slot.memory)
-                meter.over = meter.peak, slot.memory
-            elif result.exit_code is not None:
-                result.exit_code = result.exit_code or 128 + SIGKILL
-                result.message = (
-                    f"The kernel killed it, since {self._node} ran out of memory. It used {format_size(meter.peak)}. "
-                    "Give each job on that node its true --memory."
-                )
-        elif result.exit_code and not result.message and slot.met_process_limit():
-            result.message = f"It reached its limit of {slot.processes_most} processes and threads."
+    def _explain_loss(self, meter: _Meter, slot: Slot, result: Exited) -> None:
+        if slot.met_memory_limit():
+            meter.peak = max(meter.peak, slot.memory)
+            meter.over = meter.over or (meter.peak, slot.memory)
+        elif result.exit_code:
+            result.message = (
+                f"The kernel killed one of its processes, since {self._node} ran out of memory. It used "
+                f"{format_size(meter.peak)}. Give each job on that node its true --memory."
+            )
 
 
 def _judge(meter: _Meter, used: int) -> bool:
