@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import commands, core, live, pools, recovery, reservations, rpc, sharing, spark
+from bench import commands, containment, core, live, pools, recovery, reservations, rpc, sharing, spark
 
 ROOT = Path(__file__).parent.parent
 RUNS = 3
@@ -42,6 +42,11 @@ def row_commands():
     for count in (100_000, 10_000):
         yield result(f"{count:,} accepted", 1000 * commands.accept(count), "ms")
     yield result("2,000 run, with their output", commands.run_rate(2000), "tasks/s")
+
+
+def row_contained():
+    rate, how = containment.limited_array()
+    yield result(f"2,000 tasks, {how}", rate, "tasks/s")
 
 
 def row_queues():
@@ -101,6 +106,7 @@ ROWS = {
     "core": row_core,
     "array": row_array,
     "commands": row_commands,
+    "contained": row_contained,
     "one-job": lambda: [result("submit to finished", 1000 * live.one_job(), "ms")],
     "start": lambda: [result("first job from nothing", 1000 * live.first_job(), "ms")],
     "ls": lambda: [result("treadle ls", 1000 * live.listing(), "ms")],
