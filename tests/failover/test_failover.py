@@ -120,6 +120,7 @@ def test_a_successor_has_the_live_queue_and_its_processes_and_reruns_nothing(tmp
 
         managers.signal_leader()
 
+        assert first.json("status", env={"TREADLE_TOKEN": managers.token})["epoch"] == 3  # A new client waits too.
         assert {queue.name: queue.used.get("cpus", 0) for queue in cluster.queues()}["root.c"] == 2
         assert cluster.submit(["true"], queue="b", cpus=2).wait(timeout=PATIENCE) == 0
         gate.open()

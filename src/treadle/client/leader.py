@@ -12,6 +12,7 @@ from treadle.model.tokens import pinned_context, urls_in
 
 SILENCE: Final = 2.0
 """After this long with no byte from its manager, a client asks whether another leads."""
+_ASK_AGAIN_SECONDS: Final = 0.25
 
 
 def leader_of(endpoint: Endpoint) -> Endpoint:
@@ -43,22 +44,28 @@ def await_bytes(connection: socket.socket, endpoint: Endpoint, url: str) -> None
 
 
 def _first_to_answer(endpoint: Endpoint, urls: list[str]) -> str:
-    from queue import SimpleQueue
+    from queue import Empty, SimpleQueue
     from threading import Thread
 
-    results: SimpleQueue[str | OSError] = SimpleQueue()
-    for url in urls:  # As daemons, so that a command does not outstay its answer.
-        Thread(target=lambda url=url: results.put(_probe(endpoint, url)), daemon=True).start()
-    problems: list[OSError] = []
-    for _ in urls:
-        if isinstance(result := results.get(), str):
-            return result
-        problems.append(result)
+    results: SimpleQueue[tuple[str, OSError | None]] = SimpleQueue()
+    problems: dict[str, OSError] = {}
+    unasked = urls
+    while len(problems) < len(set(urls)):
+        for url in unasked:  # As daemons, so that a command does not outstay its answer.
+            Thread(target=lambda url=url: results.put((url, _probe(endpoint, url))), daemon=True).start()
+        try:
+            url, problem = results.get(timeout=_ASK_AGAIN_SECONDS)
+        except Empty:  # While one is silent, a standby may take over.
+            unasked = [url for url, problem in problems.items() if isinstance(problem, ConnectionRefusedError)]
+            continue
+        if problem is None:
+            return url
+        problems[url], unasked = problem, []
     # A standby's refusal says least.
-    raise min(problems, key=lambda problem: isinstance(problem, ConnectionRefusedError), default=OSError())
+    raise min(problems.values(), key=lambda problem: isinstance(problem, ConnectionRefusedError), default=OSError())
 
 
-def _probe(endpoint: Endpoint, url: str) -> str | OSError:
+def _probe(endpoint: Endpoint, url: str) -> OSError | None:
     """It sends no token, so the leader's answer is a 401."""
     parts = urlsplit(url)
     try:
@@ -70,7 +77,7 @@ def _probe(endpoint: Endpoint, url: str) -> str | OSError:
         return problem
     except UnicodeError:
         return OSError(f"{parts.hostname} is not a host's name")
-    return url
+    return None
 
 
 def _connect(endpoint: Endpoint, secure: bool, host: str | None, port: int | None) -> socket.socket:
