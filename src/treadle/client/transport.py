@@ -15,6 +15,7 @@ from treadle.client.connection import Connection
 from treadle.client.endpoint import Endpoint
 from treadle.model.api import KEEP_ALIVE, End, ErrorBody, Failure, Frame, Pulse, Unauthorized, Unavailable
 from treadle.model.errors import Invalid, TreadleError
+from treadle.model.tokens import urls_in
 
 T = TypeVar("T")
 
@@ -80,7 +81,7 @@ class Transport:
         self._idle: list[Connection] = []
         self._pid = os.getpid()
         # Then one that does not answer is likely to be restarting, and the address is not to blame.
-        self.expects_manager = endpoint.in_task
+        self.expects_manager = endpoint.in_task or len(urls_in(endpoint.url)) > 1
 
     def close(self) -> None:
         while self._idle:
