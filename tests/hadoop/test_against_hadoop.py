@@ -58,11 +58,8 @@ def test_our_messages_have_hadoops_numbers_types_and_defaults(tmp_path):
 
 def write_conf(folder):
     peer_cluster.write_conf(folder, heartbeat_ms=100)
-    site = folder / "yarn-site.xml"
     keys = {"yarn.cluster.max-application-priority": 10, "yarn.resource-types": "yarn.io/gpu"}
-    peer_jars.write_properties(folder / "more.xml", keys)
-    more = (folder / "more.xml").read_text().removeprefix("<configuration>")
-    site.write_text(site.read_text().replace("</configuration>", more))
+    peer_cluster.amend(folder / "yarn-site.xml", keys)
     return folder
 
 

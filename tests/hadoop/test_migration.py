@@ -135,7 +135,7 @@ def test_the_move_with_mapreduce_and_the_way_back(tmp_path, monkeypatch):
         cluster.add_agent()
         count_words_through_a_crash(cluster)
         job = cluster.check_last_job()
-        assert not job.info.failed
+        assert not job.info.failed and next(iter(job.runs())).node != "moved"  # The manager started its master there.
         patiently(lambda: not list(cluster.conf.glob("tmp/nm-local-dir/usercache/*/appcache/*")))
         patiently(lambda: list(site.folder.glob("gathered/*/*/*/*/localhost_*[0-9]")))
         named = re.search("yarn logs (.*)", site.treadle("logs", job.id, status=1).stderr)[1]

@@ -9,7 +9,7 @@ import pytest
 from tests.hadoop.folder import manager_on_folder, running, write_folder
 from tests.hadoop.rig import NodeManager, Yarn, ask, refused, size, text
 from tests.harness import eventually, kill_9
-from treadle.config.load import load_settings
+from treadle.config.load import load, load_settings
 from treadle.hadoop import errors, records, tokens
 from treadle.hadoop import messages as pb
 from treadle.hadoop.keys import ROLL_SECONDS, new_ring
@@ -228,6 +228,11 @@ def test_the_folder_says_where_to_listen(site, keys, expected):
 def test_the_folder_may_name_gateways(site):
     folder = write_folder(site, **{"treadle.gateway-hosts": "edge1, 10.1.0.0/16"})
     assert load_settings(folder).hadoop.gateway_hosts == ("edge1", "10.1.0.0/16")
+
+
+def test_a_folder_with_no_list_of_nodes_is_noted(site):
+    folder = write_folder(site, include="", **{"yarn.resourcemanager.hostname": "rm1"})
+    assert any(note.startswith("Before you move") and "include-path" in note for note in load(folder).notes)
 
 
 def test_a_local_cluster_runs_on_the_folder_of_another_machine(site):

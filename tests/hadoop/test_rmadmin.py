@@ -58,6 +58,14 @@ def test_a_broken_file_changes_nothing(bare):
     assert leaves(bare) == {"root.default"}
 
 
+def test_an_emptied_include_file_does_not_cut_off_the_cluster(bare):
+    node = NodeManager(bare, 1).join()
+    write_folder(bare.site, include="")
+    with refused(errors.YARN_FAILED, "include file is empty"):
+        bare.admin().refreshNodes()
+    assert node.beat().node_action == pb.DO_NORMAL
+
+
 def test_a_manager_with_no_files_says_what_to_use(site):
     site.start_manager()
     with closing(Yarn.of(site)) as yarn, refused(errors.YARN_FAILED, "treadle config apply"):

@@ -13,6 +13,7 @@ from treadle.model.errors import Invalid
 from treadle.model.settings import HadoopSettings
 
 _STEM: Final = "yarn.resourcemanager."
+_GATEWAYS: Final = "treadle.gateway-hosts"
 _PORTS: Final = {
     "client_port": ("address", 8032),
     "master_port": ("scheduler.address", 8030),
@@ -30,7 +31,7 @@ def with_addresses(settings: HadoopSettings, keys: Properties) -> HadoopSettings
         settings,
         node_heartbeat=beat / 1000 if beat > 0 else settings.node_heartbeat,
         drain_deadline=float(timeout) if timeout >= 0 else math.inf,
-        gateway_hosts=keys.get("treadle.gateway-hosts", values.names, ()),  # Hadoop believes every host.
+        gateway_hosts=keys.get(_GATEWAYS, values.names, ()),  # Hadoop believes every host.
     )
     own = keys.text(f"{_STEM}ha.id") if keys.flag(f"{_STEM}ha.enabled") else ""
 
@@ -46,6 +47,12 @@ def with_addresses(settings: HadoopSettings, keys: Properties) -> HadoopSettings
     if len(hosts) > 1 and not bind_host:
         problem = f"The addresses name several hosts, and all ports listen on {hosts[0]}. Set this key for another."
         keys.findings.note(Topic.DIFFERS, key("bind-host"), problem)
+    if not settings.node_hosts:
+        problem = "NodeManagers may join only from the hosts in this file, and there are none. List every node."
+        keys.findings.note(Topic.STOPS_A_MOVE, f"{_STEM}nodes.include-path", problem)
+    if not settings.gateway_hosts:
+        problem = "Clients on other machines need a token, unless this key lists their hosts."
+        keys.findings.note(Topic.DIFFERS, _GATEWAYS, problem)
     ports = {field: default for field, (_, default) in _PORTS.items()}
     ports |= {field: port for field, (_, port) in stated.items() if port is not None}
     return structs.replace(settings, listen=hosts[0], **ports)

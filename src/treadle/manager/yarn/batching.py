@@ -9,8 +9,8 @@ from treadle.manager.commit import CommitLoop
 
 T = TypeVar("T")
 
-_SECONDS_FOR_A_NODE: Final = 0.0001
-_LONGEST_WAIT: Final = 0.05
+_SECONDS_FOR_A_NODE: Final = 0.0002
+_LONGEST_WAIT: Final = 0.1
 
 
 class Batching:

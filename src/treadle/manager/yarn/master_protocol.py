@@ -216,10 +216,8 @@ class MasterService:
                 raise Invalid("Placement constraints are not supported. Send resource requests instead.")
             wanted = asks.translate(core, self._book, job, partition, request.ask, session.newest_grant)
             release = tuple(named.id for named in request.release)
-            now, done = (
-                self._manager.commits.now,
-                JobProgress(100 * min(request.progress, 1)) if request.progress > 0 else None,
-            )
+            now = self._manager.commits.now
+            done = JobProgress(100 * min(request.progress, 1)) if request.progress > 0 else None
             core.apply(SetAsks(now, _owner(job), job.id, job.attempt, wanted, release, avoid, progress=done))
         except TreadleError as error:
             raise RpcError(errors.INVALID_ASK, str(error)) from None
