@@ -58,6 +58,7 @@ class Backend:
         self._warned: set[int] = set()
         self._node_tokens: dict[tuple[str, int], pb.Token] = {}
         self._last = pb.AllocateResponse()
+        self._wanted = 0
         self._asked: int | None = 0  # None: the manager's count may be another.
         self._stirred = time.monotonic()
         size = _DEFAULT_SIZE | order.job.size
@@ -111,6 +112,7 @@ class Backend:
             self._stirred = time.monotonic()
         if granted:
             self._asked = None
+        self._wanted = wanted - len(granted)
         return [*granted, *_drain(self._told), *ended]
 
     def start(self, grant: int, variables: Mapping[str, str]) -> None:
@@ -121,10 +123,10 @@ class Backend:
         reasons = []
         if starting := self._containers.starting():
             reasons.append(f"Nodes still fetch archives for {len(starting)}, or cannot connect to us at {starting[0]}.")
-        if self._asked:
+        if self._wanted > 0:
             report, room = self._report(), format_resources(records.from_resource(self._last.limit)) or "nothing"
             reasons.append(
-                f"{self._asked} wait for YARN to grant {format_resources(self._job.size)} each. It has "
+                f"{self._wanted} wait for YARN to grant {format_resources(self._job.size)} each. It has "
                 f"{self._last.num_cluster_nodes} nodes, and its headroom for this pool in {report.queue} is {room}."
             )
             reasons += [report.diagnostics] if report.HasField("diagnostics") else []
