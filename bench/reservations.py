@@ -6,12 +6,31 @@ from random import Random
 
 from bench.rig import Rig, size
 from treadle.model.errors import Refused
-from treadle.model.events import Caller, NodeLost, Reserve
+from treadle.model.events import Caller, NodeLost, Reserve, RunExited, Tick
 from treadle.model.reservations import ReservationSpec, Stage
 from treadle.model.settings import QueueSettings, Settings
 
 NODES, HOUR = 100, 3600
 SETTINGS = Settings(queues=(QueueSettings(name="root"), QueueSettings(name="root.default", reservable=True)))
+
+
+def clearing_ms(tasks):
+    """On a full cluster, half of which is booked for one-CPU tasks: from the notice until all have started."""
+    rig = Rig(SETTINGS, tasks // 16, size(32, 128))
+    rig.submit("ann", size=size(1, 4), tasks=10 * tasks)
+    rig.settle()
+    spec = ReservationSpec(arrival=HOUR, deadline=2 * HOUR, stages=(Stage(size=size(1, 4), tasks=tasks),))
+    core, began = rig.core, time.process_time()
+    core.apply(Reserve(0.0, Caller("bob"), 1, spec))
+    job = rig.submit("bob", size=size(1, 4), tasks=tasks, reservation="1")
+    for now in (HOUR - core.scheduler.grace, HOUR):
+        for run in [run for run in core.runs.values() if run.outcome is not None]:
+            core.apply(RunExited(now, run.id, 143))
+        core.apply(Tick(now))
+        while core.schedule():
+            pass
+    assert len(core.jobs[job].runs) == tasks
+    return 1000 * (time.process_time() - began)
 
 
 def planner_ms(count):
@@ -36,5 +55,6 @@ def planner_ms(count):
     return {
         f"book, among {count:,}": sum(booked[-100:]) / 100,
         f"refuse, among {count:,}": sum(refused) / 20,
+        f"clear room for {count:,} tasks": clearing_ms(count),
         f"lose a node, {count:,}": timed(NodeLost(0.0, "n0")),
     }

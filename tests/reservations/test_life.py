@@ -250,3 +250,27 @@ def _anything(sim, dice, rules):
             sim.do("resize", node=node, cpus=dice.choice([4, 8, 12]))
         case 11:
             sim.configure(settings(dice.choice([50, 100]), scheduler=f"grace = {dice.choice([5, 30])}", rules=rules))
+
+
+def test_a_partition_is_booked_by_itself(cluster):
+    sim = cluster()
+    sim.join("big", cpus=16, partition="large")
+    sim.reserve("r", cpus=16, partition="large", start=100, end=200)
+    sim.reserve("beside", cpus=8, start=100, end=200)
+    sim.submit("plan", tasks=16, partition="large")
+    job = sim.submit(reservation="r", cpus=16)
+    sim.advance(100)
+    assert [(run.node, run.start) for run in job.runs] == [("big", 100)]
+
+
+def test_a_waiting_job_can_be_moved_into_a_reservation_and_out(cluster):
+    sim = cluster(guarantee=50)
+    sim.submit("other", cpus=4)
+    sim.submit("plan", cpus=4)
+    job = sim.submit("plan", cpus=4)
+    sim.reserve("r", cpus=4, start=100, end=200)
+    sim.do("update", job, reservation="r")
+    assert job.queue == "root.plan.reservation-1"
+    sim.advance(100)
+    sim.do("update", job, queue="other")
+    assert (job.queue, starts(job)) == ("root.other", [100])

@@ -6,6 +6,8 @@ from random import Random
 import pytest
 
 from treadle.model.errors import Forbidden, Invalid, Refused
+from treadle.model.events import NodeJoined
+from treadle.model.nodes import NodeSpec
 from treadle.model.units import parse_duration
 from treadle.sim.simulation import Simulation
 
@@ -55,6 +57,16 @@ def test_tasks_must_fit_on_real_nodes(cluster):
     with pytest.raises(Refused, match="the nodes could hold 0"):
         sim.reserve("b", cpus=9, start=300, end=400)
     assert sim.reserve("b", cpus=3, tasks=2, start=100, end=200).slots[0].nodes == {"n1": 1, "n2": 1}
+
+
+def test_it_books_nodes_that_its_jobs_can_use_and_spares_those_with_gpus(cluster):
+    sim = cluster(node={"cpus": 8, "gpus": 1})
+    sim.join("plain", cpus=8)
+    sim.apply(NodeJoined(0, NodeSpec(name="hadoop", total={"cpus": 8}, rpc_port=1, node_manager=True)))
+    for keys, node in (({}, "plain"), ({}, "n1"), ({"yarn": True}, "hadoop")):
+        assert sim.reserve("a", cpus=8, start=100, end=200, **keys).slots[0].nodes == {node: 1}
+    with pytest.raises(Refused, match="other than NodeManagers, which take --yarn, could hold 2"):
+        sim.reserve("b", cpus=8, tasks=3, start=300, end=400)
 
 
 def test_gangs_smaller_than_the_stage_are_spread_over_time(cluster):

@@ -37,6 +37,7 @@ booking_options: Final = several(
     click.option("--users", metavar="NAMES", multiple=True, help="Other users and @groups who may run jobs in it."),
     click.option("--queue", "-q", metavar="QUEUE", help="Default: the only reservable one."),
     click.option("--partition", metavar="NAME", help="The set of nodes to book."),
+    click.option("--yarn", is_flag=True, help="Book nodes that run YARN applications, NodeManagers too."),
     json_option,
 )
 

@@ -10,7 +10,7 @@ from treadle.model.views import Refusal
 
 
 class NotYet(SizeLimit):
-    """A limit of nothing, so that the claims which are made ahead of the start wait for it too."""
+    """A limit of nothing, so that neither grants nor ordinary preemption come before the start."""
 
     def __init__(self, state: State, leaf: QueueShare, booking: Booking) -> None:
         super().__init__(leaf, 0, "", leaf.queue.path, "reservation")

@@ -7,6 +7,7 @@ from msgspec import structs
 from treadle.core import endings, queue_tree
 from treadle.core.diary import Booking, enter
 from treadle.core.entities import Job
+from treadle.core.queues import Queue
 from treadle.core.seating import lifted
 from treadle.core.state import State
 from treadle.model.jobs import EXIT_KILLED, JobState
@@ -64,6 +65,7 @@ def follow(state: State, booking: Booking) -> None:
         queue_tree.attach(state, queue)
         queue_tree.configure_booked(state, queue, booking)
         queue_tree.retire_if_idle(state, queue)
+        _offer_claims(queue)
     pool = state.pools[record.partition]
     if plan is not None:
         queue_tree.mark_stale(plan)
@@ -76,6 +78,14 @@ def follow(state: State, booking: Booking) -> None:
         state.timers.set(booking, ended + rules.window)  # Until then it counts toward its user's average.
     else:
         _archive(state, booking)
+
+
+def _offer_claims(queue: Queue) -> None:
+    """The pass leaves out those that it has found waiting for the start."""
+    for job in queue.jobs.values():
+        for claim in (claim for ask in job.all_asks() for claim in ask.claims):
+            claim.announce(claim.shape.bit)
+            claim.ask.stake.pool.due[claim] = None
 
 
 def _take_slots(state: State, booking: Booking) -> float:

@@ -69,7 +69,10 @@ def _within_booking(leaf: QueueShare) -> Iterator[tuple[Ask, Claim | None]]:
 def _clear_for(state: State, booking: Booking, ask: Ask, claim: Claim | None) -> bool:
     rights = Rights(state, ask.stake, ask.shape.demand, [Ground.GUARANTEE])
     own = _OnItsNodes(state, ask, claim, rights, booking).run()
-    verdict = own if own is not None and not own.victims else _gentler(state, ask, claim, rights) or own
+    verdict = own
+    if own is None or own.victims:
+        only_borrowers = own is not None and all(rights[each.runs[0].stake.tier] for each in own.victims)
+        verdict = _elsewhere(state, ask, claim, rights, preempts=not only_borrowers) or own
     if verdict is None:
         return False
     for node in verdict.places if verdict is own else ():
@@ -94,15 +97,16 @@ def _giving_way_in(account: Account) -> list[Claim]:
     return [claim for claim in promised if _gives_way(claim) and account in claim.ask.stake.accounts]
 
 
-def _gentler(state: State, ask: Ask, claim: Claim | None, rights: Rights) -> Verdict | None:
-    """On free room elsewhere, or on borrowed room."""
+def _elsewhere(state: State, ask: Ask, claim: Claim | None, rights: Rights, preempts: bool) -> Verdict | None:
+    """On free room or, if it `preempts`, on borrowed room."""
     if ask.stake.pool.unplanned:
         replan(state, ask.stake.pool)
     ask.stake.pool.take_in_gains(state.now + state.scheduler.grace)
     nodes, verdict = find(state, ask), None
     if nodes and all(node.pool is ask.stake.pool for node in nodes):
         verdict = _OnTheseNodes(state, ask, claim, rights, nodes).run()
-    verdict = verdict or Trial(state, ask, claim, rights).run()
+    if verdict is None and preempts:
+        verdict = Trial(state, ask, claim, rights).run()
     return None if verdict and verdict.victims and state.scheduler.preemption_report_only else verdict
 
 

@@ -13,7 +13,7 @@ from treadle.core.diary import FIRM, Booking, enter, gone_by, plan_of, standing_
 from treadle.core.entities import Node
 from treadle.core.entitlements import stated
 from treadle.core.gates import SizeLimit
-from treadle.core.lanes import LANE, copies
+from treadle.core.lanes import GPU_SHIFT, LANE, copies
 from treadle.core.locality import where_of
 from treadle.core.placement import unsuitable
 from treadle.core.queues import Origin, Queue
@@ -54,7 +54,7 @@ def capacity(queue: Queue, partition: str) -> int:
 
 
 def is_usable(node: Node) -> bool:
-    return node.state is not NodeState.DOWN and not node.drained
+    return node.state is not NodeState.DOWN and not node.drained and not node.spec.condition.unfit
 
 
 class Planner:
@@ -71,7 +71,7 @@ class Planner:
         self.placed: list[Slot] = []
         self.obstacle = ""
         self.work = 0
-        self._where = where_of(state, JobSpec(), record.user)
+        self._where = where_of(state, JobSpec(), record.user)._replace(by_rpc=record.spec.yarn)
         self._stays: dict[Node, list[tuple[float, int]]] = {}
 
     @cached_property
@@ -231,10 +231,13 @@ class Planner:
                     delay = max(delay, math.ceil(excess / wanted), window / _STEPS_IN_A_WINDOW)
         return delay
 
-    def _nodes(self, first: tuple[str, ...]) -> Iterator[Node]:
+    def _nodes(self, size: int, first: tuple[str, ...]) -> Iterator[Node]:
+        """Those that it has had, and then in the order in which they joined; GPUs' nodes last, unless it needs them."""
         nodes = self.pool.nodes
         tried = {name: nodes[name] for name in (*first, *(self.old.seats if self.old else ())) if name in nodes}
-        for node in chain(tried.values(), (node for name, node in nodes.items() if name not in tried)):
+        kinds = (True,) if size >> GPU_SHIFT & LANE else (False, True)
+        others = (node for gpus in kinds for node in nodes.values() if bool(node.devices) == gpus)
+        for node in chain(tried.values(), (node for node in others if node.name not in tried)):
             if is_usable(node) and not unsuitable(node, self._where):
                 yield node
 
@@ -246,7 +249,7 @@ class Planner:
         found: dict[str, int] = {}
         full: list[tuple[Timeline, int, int]] = []  # With the node's room, and what one more task would make it hold.
         left, later, ever, kept_by_tasks = most, math.inf, 0, False
-        for node in self._nodes(first):
+        for node in self._nodes(size, first):
             self.work += 1
             if not (empty := copies(size, node.total, left)):
                 continue
@@ -276,7 +279,7 @@ class Planner:
         wanted = f"{gang} task{'s' * (gang != 1)} of {self._shown(size, judged)}"
         if ever < gang:
             self._note(
-                f"It needs {wanted} at once, and the nodes could hold {ever}. Book more tasks of a smaller size."
+                f"It needs {wanted} at once, and the nodes{self._which()} could hold {ever}. Book smaller tasks."
             )
             return math.inf, {}
         for booked, room, more in full:
@@ -285,6 +288,12 @@ class Planner:
         holders = "other reservations" + " and tasks that cannot be preempted by then" * kept_by_tasks
         self._note(f"From {format_moment(start)} it needs {wanted}; beside {holders}, the nodes hold {most - left}.")
         return later, {}
+
+    def _which(self) -> str:
+        reasons = {unsuitable(node, self._where) for node in self.pool.nodes.values()} - {None}
+        if "node_manager" in reasons:
+            return " other than NodeManagers, which take --yarn,"
+        return " that its jobs may use" if reasons else ""
 
     def reseat(self, slot: Slot, sure: bool) -> None:
         """Places a slot again at its own time. If it was `sure` of its nodes, it keeps those that are still there."""

@@ -13,6 +13,7 @@ from treadle.model.options import (
     SIZE_OPTIONS,
     canonical_options,
     duration_option,
+    flag_option,
     named_values,
     size_from_options,
     spec_from_options,
@@ -22,7 +23,7 @@ from treadle.model.reservations import MOST_OCCURRENCES, ReservationSpec, Stage,
 STAGE_OPTIONS: Final = (*SIZE_OPTIONS, "tasks", "gang_size", "duration")
 RESERVATION_OPTIONS: Final = (
     *STAGE_OPTIONS,
-    *("name", "queue", "partition", "start", "end", "zone", "stage", "order", "every", "times", "users"),
+    *("name", "queue", "partition", "start", "end", "zone", "stage", "order", "every", "times", "users", "yarn"),
 )
 ALIASES: Final = {
     **dict.fromkeys(("from", "arrival"), "start"),
@@ -44,6 +45,8 @@ def reservation_from_options(
     changes: dict[str, Any] = {name: getattr(names, name) for name in ("name", "queue", "partition") if name in given}
     if "order" in given:
         changes["order"] = _order(given["order"])
+    if "yarn" in given:
+        changes["yarn"] = flag_option("yarn", given["yarn"])
     if "users" in given:
         users = given["users"] if isinstance(given["users"], list | tuple) else [given["users"]]
         changes["users"] = tuple(name for each in users for name in str(each).replace(",", " ").split())

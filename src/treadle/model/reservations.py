@@ -49,6 +49,7 @@ class ReservationSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, for
     every: float | None = None
     times: int | None = None  # With `every`. Default: those of one year, up to MOST_OCCURRENCES.
     clock_shifts: dict[int, float] = {}  # By occurrence, from 0: seconds to add, where summer time has begun or ended.
+    yarn: bool = False  # For YARN applications, which do not run on the same nodes as other jobs.
     users: tuple[str, ...] = ()  # Users and @groups who may run jobs in it, beside its owner.
 
 

@@ -54,7 +54,7 @@ class ReservationCalls:
         return pb.GetNewReservationResponse(reservation_id=self._id(number))
 
     async def _submit(self, client: Client, request: pb.ReservationSubmissionRequest) -> Message:
-        spec = _spec(request.reservation_definition, ReservationSpec(queue=request.queue or None))
+        spec = _spec(request.reservation_definition, ReservationSpec(queue=request.queue or None, yarn=True))
         number = number_of(self._manager, request.reservation_id)
         await reservations.create(self._manager, client.who, spec, given_id=number)
         return pb.ReservationSubmissionResponse()
