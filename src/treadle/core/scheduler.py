@@ -4,6 +4,7 @@ from itertools import islice
 
 from treadle.core import bars, claims, earmarks, entitlements, preemption
 from treadle.core.demand import drop_claim, lift_claim
+from treadle.core.diary import awaits_start
 from treadle.core.entities import Claim
 from treadle.core.grants import grant
 from treadle.core.placement import find, suits, unbooked
@@ -87,7 +88,9 @@ def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
     if claim is None:
         return False
     pool.due.pop(claim, None)
-    if not claims.within_limits(state, claim):
+    if awaits_start(claim):
+        claim.offer = 0  # Until its reservation starts; see booked_queues.py.
+    elif not claims.within_limits(state, claim):
         pool.over_limit[claim] = None
     elif (nodes := find(state, claim.ask, claim)) is not None:
         lift_claim(claim)
