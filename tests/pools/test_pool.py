@@ -123,3 +123,22 @@ def test_a_pool_carries_on_through_a_restart_of_the_manager(way, site, monkeypat
         site.up(cpus=4)
         assert facts(pool, 1)["pid"] not in (first, os.getpid()) and alive(first)
     assert story(pool, 0) == ["waiting", "running", "cancelled"] and OnTreadle(site).ending(pool.id) == "succeeded"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", [OnTreadle, door_of])
+def test_a_worker_on_a_lost_node_is_replaced_on_another(way, site, monkeypatch):
+    site.start_manager()
+    site.start_agents("n1", "n2")
+    for name, value in way(site).env.items():
+        monkeypatch.setenv(name, value)
+    with Pool(SLEEP, **SMALL) as pool:
+        pool.wait_ready(PATIENCE)
+        job = site.cluster.job(pool.id)
+        (first,) = job.runs()
+        kill_9(site.agents[first.node].pid)
+        eventually(lambda: {node.state for node in site.cluster.nodes()} != {"up"})
+        site.cluster.remove_node(first.node)
+        assert "lost" in until(pool, lambda event: event.requeues == 1).reason
+        pool.wait_ready(PATIENCE)
+        assert {run.node for run in job.runs()} == {"n1", "n2"}
