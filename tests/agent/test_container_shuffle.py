@@ -160,7 +160,7 @@ def test_readers_that_stall_cost_little_and_hold_up_nobody(maps):
     (maps.output / "huge/file.out.index").write_bytes(struct.pack(">qqqq", 0, 1 << 32, 1 << 32, 0))
     maps.write("small", b"data")
     agent = psutil.Process(maps.site.agents["n1"].pid)
-    before = agent.memory_info().rss
+    before, files = agent.memory_info().rss, agent.num_fds()
     with ExitStack() as stalled:
         replies = [maps.ask(stalled.enter_context(maps.connect()), "huge") for _ in range(20)]
         assert {reply.length for reply in replies} == {(1 << 32) + 18}
@@ -170,6 +170,7 @@ def test_readers_that_stall_cost_little_and_hold_up_nobody(maps):
             stalled.enter_context(socket.create_connection(("127.0.0.1", maps.port))).sendall(b"G")
         eventually(lambda: maps.fetch("small")[0] == 429)
     eventually(lambda: maps.fetch("small")[0] == 200)
+    eventually(lambda: agent.num_fds() <= files, "the closing of every file and socket")
 
 
 def test_a_new_agent_serves_the_old_ones_output_also_with_no_manager(site):

@@ -10,14 +10,14 @@ import re
 import socket
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Final
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
-from treadle.agent.yarn import map_output
+from treadle.agent.yarn.map_output import MapOutput
 from treadle.agent.yarn.readiness import readable, writable
 from treadle.hadoop.shuffle import VERSION_HEADERS, read_fetch
 from treadle.model.errors import Forbidden, Invalid
@@ -28,7 +28,6 @@ MOST_HEAD_BYTES: Final = 16 * 1024
 _THREADS: Final = 8
 _KEEP_ALIVE: Final = 5
 _READER_PATIENCE: Final = 180.0  # As long as a reducer waits for a node.
-_SMALL_PART_BYTES: Final = 16 * 1024
 _CONTAINER: Final = re.compile(r"/container_(?:e\d+_)?(\d+_\d+)_\d+_\d+(/logs$)?", re.ASCII)
 
 
@@ -91,32 +90,34 @@ class Web:
         return _send(connection, reply)
 
     def _shuffle(self, connection: socket.socket, request: _Request) -> Iterator[bool]:
-        try:
-            fetch = read_fetch(request.target, request.headers, connection.getsockname()[1])
-            folder = self._folder_of(fetch.job)
-            reply_hash = fetch.countersign(map_output.shuffle_key(folder) if folder else None)
-            assert folder is not None
-            parts = [map_output.find_part(folder, attempt, fetch.reducer) for attempt in fetch.maps]
-        except (Invalid, Forbidden) as error:
-            yield from _send(connection, _text(request, 400 if isinstance(error, Invalid) else 401, str(error)))
-            return
-        except OSError as error:  # The reducer tells its master, which runs the map again.
-            yield from _send(connection, _text(request, 500, f"The map output cannot be read: {error.strerror}."))
-            return
-        size = sum(len(part.header) + part.size for part in parts)
-        unsent = _head(request, 200, size, {"ReplyHash": reply_hash})
-        for part in parts:
-            unsent += part.header
-            with map_output.open_data(folder, part.map_attempt) as (file, _):
-                if len(unsent) + part.size <= _SMALL_PART_BYTES:  # They share a packet.
-                    unsent += (data := os.pread(file, part.size, part.offset))
-                    if len(data) < part.size:
-                        raise OSError("The file has shrunk.")
-                else:
-                    yield from _send(connection, unsent)
-                    yield from _send_file(connection, file, part.offset, part.offset + part.size)
-                    unsent = b""
-        yield from _send(connection, unsent)
+        with ExitStack() as closer:
+            try:
+                fetch = read_fetch(request.target, request.headers, connection.getsockname()[1])
+                folder = self._folder_of(fetch.job)
+                output = closer.enter_context(closing(MapOutput(folder))) if folder else None
+                reply_hash = fetch.countersign(output.shuffle_key() if output else None)
+                assert output is not None
+                parts = output.find_parts(fetch.maps, fetch.reducer)
+            except (Invalid, Forbidden) as error:
+                yield from _send(connection, _text(request, 400 if isinstance(error, Invalid) else 401, str(error)))
+                return
+            except OSError as error:  # The reducer tells its master, which runs the map again.
+                yield from _send(connection, _text(request, 500, f"The map output cannot be read: {error.strerror}."))
+                return
+            unsent = [
+                _head(request, 200, sum(len(part.start) + part.size for part in parts), {"ReplyHash": reply_hash})
+            ]
+            for part in parts:
+                unsent.append(part.start)
+                if part.size:
+                    yield from _send(connection, b"".join(unsent))
+                    unsent.clear()
+                    file = output.open_data(part)
+                    try:
+                        yield from _send_file(connection, file, part.offset, part.offset + part.size)
+                    finally:
+                        os.close(file)
+            yield from _send(connection, b"".join(unsent))
 
 
 async def _read_request(connection: socket.socket) -> _Request | None:
