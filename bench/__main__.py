@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import commands, containment, core, live, pools, recovery, reservations, rpc, sharing, spark
+from bench import commands, containment, core, live, mapreduce, pools, recovery, reservations, rpc, sharing, spark
 
 ROOT = Path(__file__).parent.parent
 RUNS = 3
@@ -68,6 +68,12 @@ def row_crowd():
     yield result("why, slowest of ten", sharing.why_ms(rig), "ms")
 
 
+def row_mapreduce():
+    cases = [("pi, 2 maps", "s"), ("shuffle CPU, a small request", "us"), ("shuffle CPU, a gigabyte", "ms")]
+    for (case, unit), ours, hadoop in zip(cases, *mapreduce.ours_and_hadoops(), strict=True):
+        yield result(case, ours, unit, hadoop, "Hadoop")
+
+
 def row_spark():
     ours, hadoop = spark.ours_and_hadoops()
     yield result("two executors registered", ours, "s", hadoop, "Hadoop")
@@ -116,6 +122,7 @@ ROWS = {
     "preemption": lambda: [result(case, ms, "ms") for case, ms in sharing.preemption_ms().items()],
     "planner": lambda: [result(case, ms, "ms") for n in (500, 5000) for case, ms in reservations.planner_ms(n).items()],
     "spark": row_spark,
+    "mapreduce": row_mapreduce,
     "rpc": row_rpc,
     "pool": row_pool,
     "executor": row_executor,
