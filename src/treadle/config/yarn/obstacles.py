@@ -18,10 +18,10 @@ _OBSTACLES: Final = (
     ),
     (
         "yarn.nodemanager.aux-services",
-        (),
-        "Treadle's agents run no auxiliary services, such as the shuffle service of MapReduce or Spark.",
+        ("mapreduce_shuffle",),
+        "Of the auxiliary services, Treadle's agents have only MapReduce's shuffle, and not Spark's.",
     ),
-    ("yarn.nodemanager.aux-services.manifest.enabled", ("false",), "Treadle's agents run no auxiliary services."),
+    ("yarn.nodemanager.aux-services.manifest.enabled", ("false",), "Treadle's agents read no such manifest."),
     ("yarn.federation.enabled", ("false",), "Treadle manages one cluster, and has no federation."),
     ("yarn.nodemanager.runtime.linux.allowed-runtimes", ("default",), "Tasks run as plain processes, in no image."),
     (
