@@ -226,7 +226,7 @@ class Partition:
             key.append((share(self._measured(each for each in self.charges if each.job is job), leaf.scale),))
         if order is Order.SHORTEST:
             doublings = math.log2(job.time_limit or YEAR)
-            key.append((round(priority + doublings, 9),) if aging else (priority, job.submitted + 3600 * doublings))
+            key.append((round(priority + doublings, 9),) if aging else (priority, job.submitted + 86400 * doublings))
         else:
             key.append((round(priority, 9),))
         return [*key, (job.id, not want.grows, -want.priority, want.request_id, want.since)]

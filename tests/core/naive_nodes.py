@@ -154,9 +154,13 @@ def seats(facts, want, machine, own):
     return min(count, copies(want.size, spare), 1 if 0 < want.size[GPUS] < DEVICE else count)
 
 
+def _spreads(facts, want):
+    return facts.scheduler.spread if want.job.spec.spread is None else want.job.spec.spread
+
+
 def _by_preference(facts, want, own):
-    spec = want.job.spec
-    sign = -1 if (facts.scheduler.spread if spec.spread is None else spec.spread) else 1
+    """Groups of machines, each in order."""
+    spec, sign = want.job.spec, -1 if _spreads(facts, want) else 1
 
     def in_order(partition):
         def fit(machine):
@@ -166,18 +170,56 @@ def _by_preference(facts, want, own):
         return sorted(machines_in(facts, partition), key=fit)
 
     racks = preferred_racks(facts, want)
-    home = sorted(in_order(want.partition), key=lambda each: 0 if each.named(want.nodes) else 2 - each.named(racks))
+    home = in_order(want.partition)
+    preferred = [[each for each in home if each.named(names)] for names in (want.nodes, racks)]
     waited_for = {each.partition for each in facts.wants.values() if each.unclaimed}
     may_borrow = not (want.master or spec.no_preempt)
     idle = [name for name in lenders(facts, want.partition) if name not in waited_for and may_borrow]
     claimed = [facts.machines[name] for name in own.places] if own else []
-    return dict.fromkeys([*claimed, *home, *(machine for name in idle for machine in in_order(name))])
+    return [claimed, *preferred, home, *map(in_order, idle)]
+
+
+def _worth(facts, want, machine, room):
+    """To the common GPU tasks: what each kind could take, and seven times what it could reach."""
+    worth, own_kind = 0, (want.size, {key: set(values.split("|")) for key, values in want.job.spec.require.items()})
+    for size, require, weight in facts.gpu_mixes[machine.partition]:
+        parts = sum(free // min(size[GPUS], DEVICE) for free in room.devices) * min(size[GPUS], DEVICE) // size[GPUS]
+        tasks = min([parts, *(room.free[index] // size[index] for index in (CPUS, MEMORY) if size[index])])
+        reach = sum(free for free in room.devices if tasks and free >= min(size[GPUS], DEVICE))
+        if all(machine.attributes.get(key) in values for key, values in require):
+            taken = tasks * size[GPUS]
+            worth += weight * (taken + 7 * (taken if (size, dict(require)) == own_kind else reach))
+    return worth
+
+
+def _sparing_gpus(facts, want, machines):
+    """Of machines on which it fits, tightest first. No cluster here has more rooms than the core weighs."""
+    firsts = {}
+    for machine in machines:
+        room = machine.room().for_one
+        firsts.setdefault((room[GPUS], room[CPUS], room[MEMORY]), machine)
+
+    def loss(machine):
+        after = machine.room()
+        after.take(want.size)
+        return _worth(facts, want, machine, machine.room()) - _worth(facts, want, machine, after)
+
+    return min(firsts.values(), key=loss)
 
 
 def place(facts, want, own=None):
     """The node of each task of one grant, or None."""
-    found = []
-    for machine in [facts.machines[name] for name in pinned(want)] or _by_preference(facts, want, own):
+    found, groups = (
+        [],
+        [[facts.machines[name] for name in pinned(want)]] if want.grows else _by_preference(facts, want, own),
+    )
+    if want.members == 1 and not want.grows and not _spreads(facts, want):
+        fitting = next(
+            filter(None, ([each for each in group if seats(facts, want, each, own)] for group in groups)), []
+        )
+        if fitting and fitting[0].size[GPUS]:
+            return [_sparing_gpus(facts, want, fitting).name]
+    for machine in dict.fromkeys(machine for group in groups for machine in group):
         found += [machine.name] * seats(facts, want, machine, own)
         if len(found) >= want.members:
             return found[: want.members]

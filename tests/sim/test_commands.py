@@ -93,3 +93,26 @@ def test_apply_says_what_changed_and_show_and_check_see_the_running_cluster(trea
         assert "6 CPUs, 6G memory" in treadle("config", "check", example).stdout
     finally:
         treadle("down")
+
+
+def test_a_trace_tells_what_it_left_out_and_only_a_terminal_gets_a_bar(treadle, tmp_path):
+    (trace := tmp_path / "jobs.csv").write_text("at,tasks,duration\n0,2,10\nsoon,1,10\n")
+    done = treadle("simulate", trace, "--nodes", "1xcpus=1", "--json")
+    assert json.loads(done.stdout)["summary"]["makespan"] == 20
+    assert "1 because its at is wrong (first: line 3" in done.stderr and "\x1b" not in done.stderr
+
+
+def test_a_long_run_shows_a_progress_bar(tmp_path):
+    (endless := tmp_path / "long.toml").write_text("node = [{cpus = 1}]\njob = [{tasks = 1000000000, duration = 1}]")
+    ours, theirs = os.openpty()
+    command = [Path(sys.executable).with_name("treadle"), "simulate", endless]
+    with subprocess.Popen(command, stderr=theirs, env=os.environ | {"TERM": "xterm", "COLUMNS": "100"}) as process:
+        os.close(theirs)
+        try:
+            shown = b""
+            while b"jobs ended by" not in shown:
+                shown += os.read(ours, 1000)
+        finally:
+            process.kill()
+            os.close(ours)
+    assert b"0/1" in shown

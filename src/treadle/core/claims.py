@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Final
+from typing import Final, TypeAlias
 
 from treadle.core import bars
 from treadle.core.accounts import dominant_share, is_ahead
 from treadle.core.demand import add_claim, add_hold, drop_claim, remove_hold
 from treadle.core.diary import promised_ahead
-from treadle.core.entities import Ask, Claim, Node, Run
+from treadle.core.entities import Ask, Claim, Node
 from treadle.core.gates import SizeLimit
 from treadle.core.lanes import GPU_SHIFT, LANE, LANE_BITS, WHOLE, copies
 from treadle.core.placement import named_nodes, suits, unbooked
 from treadle.core.pool import Pool
+from treadle.core.seat_times import ending_runs
 from treadle.core.shapes import Form
 from treadle.core.space import Space
 from treadle.core.state import State
@@ -22,6 +23,9 @@ MOST_CLAIMS: Final = 256
 _SMALL_PARTITION: Final = 128
 _GRANTS_PER_CLAIM: Final = 32
 _QUIET_SECONDS: Final = 1.0
+_NODES_PLANNED_PER_GRANT: Final = 8
+_Seats: TypeAlias = tuple[float, int, Node, int]
+"""When room for so many tasks comes on a node, or else how much of it is missing; and the node's serial, for ties."""
 
 
 def nodes_to_compare(pool: Pool) -> int:
@@ -29,29 +33,26 @@ def nodes_to_compare(pool: Pool) -> int:
     return max(4, _SMALL_PARTITION**2 // max(len(pool.nodes), 1))
 
 
-def _ending(node: Node) -> list[Run]:
-    if not node.pool.timed_runs:
-        return []
-    ending = [run for run in node.runs.values() if run.ends_at < math.inf and run not in node.lasting]
-    return sorted(ending, key=lambda run: run.ends_at)
-
-
 def outlook(node: Node, size: int, count: int, now: float) -> tuple[float, float]:
     """When `count` tasks of this size fit, by declared limits; where that is never, the part that is missing now."""
-    if node.copies(size, count) == count:
+    if node.fits(size, count):
         return (now, 0.0)
-    if ending := _ending(node):
+    if ending := ending_runs(node):
         paper = node.sketch()
         for run in ending:
             paper.change(-run.held, run.gpus)
-            if paper.lanes.fits(size, paper.room) and paper.copies(size, count) == count:
+            if paper.fits(size, count):
                 return (max(run.ends_at, now), 0.0)
-    wanted, missing, part = size * count, node.lanes.minus(size * count, node.room), 0.0
+    return (math.inf, _missing_part(node, size * count))
+
+
+def _missing_part(node: Node, wanted: int) -> float:
+    missing, part = node.lanes.minus(wanted, node.room), 0.0
     while missing:
         part = max(part, (missing & LANE) / (wanted & LANE or 1))
         missing >>= LANE_BITS
         wanted >>= LANE_BITS
-    return (math.inf, part)
+    return part
 
 
 def replan(state: State, pool: Pool) -> None:
@@ -77,16 +78,19 @@ def replan(state: State, pool: Pool) -> None:
 
 def _share_out(node: Node) -> None:
     first, lanes = node.holds[0], node.lanes
-    wanted = sum(hold.claim.shape.size * hold.count for hold in node.holds)
+    wanted = sum([hold.claim.shape.size * hold.count for hold in node.holds])
     if first.claim.promised:
         node.window = 0.0  # Victims may leave at any moment.
         spare = _beside_promises(node)
     else:
         known = first.claim.start < math.inf
         node.window = first.claim.start if known else 0.0
+        if not node.room or (wanted == node.total and not node.devices):
+            node.spare = 0
+            return
         until = first.claim.start if known else first.outlook[0]
         paper = node.sketch()
-        for run in _ending(node) if until < math.inf else ():
+        for run in ending_runs(node) if until < math.inf else ():
             if run.ends_at <= until:
                 paper.change(-run.held, run.gpus)
         spare = paper.room if take_holds(paper, node) else None
@@ -154,9 +158,12 @@ def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:
         if state.next_run < pool.claims_paid_until:
             return False
     oldest = next(iter(pool.ordinary), None)
-    may_move = not rationed or state.next_run % _GRANTS_PER_CLAIM == 0
-    if oldest is not None and may_move and _move_closer(state, oldest, node):
-        return True
+    if oldest is not None and oldest.shape.form.where.pinned is None:
+        if oldest.ask.members > 1 and oldest.start < math.inf:
+            if _move_gang(state, pool, oldest):
+                return True
+        elif (not rationed or state.next_run % _GRANTS_PER_CLAIM == 0) and _move_closer(state, oldest, node):
+            return True
     if len(pool.ordinary) >= MOST_CLAIMS or pool.held_nodes >= len(pool.nodes):
         return False
     shapes = pool.shapes
@@ -215,12 +222,32 @@ def drop_if_stuck(state: State, node: Node) -> None:
 
 def _move_closer(state: State, claim: Claim, node: Node) -> bool:
     hold, form = claim.worst, claim.shape.form
-    if hold is None or form.where.pinned is not None or not _claimable(node, hold.node.pool, form, hold.count):
+    if hold is None or not _claimable(node, hold.node.pool, form, hold.count):
         return False
     if outlook(node, form.size, hold.count, state.now) >= max(hold.outlook, (state.now, 0.0)):
         return False
     remove_hold(hold)
     add_hold(claim, node, hold.count)
+    return True
+
+
+def _move_gang(state: State, pool: Pool, claim: Claim) -> bool:
+    """Tasks end before their limits, so other nodes come to be ready sooner. It moves only if its start gains."""
+    if not pool.regained or claim.start <= state.now or state.next_run < pool.gang_moves_from:
+        return False
+    pool.regained = False
+    if len(pool.nodes) > _SMALL_PARTITION:
+        pool.gang_moves_from = state.next_run + len(pool.nodes) // _NODES_PLANNED_PER_GRANT
+    seats = _timed_seats(state, pool, claim.shape.form, claim)
+    if (start := _start_among(seats, claim.ask.members)) >= claim.start:
+        return False
+    places = _last_by(seats, start, claim.ask.members)
+    for hold in list(claim.holds.values()):
+        if places.get(hold.node) != hold.count:
+            remove_hold(hold)
+    for place, count in places.items():
+        if place not in claim.holds:
+            add_hold(claim, place, count)
     return True
 
 
@@ -250,23 +277,61 @@ def _promising(pool: Pool, form: Form) -> Iterator[Iterable[Node]]:
 
 
 def _plan_gang(state: State, pool: Pool, form: Form) -> dict[Node, int] | None:
-    most = 1 if form.one_per_node else form.members
+    seats = _timed_seats(state, pool, form, None)
+    if (start := _start_among(seats, form.members)) < math.inf:
+        return _last_by(seats, start, form.members)
+    # Its start is unknown: it takes all the room that is sure to come, and then goes where least is missing.
+    places, most = _filled(sorted(seats), form.members), 1 if form.one_per_node else form.members
     seats = [
-        (outlook(node, form.size, count, state.now), node.serial, node)
+        (_missing_part(node, form.size * count), node.serial, node, 1)
         for node in pool.nodes.values()
         if _claimable(node, pool, form)
-        for count in range(1, seats_in_time(node, form.size, unbooked(node, form, most)) + 1)
+        for count in range(places.get(node, 0) + 1, seats_in_time(node, form.size, unbooked(node, form, most)) + 1)
     ]
-    if len(seats) < form.members:
+    if len(seats) < (missing := form.members - sum(places.values())):
         return None
-    seats.sort(key=lambda seat: seat[:2])
-    start = seats[form.members - 1][0]
-    if start[0] < math.inf:
-        # Of the room that is there by then, take what comes last, and leave what is free now to others.
-        seats = sorted((seat for seat in seats if seat[0] <= start), key=lambda seat: (-seat[0][0], seat[1]))
+    for node, count in _filled(sorted(seats), missing).items():
+        places[node] = places.get(node, 0) + count
+    return places
+
+
+def _timed_seats(state: State, pool: Pool, form: Form, own: Claim | None) -> list[_Seats]:
+    now, times = state.now, pool.seat_times.of(form.size, form.one_per_node)
+    return [
+        (at if at > now else now, node.serial, node, count)
+        for node in pool.nodes.values()
+        if (node.holds[0].claim is own if node.holds else suits(node, form))
+        for at, count in (
+            _at_most(times[node], unbooked(node, form, form.members, own)) if node.calendar is not None else times[node]
+        )
+    ]
+
+
+def _at_most(times: list[tuple[float, int]], most: int) -> Iterator[tuple[float, int]]:
+    for at, count in times:
+        if most > 0:
+            yield at, min(count, most)
+        most -= count
+
+
+def _start_among(seats: list[_Seats], members: int) -> float:
+    for at, _, _, count in sorted(seats):
+        if (members := members - count) <= 0:
+            return at
+    return math.inf
+
+
+def _last_by(seats: list[_Seats], start: float, members: int) -> dict[Node, int]:
+    """Of the room that is there by then, takes what comes last, and leaves what is free now to others."""
+    return _filled(sorted((-at, serial, node, count) for at, serial, node, count in seats if at <= start), members)
+
+
+def _filled(seats: Iterable[_Seats], members: int) -> dict[Node, int]:
     places: dict[Node, int] = {}
-    for _, _, node in seats[: form.members]:
-        places[node] = places.get(node, 0) + 1
+    for _, _, node, count in seats:
+        places[node] = places.get(node, 0) + min(count, members)
+        if (members := members - count) <= 0:
+            break
     return places
 
 

@@ -1,7 +1,7 @@
 """Nodes in sorted order, brought up to date only when the order is needed."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Generic, TypeAlias, TypeVar
 
 from treadle.core.entities import Node
@@ -69,8 +69,11 @@ class RoomIndex(NodeIndex[Rank]):
         if self._lacks.get(band, LANE) <= key[3]:
             self._lacks[band] = key[3] + 1
 
-    def tightest_first(self, size: int) -> Iterator[Node]:
-        """The nodes with enough GPUs, CPUs and memory. Those that are short of memory are skipped in runs."""
+    def tightest_first(self, size: int, weighed: Container[Node] = ()) -> Iterator[Node]:
+        """The nodes with enough GPUs, CPUs and memory. Those that are short of memory are skipped in runs.
+
+        Once the caller has put a node in `weighed`, so are the others with the very same room.
+        """
         nodes, keys = self.refresh(), self.keys
         gpus, cpus, memory = size >> GPU_SHIFT & LANE, size & LANE, size >> MEMORY_SHIFT & LANE
         position = bisect_left(keys, (gpus > 0, gpus, cpus, memory, 0))
@@ -83,7 +86,10 @@ class RoomIndex(NodeIndex[Rank]):
             if free_cpus >= cpus and free_memory >= memory:
                 searching, found_in = None, band
                 yield nodes[position]
-                position += 1
+                if weighed and nodes[position] in weighed:
+                    position = bisect_left(keys, (has_gpus, free_gpus, free_cpus, free_memory + 1, 0), position)
+                else:
+                    position += 1
                 continue
             if self._lacks.get(band, LANE) <= memory:
                 free_cpus = (band[2] + 1) * WHOLE

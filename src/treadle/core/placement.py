@@ -1,10 +1,10 @@
 """Which nodes an ask gets."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Final
 
 from treadle.core.entities import Ask, Claim, Node
-from treadle.core.lanes import GPU_SHIFT, LANE, WHOLE, copies
+from treadle.core.lanes import GPU_SHIFT, LANE, LANE_BITS, WHOLE, copies
 from treadle.core.locality import is_named, preferred_racks
 from treadle.core.node_index import looseness, loosest_first, tightness
 from treadle.core.pool import Pool
@@ -14,6 +14,8 @@ from treadle.model.nodes import NodeState
 
 _FEW_NODES: Final = 4
 _MOST_NAMED_NODES: Final = 64  # Beyond this, the index finds one sooner than looking at each would.
+ROOMS_WEIGHED: Final = 32
+_INDEXED_LANES: Final = (1 << GPU_SHIFT + LANE_BITS) - 1
 ANYWHERE: Final = Where()
 
 
@@ -98,7 +100,9 @@ def unbooked(node: Node, form: Form, most: int, claim: Claim | None = None) -> i
 
 def capacity(state: State, node: Node, form: Form, most: int, claim: Claim | None) -> int:
     """How many such tasks could start on the node now, up to `most`, without delaying another's claim."""
-    count = int(node.lanes.fits(form.size, node.room)) if most == 1 else node.copies(form.size, most)
+    if not node.lanes.fits(form.size, node.room):
+        return 0
+    count = 1 if most == 1 or (node.free == form.size and form.size) else node.copies(form.size, most)
     if node.calendar is not None and count:
         count = node.calendar.allows(node, form, count, claim)
     if not count or not node.holds:
@@ -107,6 +111,8 @@ def capacity(state: State, node: Node, form: Form, most: int, claim: Claim | Non
         return count if len(node.holds) == 1 else min(count, claim.holds[node].count)
     if state.now + form.duration + state.scheduler.grace <= node.window:
         return count
+    if not node.lanes.fits(form.size, node.spare):
+        return 0
     gpus = form.size >> GPU_SHIFT & LANE
     return copies(form.size, node.spare, 1 if 0 < gpus < WHOLE else count)
 
@@ -123,8 +129,40 @@ def find(state: State, ask: Ask, claim: Claim | None = None) -> list[Node] | Non
     for nodes in _choices(state, ask, pool, claim):
         for node in nodes:
             if capacity(state, node, form, 1, claim) and suits(node, form, claim):
+                if node.devices and node.pool.gpu_mix.common and not _spreads(state, ask):
+                    return [_sparing_gpus(state, ask, claim)]
                 return [node]
     return None
+
+
+def _spreads(state: State, ask: Ask) -> bool:
+    spread = ask.job.spec.spread
+    return state.scheduler.spread if spread is None else spread
+
+
+def _sparing_gpus(state: State, ask: Ask, claim: Claim | None) -> Node:
+    """For a task that must go to a node with GPUs: of the tightest fits, the one where later tasks lose least."""
+    form = ask.shape.form
+    kind, rooms = (form.size, form.where.require), set()
+    losses: dict[Node, int] = {}
+    for nodes in _choices(state, ask, ask.stake.pool, claim, losses):
+        for node in nodes:
+            room = node.room & _INDEXED_LANES
+            if room not in rooms and capacity(state, node, form, 1, claim) and suits(node, form, claim):
+                rooms.add(room)
+                losses[node] = node.pool.gpu_mix.loss(node, kind)
+                if len(losses) == ROOMS_WEIGHED or not losses[node]:
+                    break
+        if losses:
+            break
+    return min(losses, key=losses.__getitem__)
+
+
+def note_gpus(ask: Ask, node: Node) -> None:
+    """Of a grant. A gang counts once, or one job would outweigh all the others."""
+    form = ask.shape.form
+    if form.size >> GPU_SHIFT & LANE and ask.grows is None:
+        node.pool.gpu_mix.note((form.size, form.where.require))
 
 
 def _find_gang(state: State, ask: Ask, claim: Claim | None) -> list[Node] | None:
@@ -135,39 +173,42 @@ def _find_gang(state: State, ask: Ask, claim: Claim | None) -> list[Node] | None
     seen: set[Node] = set()
     for nodes in _choices(state, ask, pool, claim):
         for node in nodes:
-            if node not in seen and suits(node, form):
+            if node not in seen:
                 seen.add(node)
                 most = 1 if form.one_per_node else form.members - len(found)
-                found += [node] * capacity(state, node, form, most, claim)
-                if len(found) == form.members:
-                    return found
+                if (count := capacity(state, node, form, most, claim)) and suits(node, form):
+                    found += [node] * count
+                    if len(found) == form.members:
+                        return found
     return None
 
 
-def _choices(state: State, ask: Ask, pool: Pool, claim: Claim | None) -> Iterable[Iterable[Node]]:
+def _choices(
+    state: State, ask: Ask, pool: Pool, claim: Claim | None, weighed: Container[Node] = ()
+) -> Iterable[Iterable[Node]]:
     """Runs of nodes, each in order of preference. They may hold nodes that will not do."""
-    shape, spread = ask.shape, ask.job.spec.spread
-    if spread is None:
-        spread = state.scheduler.spread
+    shape, spread = ask.shape, _spreads(state, ask)
     if claim is not None:
         yield claim.holds
     if ask.nodes or ask.racks:
-        yield _in_order(pool, shape.size, frozenset(ask.nodes), spread)
-        yield _in_order(pool, shape.size, frozenset(preferred_racks(state, ask)), spread)
+        yield _in_order(pool, shape.size, frozenset(ask.nodes), spread, weighed)
+        yield _in_order(pool, shape.size, frozenset(preferred_racks(state, ask)), spread, weighed)
     if shape.form.members == 1 and len(pool.fresh) <= _FEW_NODES and not pool.loose & shape.bit:
         yield sorted(pool.fresh, key=looseness if spread else tightness) if len(pool.fresh) > 1 else pool.fresh
     else:
-        yield _in_order(pool, shape.size, shape.form.where.only, spread)
+        yield _in_order(pool, shape.size, shape.form.where.only, spread, weighed)
     for lender in pool.lenders:
         # What is borrowed may have to go at any time.
         if lender.lending and not (shape.form.master or shape.form.no_preempt):
-            yield _in_order(lender, shape.size, shape.form.where.only, spread)
+            yield _in_order(lender, shape.size, shape.form.where.only, spread, weighed)
 
 
-def _in_order(pool: Pool, size: int, names: frozenset[str] | None, spread: bool) -> Iterable[Node]:
+def _in_order(
+    pool: Pool, size: int, names: frozenset[str] | None, spread: bool, weighed: Container[Node]
+) -> Iterable[Node]:
     if names is not None and sum(len(pool.racks.get(name, "1")) for name in names) <= _MOST_NAMED_NODES:
         return sorted(named_nodes(pool, names), key=looseness if spread else tightness)
-    nodes = loosest_first(pool.by_looseness, size) if spread else pool.by_room.tightest_first(size)
+    nodes = loosest_first(pool.by_looseness, size) if spread else pool.by_room.tightest_first(size, weighed)
     return nodes if names is None else (node for node in nodes if is_named(node, names))
 
 

@@ -11,9 +11,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treadle.core.entities import Ask, Claim, Node
+from treadle.core.gpu_mix import GpuMix
 from treadle.core.lanes import Lanes
 from treadle.core.line import Line
 from treadle.core.node_index import NodeIndex, Rank, RoomIndex, looseness, next_end
+from treadle.core.seat_times import SeatTimes
 from treadle.core.shapes import Shape, Shapes
 from treadle.core.timers import Timed
 
@@ -58,8 +60,9 @@ class Pool(Timed):
         self.total = 0  # and of those that are neither down nor drained.
         self.free = 0  # On the open nodes.
         self.timed_runs = 0
+        self.gpu_mix = GpuMix()
         self.by_room = RoomIndex(self.nodes)
-        self.indexes: list[NodeIndex[Any]] = [self.by_room]
+        self.indexes: list[NodeIndex[Any] | SeatTimes] = [self.by_room]
         self.lenders: list[Pool] = []  # Partitions whose idle nodes this one may use,
         self.borrower: Pool | None = None  # and the other way round.
         self.lending = False
@@ -89,6 +92,8 @@ class Pool(Timed):
         self.over_limit: dict[Claim, None] = {}
         self.claims_paid_until = -(1 << 60)  # A run id; see `make_way`.
         self.overtaken_at = -math.inf  # When `make_way` was last called.
+        self.regained = False  # Some node has gained room since a gang's claim last looked for better ones,
+        self.gang_moves_from = 0  # and the run id from which one may look again.
         self.unclaimable = 0  # Shapes for which no node could be claimed.
         self.bar: Bar | None = None
         self.earmarks: dict[Account, Earmark] = {}
@@ -114,6 +119,12 @@ class Pool(Timed):
     @cached_property
     def by_next_end(self) -> NodeIndex[tuple[float, int]]:
         index = NodeIndex(self.nodes, next_end)
+        self.indexes.append(index)
+        return index
+
+    @cached_property
+    def seat_times(self) -> SeatTimes:
+        index = SeatTimes()
         self.indexes.append(index)
         return index
 
@@ -158,10 +169,13 @@ class Pool(Timed):
         shapes = self.shapes
         if not node.holds:
             return shapes.fitting(node.room)
+        if not node.room and not shapes.fitting(0):
+            return 0
         in_time = shapes.ending_within(node.window - horizon)
         return shapes.fitting(node.spare) | (in_time and in_time & shapes.fitting(node.room))
 
     def take_in_gains(self, horizon: float) -> None:
+        self.regained = True
         for node in self.gained:
             if node.pool is not self:
                 continue
@@ -185,10 +199,13 @@ class Pool(Timed):
             self.narrow(horizon)
 
     def narrow(self, horizon: float) -> None:
-        self.misses = possible = 0
+        self.misses = possible = fitting = 0
+        wanted, last = self.shapes.wanted, None
         for node in list(self.fresh):
-            fitting = self.fitting(node, horizon) & self.maybe
-            if fitting & self.shapes.wanted:
+            # The nodes that a gang has left, or holds, come in a row and are alike.
+            if (alike := (node.room, node.spare, node.window) if node.holds else node.room) != last:
+                fitting, last = self.fitting(node, horizon) & self.maybe, alike
+            if fitting & wanted:
                 possible |= fitting
             else:
                 self.loose |= fitting

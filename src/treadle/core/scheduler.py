@@ -1,17 +1,20 @@
 """The pass: again and again, the neediest ask that fits somewhere gets one grant."""
 
 from itertools import islice
+from typing import Final
 
 from treadle.core import bars, claims, earmarks, entitlements, preemption
 from treadle.core.demand import drop_claim, lift_claim
 from treadle.core.diary import awaits_start
 from treadle.core.entities import Claim
 from treadle.core.grants import grant
-from treadle.core.placement import find, suits, unbooked
+from treadle.core.placement import find, note_gpus, suits, unbooked
 from treadle.core.pool import Pool
 from treadle.core.seating import follow_memory_share
 from treadle.core.slots import seat_waiting_jobs
 from treadle.core.state import State
+
+_STEPS_ON_A_GPU_NODE: Final = 10  # Choosing among such nodes takes about as long as so many other decisions.
 
 
 def catch_up(state: State) -> None:
@@ -26,14 +29,14 @@ def run(state: State, steps: int) -> bool:
     catch_up(state)
     seat_waiting_jobs(state)
     pools, default, horizon = state.pool_order, state.default_pool, state.now + state.scheduler.grace
-    for _ in range(steps):
+    while steps > 0:
         for lender in default.lenders:
             if lender.lending == bool(lender.root.waiting):
                 lender.lending = not lender.lending
                 default.reconsider(default.shapes.all)
         for pool in pools:
             if pool.restless:
-                _step(state, pool, horizon)
+                steps -= _STEPS_ON_A_GPU_NODE if _step(state, pool, horizon) else 1
                 break
         else:
             return False
@@ -50,37 +53,41 @@ def schedule(state: State, steps: int) -> bool:
     return run(state, steps) or any(preemption.review(state, pool) for pool in state.pool_order)
 
 
-def _step(state: State, pool: Pool, horizon: float) -> None:
+def _step(state: State, pool: Pool, horizon: float) -> bool:
+    """True if it granted room on a node with GPUs."""
     if pool.unplanned:
         claims.replan(state, pool)
     if pool.gained:
         pool.take_in_gains(horizon)
     if pool.earmarks and earmarks.lift_used(pool):
-        return
+        return False
     if pool.claim_line.members and _serve_claim(state, pool, horizon):
-        return
+        return False
     wanted = pool.shapes.wanted
     mask = pool.maybe & wanted
     ask = pool.root.first(mask) if mask else None
     if ask is None:
         if pool.earmarks and earmarks.lift_hopeless(pool):
-            return
+            return False
         if pool.bar is None or not bars.lift_if_idle(state, pool, pool.bar):
             pool.settle(horizon)
-        return
+        return False
     nodes = find(state, ask)
     if nodes is None:
         pool.rule_out(ask.shape, horizon)
-        return
+        return False
     if entitlements.leave_out_used_up(pool):
-        return
+        return False
     if ask.job.queue.aging and earmarks.set_aside(pool, ask):
-        return
+        return False
     if (mask != wanted or pool.ordinary) and claims.make_way(state, pool, ask, nodes[0]):
-        return
+        return False
+    if on_gpus := bool(nodes[0].devices):
+        note_gpus(ask, nodes[0])
     grant(state, ask, nodes)
     if 0 < len(pool.fresh) <= 2 and not pool.unplanned:
         pool.narrow(horizon)
+    return on_gpus
 
 
 def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
@@ -94,6 +101,7 @@ def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
         pool.over_limit[claim] = None
     elif (nodes := find(state, claim.ask, claim)) is not None:
         lift_claim(claim)
+        note_gpus(claim.ask, nodes[0])
         grant(state, claim.ask, nodes)
     elif claim.ask.master and not all(suits(node, claim.shape.form, claim) for node in claim.holds):
         drop_claim(state, claim)  # The tasks of other masters need that room by now.

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from treadle.core import endings, jobs, queue_tree
 from treadle.core.demand import close_ask, settle_slot, stake_in
 from treadle.core.entities import Job, Run, Try
+from treadle.core.locality import where_of
 from treadle.core.masters import restore_ask
 from treadle.core.runs import count_state, holding, occupy, vacate
 from treadle.core.sizes import partition_of, task_size, with_default_memory
@@ -65,6 +66,8 @@ def _seat_run(state: State, job: Job, record: RunRecord) -> None:
     if run.task == MASTER_TASK:
         job.master_run = run
     occupy(state, run, new=False)
+    if run.gpus and not (job.spec.gang and run.task):
+        run.node.pool.gpu_mix.note((state.lanes.pack(run.size), where_of(state, job.spec, job.user).require))
 
 
 def _find_ask(state: State, job: Job, run: Run) -> None:

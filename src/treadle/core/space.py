@@ -50,20 +50,23 @@ class Space:
             for device in gpus:
                 self.devices[device] += each if size > 0 else -each
         if self.devices and (free := self.free >> GPU_SHIFT & LANE):
-            usable = self._usable()
+            usable = self.usable()
             largest = usable.count(0) * WHOLE or max(WHOLE - min(usable, default=WHOLE), 0)
             self.room -= max(free - largest, 0) << GPU_SHIFT
+
+    def fits(self, size: int, count: int) -> bool:
+        return self.lanes.fits(size, self.room) and (count == 1 or self.copies(size, count) == count)
 
     def copies(self, size: int, most: int) -> int:
         count = copies(size, self.free, most)
         if wanted := size >> GPU_SHIFT & LANE:
-            usable = self._usable()
+            usable = self.usable()
             if wanted >= WHOLE:
                 return min(count, usable.count(0) * WHOLE // wanted)
             return min(count, sum(max(WHOLE - used, 0) // wanted for used in usable))
         return count
 
-    def _usable(self) -> list[int]:
+    def usable(self) -> list[int]:
         """The use of each device within the total. One that is withheld reads as full."""
         usable = self.devices[: self._device_count()]
         if self.withheld:

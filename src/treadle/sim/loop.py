@@ -44,7 +44,8 @@ class Loop:
         self._agenda: list[tuple[float, Phase, int]] = []
         self._actions: dict[int, Callable[[], None]] = {}  # By ticket. An entry with no action was called off.
         self._tickets = count()
-        self._exit_tickets: dict[int, int] = {}  # By run.
+        self._exits: dict[float, tuple[int, dict[int, RunExited]]] = {}  # By time: the ticket, and each run's.
+        self._exit_times: dict[int, float] = {}  # By run.
         self._pass_due = True
         self._in_pass = False
 
@@ -71,9 +72,25 @@ class Loop:
 
     def plan_exit(self, run: int, exit_: RunExited | None) -> None:
         """Replaces the exit planned for that run. With none, or one at infinity, the run goes on."""
-        self.call_off(self._exit_tickets.pop(run, -1))
+        if (at := self._exit_times.pop(run, None)) is not None:
+            ticket, exits = self._exits[at]
+            del exits[run]
+            if not exits:
+                del self._exits[at]
+                self.call_off(ticket)
         if exit_ is not None and exit_.at < math.inf:
-            self._exit_tickets[run] = self.plan(exit_.at, Phase.EXIT, partial(self.apply, exit_))
+            at = self._exit_times[run] = exit_.at
+            if at not in self._exits:
+                self._exits[at] = (self.plan(at, Phase.EXIT, partial(self._exit_all, at)), {})
+            self._exits[at][1][run] = exit_
+
+    def _exit_all(self, at: float) -> None:
+        """As the manager would, it applies all that came together before it looks at the effects."""
+        for run, exit_ in self._exits.pop(at)[1].items():
+            del self._exit_times[run]
+            self.core.apply(exit_)
+        self._pass_due = True
+        self._take_effects()
 
     def step(self, until: float = math.inf) -> bool:
         """Does the next thing: one action, one tick, or one bounded pass. False if none is left before `until`."""
@@ -108,6 +125,7 @@ class Loop:
         effects = self.core.take_effects()
         self.react(effects)
         for run in effects.ended:
-            self.plan_exit(run.id, None)
+            if run.id in self._exit_times:
+                self.plan_exit(run.id, None)
         if self._check:
             invariants.check(self.core)

@@ -75,7 +75,7 @@ def _entries(text: str) -> Iterable[object]:
             return sls.node_entries(chain([first], rest))
         if rumen.is_topology(first):
             return rumen.node_entries(first)
-    elif table := find_table(lines := lines_of(text), alibaba.is_node_list):
+    elif table := alibaba.node_list(lines := lines_of(text)):
         return _rows(table, partial(alibaba.node_entry, table))
     elif table := find_table(lines, partial(keyed.is_header, keyed.keys_by_column(NODE))):
         return _rows(table, keyed.Keyed(table, NODE, "node").entry)

@@ -14,12 +14,17 @@ GPU_MODEL: Final = "gpu_model"
 
 
 def read(lines: list[str]) -> Trace | None:
-    table = find_table(lines, lambda columns: {"cpumilli", "memorymib", "numgpu"} <= columns)
-    if table is None:
+    if (table := _find(lines, "numgpu")) is None:
         return None
-    table.require_unique()
     trace = Trace("Alibaba's GPU list")
     return trace.read(table.rows, partial(_task, trace, table))
+
+
+def _find(lines: list[str], telling: str) -> Table | None:
+    if table := find_table(lines, lambda columns: {"cpumilli", "memorymib", telling} <= columns):
+        table.require_unique()
+        table.whole_numbers = True
+    return table
 
 
 def _size(table: Table, cells: Cells, gpus: float) -> Resources:
@@ -48,8 +53,8 @@ def _task(trace: Trace, table: Table, row: list[str]) -> None:
     trace.add(spec, created, table.amount(cells, "deletiontime", math.inf) - began, wait=began - created)
 
 
-def is_node_list(columns: set[str]) -> bool:
-    return {"sn", "cpumilli", "memorymib"} <= columns
+def node_list(lines: list[str]) -> Table | None:
+    return _find(lines, "sn")
 
 
 def node_entry(table: Table, cells: Cells) -> dict[str, object]:

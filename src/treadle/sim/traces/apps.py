@@ -8,7 +8,7 @@ from typing import Final
 from treadle.model.jobs import JobSpec
 from treadle.model.resources import CPUS, MEMORY
 from treadle.model.units import MIB
-from treadle.sim.traces.documents import Document, number, objects, text_of
+from treadle.sim.traces.documents import Document, moment, number, objects, text_of
 from treadle.sim.traces.trace import NEVER_RAN, NOT_ENDED, Skip, Trace
 
 _LARGEST_CONTAINER_MIB: Final = 8192  # By YARN's defaults.
@@ -28,7 +28,7 @@ def read(documents: Iterable[Document]) -> Trace:
 
 
 def _app(trace: Trace, app: Document) -> None:
-    submitted, ended = number(app, "startedTime") / 1000, number(app, "finishedTime", 0) / 1000
+    submitted, ended = moment(app, "startedTime"), number(app, "finishedTime", 0) / 1000
     if ended <= 0:
         raise Skip(NOT_ENDED)
     wait = max(number(app, "launchTime", 0) / 1000 - submitted, 0)

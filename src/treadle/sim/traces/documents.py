@@ -14,7 +14,7 @@ _LARGEST: Final = 1 << 63
 
 
 def is_json(text: str) -> bool:
-    return bool(re.match(r"\s*(?:\[\s*)?\{", text))
+    return bool(re.match(r"\s*(?:(?://|```).*\s*)?(?:\[\s*)?\{", text))
 
 
 def documents(text: str) -> Iterator[Document]:
@@ -51,6 +51,13 @@ def number(document: Document, key: str, default: float | None = None) -> float:
     raise Skip(
         f"it has no {key}" if value is None else f"its {key} is not a number", "" if value is None else repr(value)
     )
+
+
+def moment(document: Document, key: str) -> float:
+    """Seconds, from milliseconds since the epoch."""
+    if 1e9 <= (milliseconds := number(document, key)) < 1e10:
+        raise Skip(f"its {key} is in seconds, not milliseconds")
+    return milliseconds / 1000
 
 
 def text_of(document: Document, key: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from difflib import get_close_matches
 from functools import partial
 from typing import Any, Final
 
@@ -20,7 +21,8 @@ _VALUE_LISTS: Final = {"duration", "exit_code"}
 _PAIRS: Final = {"master", "resource", "resources", "require", "attributes"}
 _FLAG_KEYS: Final = {"gang", "no_preempt", "spread", "master"}
 _FLAGS: Final = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
-_REMARKS: Final = {"", "note", "notes", "comment", "comments", "description"}
+# A column of such a name is meant to count, so to pass it over would give a wrong result.
+_MATTERS: Final = re.compile("cpu|core|gpu|mem|time|durat|submit|arriv|start|task|limit|queue|prio", re.IGNORECASE)
 
 
 class Keyed:
@@ -30,13 +32,11 @@ class Keyed:
         table.require_unique()
         self.table, self._keys = table, keys_by_column(kind)
         names = list(self._keys.values())
-        known = self._keys.keys() | _REMARKS
-        if unknown := [each for each in table.headings if column_name(each) not in known]:
-            fix = did_you_mean(unknown[0], names) if len(unknown) == 1 else ""
-            raise Invalid(
-                f"A table of {noun}s has a scenario's {noun} keys as columns, and these are none: {listed(unknown)}."
-                + (fix or f" Rename or remove them. The keys are {listed(names, len(names))}.")
-            )
+        self.passed_over = [each for each in table.headings if column_name(each) not in {"", *self._keys}]
+        for heading in self.passed_over:
+            if get_close_matches(column_name(heading), self._keys, cutoff=0.8) or _MATTERS.search(heading):
+                fix = did_you_mean(heading, names) or f" The keys are {listed(names, len(names))}."
+                raise Invalid(f"The column '{heading}' is not one of a {noun}'s keys. Rename or remove it.{fix}")
         at = table.columns.index("at") if "at" in table.columns else 0
         self._dates = Dates(cells[at] for _, cells in table.rows if at < len(cells))
 
@@ -84,18 +84,21 @@ def read(lines: list[str]) -> Trace | None:
         return None
     trace = Trace("a table of jobs")
     trace.foreign = False
-    return trace.read(table.rows, partial(_job, trace, Keyed(table, JOB, "job")))
+    keyed = Keyed(table, JOB, "job")
+    if keyed.passed_over:
+        trace.notes.append(f"Columns that are no job keys, and were passed over: {listed(keyed.passed_over)}.")
+    if "duration" not in table.columns:
+        trace.notes.append("There is no column 'duration', so no task ends by itself.")
+    return trace.read(table.rows, partial(_job, trace, keyed))
 
 
 def _job(trace: Trace, keyed: Keyed, row: list[str]) -> None:
     cells = keyed.table.named(row)
-    first = next(iter(cells.values()))
-    if first.startswith("#") or first.lower().rstrip(":") in ("total", "grand total"):
-        raise Skip("it is a remark or a total")
-    if len(cells) == 1 and len(keyed.table.columns) > 2 and not _TEXTS.isdisjoint(cells):
-        raise Skip("it holds nothing but a text", first)
+    entry = keyed.entry(cells)
+    if not entry or (len(entry) == 1 and len(keyed.table.columns) > 2 and not _TEXTS.isdisjoint(entry)):
+        raise Skip("it holds nothing but a remark")
     reading = Reading(bare_seconds=True)
-    plans = JOB.try_read(keyed.entry(cells), f"job[{trace.rows}]", reading)
+    plans = JOB.try_read(entry, f"job[{trace.rows}]", reading)
     if plans is None:
         key, _, problem = reading.lines[0].partition(": ")
         column = key.partition(".")[2]

@@ -46,6 +46,8 @@ def read_workload(
     """`settings` and `nodes`, as `--nodes` takes them, stand in for the file's own. A scenario has no report."""
     machines, data = read_machines(nodes), read_data(path)
     trace = None
+    if not data and not path.lower().endswith(".toml"):
+        raise Invalid(f"{path} is empty. Export it again.")
     if not is_toml(data):
         with naming(path):
             text = as_text(data)
@@ -68,7 +70,7 @@ def read_workload(
 
 def _from_json(text: str) -> Trace | None:
     rest = documents(text)
-    first = next(rest)
+    first = next(rest, {})
     for reader in (sls, rumen, apps):
         if reader.is_trace(first):
             trace: Trace = reader.read(chain([first], rest))
@@ -81,7 +83,7 @@ def _from_json(text: str) -> Trace | None:
 
 
 def _from_lines(lines: list[str]) -> Trace | None:
-    if find_table(lines, alibaba.is_node_list):
+    if alibaba.node_list(lines):
         raise Invalid(_MACHINES)
     fix = "Write it as a CSV with a scenario's job keys as columns, such as at, gpus and duration."
     for is_header, reason in _NOT_REPLAYED:

@@ -6,7 +6,7 @@ from functools import partial
 from treadle.model.resources import CPUS, MEMORY
 from treadle.model.units import MIB
 from treadle.sim.traces.containers import CONTAINER_SIZE, NODE_SIZE, Containers, Hosts, Kind, mastered, plain_name
-from treadle.sim.traces.documents import Document, number, objects, text_of
+from treadle.sim.traces.documents import Document, moment, number, objects, text_of
 from treadle.sim.traces.trace import Trace
 
 
@@ -31,7 +31,7 @@ def _job(trace: Trace, hosts: Hosts, job: Document) -> None:
                 containers.add(kind, duration)
     asks = containers.asks()
     spec = mastered(asks, CONTAINER_SIZE, text_of(job, "jobID") or f"job{trace.rows}", text_of(job, "queue"))
-    trace.add(spec, number(job, "submitTime") / 1000, user=text_of(job, "user"), asks=asks)
+    trace.add(spec, moment(job, "submitTime"), user=text_of(job, "user"), asks=asks)
 
 
 def _duration(task: Document, hosts: Hosts) -> float | None:

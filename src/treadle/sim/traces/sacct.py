@@ -31,6 +31,7 @@ _SHAPES: Final = {
 }
 _UNFINISHED: Final = ("PENDING", "RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING")
 _PER_CPU_FLAG: Final = 1 << 31  # Some releases print it as part of the megabytes.
+_EPOCH_AS_DAYS: Final = 25569
 _MOST_TRIES: Final = 500
 _COUNT: Final = re.compile(r"(\d{1,15}(?:\.\d+)?)([KMGTP]?)([NC]?)\??", re.IGNORECASE)
 _SPAN: Final = re.compile(r"(?:(\d{1,6})-)?(?:(\d{1,6}):)?(\d{1,6}):(\d\d(?:\.\d+)?)(?: ?([AP])M)?", re.IGNORECASE)
@@ -159,9 +160,11 @@ class _Reader:
         return table.named(row)
 
     def _time(self, cells: Cells, column: str) -> float | None:
-        """A date, or seconds since the epoch as SLURM_TIME_FORMAT=%s gives."""
+        """A date; seconds since the epoch, as SLURM_TIME_FORMAT=%s gives; or a spreadsheet's count of days."""
         text = cells.get(column, "")
-        return float(text) if text.isdecimal() and len(text) in (9, 10) else self._dates.seconds(text)
+        if (seconds := self._dates.seconds(text)) is None and (seconds := self._table.number(text)) is not None:
+            return round((seconds - _EPOCH_AS_DAYS) * 86400) if _EPOCH_AS_DAYS < seconds < 100_000 else seconds
+        return seconds
 
     def _run_time(self, cells: Cells, began: float | None, ended: float | None) -> float | None:
         """Elapsed is right across a change of the clocks, and the difference of the dates is not."""
@@ -169,8 +172,13 @@ class _Reader:
         return ended - began if ran is None and began is not None and ended is not None else ran
 
     def _count(self, cells: Cells, *columns: str) -> float:
-        texts = (cells[column] for column in columns if column in cells)
-        return next(filter(None, (self._table.number(text) or _scaled(text) for text in texts)), 0)
+        for text in (cells[column] for column in columns if column in cells):
+            count = self._table.number(text)
+            if (count is None and not _COUNT.fullmatch(text)) or (count or 0) < 0:
+                raise Skip("its count of nodes or CPUs is not a number", repr(text))
+            if count := count or _scaled(text):
+                return count
+        return 0
 
     def _size(self, cells: Cells) -> tuple[int, Resources]:
         """The number of nodes, and an equal part of the job for each."""
@@ -180,7 +188,7 @@ class _Reader:
         tres = dict(re.findall(r"([\w/:.-]+)=([\w.]+)", listed))
         nodes = int(self._count(cells, "nnodes", "allocnodes") or _scaled(tres.get("node", ""))) or 1
         cpus = self._count(cells, "ncpus", "alloccpus") or _scaled(tres.get("cpu", "")) or self._count(cells, "reqcpus")
-        if cpus <= 0 or nodes < 0:
+        if cpus <= 0:
             raise Skip("its number of CPUs is unknown")
         memory = _scaled(tres.get("mem", ""), "M") or _requested_memory(cells.get("reqmem", ""), nodes, cpus)
         typed = sum(_scaled(count) for name, count in tres.items() if name.startswith("gres/gpu:"))

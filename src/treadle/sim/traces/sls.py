@@ -49,7 +49,8 @@ def _size(document: Document, prefix: str, default: Resources) -> Resources:
     size = dict(default)
     for key in document:
         name = key.removeprefix(prefix)
-        if key.startswith(prefix) and name not in _NOT_RESOURCES and (name in _NAMES or str(document[key]).isdecimal()):
+        stated = key.startswith(prefix) and name not in _NOT_RESOURCES and document[key] is not None
+        if stated and (name in _NAMES or str(document[key]).isdecimal()):
             name = _NAMES.get(name, name)
             size[name] = int(number(document, key)) * (MIB if name == MEMORY else 1)
     return size

@@ -17,7 +17,7 @@ _MOST_HEADER_LINES: Final = 2000
 _PARTIAL_RUNS: Final = (2, 3, 4)
 _CANCELLED: Final = 5
 _COMMENT: Final = re.compile(r'[\s,"]*[;#]')
-_NUMERIC: Final = re.compile(r"\s*[-\u2212]?\d[\d.,eE+ \u00a0\u202f']*")
+_NUMERIC: Final = re.compile(r"\s*[-\u2212(]?\d[-\d.,eE+) \u00a0\u202f']*")
 
 
 def read(lines: list[str]) -> Trace | None:

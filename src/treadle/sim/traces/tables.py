@@ -15,7 +15,9 @@ Cells: TypeAlias = dict[str, str]
 """A row's cells that are not empty, by column."""
 
 _SEPARATORS: Final = ",;\t|"
+_NOT_DATA: Final = re.compile(r"\s*(?:```|#\s|(?:grand )?totals?:?\s*$|$)", re.IGNORECASE)
 _GROUPING: Final = " \u00a0\u202f'\u2019"
+_NEGATIVE: Final = re.compile(r"\((.+)\)|(.+)-|\u2212(.+)")
 _NUMBER_WITH: Final = {
     mark: re.compile(rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{other}{_GROUPING}]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?")
     for mark, other in (".,", ",.")
@@ -46,8 +48,13 @@ class Table:
         self.headings = [heading.strip() for heading in headings]
         self.columns = [column_name(heading) for heading in headings]
         self.separator = separator
-        # By line number, without empty rows and repeats of the header.
-        self.rows = [(line, cells) for line, cells in rows if cells != headings and any(map(str.strip, cells))]
+        self.whole_numbers = False  # The format has no others, which can tell what a point means.
+        # By line number, without empty rows, remarks, totals and repeats of the header.
+        self.rows = [
+            (line, cells)
+            for line, cells in rows
+            if cells != headings and not _NOT_DATA.match(next(filter(str.strip, cells), ""))
+        ]
 
     def named(self, cells: list[str]) -> Cells:
         if any(map(str.strip, cells[len(self.columns) :])):
@@ -71,7 +78,6 @@ class Table:
     def number(self, text: str) -> float | None:
         if text.removeprefix("-").isdecimal() and len(text) < 19:
             return int(text)
-        text = text.replace("\u2212", "-")
         values = {_value(text, mark) for mark in self._decimal_marks}
         if len(values) > 1:
             line = next(line for line, cells in self.rows if text in map(str.strip, cells))
@@ -87,13 +93,16 @@ class Table:
         for _, cells in self.rows:
             for cell in cells:
                 if "." in cell or "," in cell:
-                    marks = [mark for mark in ".," if _value(cell.strip(), mark) is not None]
+                    kinds = int if self.whole_numbers else int | float
+                    marks = [mark for mark in ".," if isinstance(_value(cell.strip(), mark), kinds)]
                     if len(marks) == 1:
                         return marks[0]
         return "." if self.separator in ",| " else ".,"
 
 
 def _value(text: str, mark: str) -> float | None:
+    if negative := _NEGATIVE.fullmatch(text):
+        text = f"-{negative[negative.lastindex or 0]}"
     if not _NUMBER_WITH[mark].fullmatch(text):
         return None
     try:

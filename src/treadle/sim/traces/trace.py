@@ -55,6 +55,7 @@ class Trace:
         self.nodes: list[NodeSpec] = []
         self.nodes_from = ""  # Where they were found, for a note.
         self.foreign = True  # Its queues, hosts and partitions are another cluster's, and may not exist here.
+        self.notes: list[str] = []
         self.counted: Counter[str] = Counter()  # Notes that hold for some jobs.
         self._skipped: dict[str, Skipped] = {}
         self._tasks = 0
@@ -110,4 +111,4 @@ class Trace:
     def report(self, notes: list[str]) -> TraceReport:
         counted = [f"Jobs that {what}: {count:,}." for what, count in self.counted.items()]
         skipped = sorted(self._skipped.values(), key=lambda each: -each.count)
-        return TraceReport(self.format, self.rows, skipped, [*notes, *counted])
+        return TraceReport(self.format, self.rows, skipped, [*self.notes, *notes, *counted])

@@ -1,0 +1,306 @@
+"""Each format of trace, from small samples."""
+
+import gzip
+import json
+import re
+
+import pytest
+
+from treadle.config.load import load_settings
+from treadle.model.errors import Invalid
+from treadle.sim.player import Player
+from treadle.sim.report import report
+from treadle.sim.traces import files
+from treadle.sim.traces.read import read_workload
+
+GIB = 1 << 30
+SWF = """; Version: 2.2
+; MaxNodes: 2
+; MaxProcs: 4
+  1    0  0  100  3 -1 -1  3  200 -1 1  7  1 -1 -1 -1 -1 -1
+  2   10 90   50 -1 -1 -1  4   40 -1 0  8  1 -1 -1 -1 -1 -1
+  3   20  0   30  1 -1 -1  1   60 -1 1  8  1 -1 -1 -1 -1 -1
+  4   30 -1   -1 -1 -1 -1  2   60 -1 5  8  1 -1 -1 -1 -1 -1
+  5   40  0   10  1 -1 -1  1   60 -1 2  8  1 -1 -1 -1 -1 -1
+  6 1500  0    0  1 -1 -1  1   -1 -1 1 -1 -1 -1 -1 -1 -1 -1
+  7 1600  0
+"""
+SACCT = """JobID|JobName|User|Partition|Submit|Start|End|Elapsed|State|NNodes|NCPUS|ReqMem|AllocTRES|Timelimit
+1|a|ann|cpu|2024-03-01T10:00:00|2024-03-01T10:05:00|2024-03-01T11:05:00|01:00:00|COMPLETED|2|16|4Gn||02:00:00
+1.0|step|||2024-03-01T10:05:00|2024-03-01T10:05:00|2024-03-01T11:05:00|01:00:00|COMPLETED|1|8|||
+2_1|b|bob|gpu|2024-03-14T13:20:00|2024-03-14T13:20:00|2024-03-16T13:50:00|2-00:30:00|TIMEOUT|1|4||gres/gpu=2|2-00:00:00
+3|c|bob|gpu|2024-03-15T09:00:00|None|2024-03-15T09:10:00|00:00:00|CANCELLED by 5|1|4|8G||UNLIMITED
+4|d|bob|gpu|2024-03-15T09:00:00|2024-03-15T09:00:00|Unknown|05:00|RUNNING|1|4|8G||UNLIMITED
+"""
+ALIBABA = """name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,qos,creation_time,deletion_time,scheduled_time
+a,1500,2048,1,460,T4|V100,LS,1000,5000,1200
+b,8000,16384,2,1000,,LS,2000,3000,2000
+c,1000,1024,0,0,,BE,2500,2600,
+"""
+JOBS = """name,at,user,tasks,cpus,memory,duration,time_limit,gang,after
+etl,0,ann,2,0.5,1.5G,1250.5,2h,true,
+load,30,bob,2,1,1G,"10,20s",,false,etl
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, *nodes, config=None):
+        (path := tmp_path / "trace").write_bytes(content if isinstance(content, bytes) else content.encode())
+        (tmp_path / "treadle.toml").write_text(config or "")
+        return read_workload(str(path), config and load_settings(tmp_path / "treadle.toml"), nodes)
+
+    return read
+
+
+@pytest.fixture
+def replay(read):
+    def replay(*arguments, **named):
+        scenario, trace = read(*arguments, **named)
+        player = Player(scenario, check=True)
+        player.run()
+        return report(player, trace)
+
+    return replay
+
+
+def skipped(trace):
+    return {each.reason: each.count for each in trace.skipped}
+
+
+def lines_of(*documents):
+    return "\n".join(json.dumps(each, indent=1) for each in documents)
+
+
+def test_swf_jobs_are_gangs_on_the_machine_of_the_header(replay):
+    result = replay(SWF)
+    assert [(job.name, job.user, job.started, job.finished, len(job.runs)) for job in result.jobs] == [
+        ("1", "user7", 0, 100, 3),
+        ("2", "user8", 100, 150, 4),
+        ("3", "user8", 20, 50, 1),
+        ("6", "user", 1500, 1500, 1),
+    ]
+    assert sorted(run.node for run in result.jobs[1].runs) == ["n1", "n1", "n2", "n2"]
+    assert (result.trace.rows, result.summary.skipped, result.summary.longest_wait) == (7, 3, 90)
+    assert [(each.reason, each.first) for each in result.trace.skipped] == [
+        ("it never ran", "line 7"),
+        ("it is one part of a job that has a line of its own", "line 8"),
+        ("it has fewer than 18 fields", "line 10"),
+    ]
+
+
+def test_with_no_machines_there_are_enough_for_the_most_that_ran_at_once(read):
+    scenario, trace = read(SWF.split("4\n", 1)[1])
+    assert len(scenario.nodes) == 4 and "--nodes" in trace.notes[0]
+
+
+def test_swf_memory_is_per_processor_but_in_aleas_dialect_per_job(read):
+    row = "1 1356996147 0 5 2 1 1024 2 60 {} 1 62 1 1 -1 1 1 1"
+    [plain], [alea] = (read(text)[0].jobs for text in (row.format(1024), row.format(4 * GIB) + " {4,4} q_1d 1:ppn=2"))
+    assert (plain.at, plain.spec.size["memory"]) == (0, 1 << 20)
+    assert (alea.spec.size["memory"], alea.spec.queue) == (2 * GIB, "q_1d")
+
+
+def test_sacct(read):
+    scenario, trace = read(SACCT)
+    first, second = scenario.jobs
+    assert (first.at, first.by.user, first.spec.queue, first.work.durations) == (0, "ann", "cpu", (3600,))
+    assert (first.spec.tasks, first.spec.one_per_node, first.spec.size) == (2, True, {"cpus": 8, "memory": 4 * GIB})
+    assert (second.at, second.spec.size, second.spec.time_limit) == (1135200, {"cpus": 4, "gpus": 2}, 174600)
+    assert skipped(trace) == {
+        "it is a step, whose job has a row of its own": 1,
+        "it never ran": 1,
+        "it had not ended": 1,
+    }
+
+
+@pytest.mark.parametrize(("asked", "gib"), [("1Gc", 8), ("8G", 4), ("4096", 2), (f"{2**31 + 1024}Mn", 8)])
+def test_sacct_memory_is_for_a_node_a_cpu_or_the_job(read, asked, gib):
+    assert read(SACCT.replace("4Gn", asked))[0].jobs[0].spec.size["memory"] == gib * GIB
+
+
+def in_columns(text):
+    rows = [line.split("|") for line in text.splitlines()]
+    rows.insert(1, ["-" * 20] * len(rows[0]))
+    return "".join(" ".join(cell.rjust(20) for cell in row) + " \n" for row in rows)
+
+
+def without_header(text):
+    order = "JobID,JobID,,Partition,,,,,User,,Submit,Submit,Start,End,Elapsed,,State,NNodes,NCPUS,,ReqMem,,AllocTRES"
+    header, *rows = (line.split("|") for line in text.splitlines())
+    names = [*order.split(","), "Timelimit", "", "JobName"]
+    return "".join("|".join(row[header.index(name)] if name else "" for name in names) + "\n" for row in rows)
+
+
+def dated(pattern):
+    return lambda text: re.sub(r"(\d{4})-(\d\d)-(\d\d)T(\d\d:\d\d):00", pattern, text)
+
+
+def swf_in_cells(separator):
+    return lambda text: re.sub(" +", separator, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "save"),
+    [
+        *((text, lambda text: gzip.compress(text.encode())) for text in (SWF, SACCT, ALIBABA, JOBS)),
+        *((text, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n")) for text in (SWF, SACCT, ALIBABA, JOBS)),
+        *((text, lambda text: "Exported jobs, March\n\n" + text) for text in (SWF, SACCT, ALIBABA, JOBS)),
+        *((SWF, swf_in_cells(separator)) for separator in ",;\t"),
+        (SWF, lambda text: swf_in_cells(",")(text).replace("1500", '"1,500"').replace("-1", "(1)")),
+        (SACCT, in_columns),
+        (SACCT, without_header),
+        (SACCT, lambda text: text.replace("\n", "|\n")),
+        (SACCT, lambda text: text.replace("|a|", '|"a|b|c|')),
+        (SACCT, lambda text: text.replace("|", ";").replace("JobID", "JOBID")),
+        (SACCT, dated(r"\2/\3/\1 \4")),
+        (SACCT, dated(r"\3/\2/\1 \4")),
+        (SACCT, dated(r"\3.\2.\1 \4")),
+        (SACCT, dated(r"\3-Mar-24 \4")),
+        (ALIBABA, lambda text: re.sub(r"(\d)(\d{3})\b", r"\1.\2", text.replace(",", ";")) + "Total;10.500;19.456\n"),
+        (JOBS, lambda text: text.replace(",", "\t").replace("0.5", "0,5").replace("\t20s", ";20")),
+        (JOBS, lambda text: text.replace("time_limit", "Time Limit").replace("true", "TRUE")),
+        (JOBS, lambda text: text.replace("after", "after,Remarks") + ",,,,,,,,,,\n"),
+    ],
+    ids=lambda _: "",
+)
+def test_a_trace_reads_the_same_however_it_was_saved(read, text, save):
+    (clean, clean_trace), (saved, saved_trace) = read(text), read(save(text))
+    assert (saved, skipped(saved_trace)) == (clean, skipped(clean_trace))
+
+
+def test_alibaba_with_its_nodes(replay, tmp_path):
+    (nodes := tmp_path / "nodes").write_text(
+        "sn,cpu_milli,memory_mib,gpu,model\np,9000,20000,2,P100\nt,2000,4096,1,T4\nplain,4000,4096,0,\n"
+    )
+    result = replay(ALIBABA, str(nodes))
+    assert [(job.runs[0].node, job.started, job.finished) for job in result.jobs] == [
+        ("t", 1000, 4800),
+        ("p", 2000, 3000),
+    ]
+    assert result.summary.skipped == 1
+
+
+def test_gpu_models_are_waived_on_nodes_that_name_none(replay):
+    result = replay(ALIBABA, "1xcpus=16,gpus=4")
+    assert result.summary.finished == 2 and "GPU models" in result.trace.notes[0]
+
+
+def test_a_table_of_jobs_means_what_the_scenario_does(read):
+    scenario = """job = [
+        {name="etl", user="ann", tasks=2, cpus=0.5, memory="1.5G", duration=1250.5, time_limit="2h", gang=true},
+        {name="load", at=30, user="bob", tasks=2, cpus=1, memory="1G", duration=[10, 20], after="etl"},
+    ]"""
+    table, trace = read(JOBS + "bad,soon,bob,1\nworse,1,bob,0\n")
+    assert table.jobs == read(scenario)[0].jobs
+    assert skipped(trace) == {"its at is wrong": 1, "one of its values is wrong": 1}
+
+
+def test_sls_reduces_follow_maps_under_a_master(replay):
+    tasks = [
+        {"container.host": "/east/b", "container.start.ms": 1000, "container.end.ms": 21000},
+        {"container.duration.ms": "5000", "count": 2, "container.type": "reduce", "container.memory-mb": 8192},
+        {"container.host": "/west/a", "duration.ms": 1000, "container.priority": 30, "container.request.delay": 2000},
+    ]
+    job = {"job.start.ms": 3000, "job.id": "j", "job.queue.name": "prod.etl", "job.tasks": tasks}
+    result = replay(lines_of(job, {"job.start.ms": 0, "job.tasks": []}))
+    [replayed] = result.jobs
+    assert [(run.start, run.end) for run in replayed.runs] == [(3, 28), (3, 23), (5, 6), (23, 28), (23, 28)]
+    assert ([run.node for run in replayed.runs[1:3]], replayed.queue) == (["b", "a"], "root.prod.etl")
+    assert skipped(result.trace) == {"it has no task that ran": 1}
+
+
+def test_sls_counts_jobs_and_nodes(read):
+    job = {"job.start.ms": 0, "job.count": 3, "am.vcores": 2, "job.tasks": [{"container.duration.ms": 1}]}
+    scenario, _ = read(lines_of({"num.nodes": 4, "num.racks": 2}, job))
+    assert [node.spec.rack for node in scenario.nodes] == ["rack0", "rack1"] * 2
+    assert [job.spec.master.size["cpus"] for job in scenario.jobs] == [2] * 3
+
+
+def test_rumen_takes_the_attempt_that_succeeded(replay, tmp_path):
+    def task(*attempts):
+        return {
+            "attempts": [
+                {"hostName": "/r\\.1/h\\.x", "startTime": 1, "finishTime": 1 + 1000 * seconds, "result": result}
+                for seconds, result in attempts
+            ]
+        }
+
+    maps, reduces = [task((10, "SUCCESS"), (3, "KILLED")), task()], [task((1, "FAILED"), (4, "FAILED"))]
+    trace = lines_of({"jobID": "j", "submitTime": 1371222054499, "mapTasks": maps, "reduceTasks": reduces})
+    runs = replay(trace).jobs[0].runs
+    assert [(run.node, run.start, run.end) for run in runs] == [("h.x", 0, 14), ("h.x", 0, 10), ("h.x", 10, 14)]
+    topology = {"name": "<root>", "children": [{"name": "r", "children": [{"name": "n\\.y", "children": []}]}]}
+    (nodes := tmp_path / "nodes").write_text(lines_of(topology))
+    assert replay(trace, str(nodes)).jobs[0].runs[0].node == "n.y"
+
+
+def test_an_application_holds_its_mean_use(read):
+    at = 1479202371000
+    ended = {"id": "a", "startedTime": at, "launchTime": at + 5000, "finishedTime": at + 105_000}
+    apps = [ended | {"memorySeconds": 614_400, "vcoreSeconds": 300}, ended | {"finishedTime": 0}]
+    scenario, trace = read(lines_of({"apps": {"app": apps}}))
+    [job] = scenario.jobs
+    assert (job.spec.tasks, job.spec.size, job.work.durations) == (3, {"cpus": 1, "memory": 2 * GIB}, (100,))
+    assert skipped(trace) == {"it had not ended": 1}
+
+
+@pytest.mark.parametrize(
+    ("queues", "expected"),
+    [(["gpu", "default"], ["root.default", "root.gpu"]), (["batch"], ["root.batch"] * 2)],
+)
+def test_a_logs_queue_that_the_configuration_lacks_is_not_named(replay, queues, expected):
+    result = replay(SACCT, config="".join(f'[[queue]]\nname = "{name}"\n' for name in queues))
+    assert [(job.queue, job.state) for job in result.jobs] == [(queue, "succeeded") for queue in expected]
+    assert any("(cpu" in note for note in result.trace.notes)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '[[node]]\nname = "big"\ncpus = 4\nmemory = "10G"\nrack = "r"',
+        "Name;CPUs;Memory;Rack\nbig;4;10G;r\n",
+        '{"rack": "r", "nodes": [{"node": "big", "vcores": 4}]}',
+    ],
+)
+def test_nodes_come_from_files_and_stand_in_for_a_scenarios_own(read, tmp_path, content):
+    (nodes := tmp_path / "nodes").write_text(content)
+    scenario, trace = read("node = [{cpus = 1}]", str(nodes), "2xcpus=8")
+    first, *others = (node.spec for node in scenario.nodes)
+    assert (first.name, first.rack, first.total) == ("big", "r", {"cpus": 4, "memory": 10 * GIB})
+    assert len(others) == 2 and trace is None
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        ("Dear reader,\nthis is a letter.", "no format that Treadle replays"),
+        (SWF.encode("utf-16"), "not UTF-8"),
+        (gzip.compress(SWF.encode())[:-20], "cut short"),
+        ('{"job.start.ms": 0}\n{"job.start.ms": ', "line 2: this is not valid JSON"),
+        ('{"a":' * 100_000, "nests too deeply"),
+        ('{"apps": null}', "no job that can be replayed"),
+        ('{"rack": "r", "nodes": []}', "--nodes"),
+        ('{"workloads": []}', "generator"),
+        ('{"job.start.ms": 0, "job.tasks": [{"count": 2000000000, "duration.ms": 1}]}', "at most"),
+        ("job0\t49\t49\t740773\t2339561\t627471\n", "SWIM"),
+        ("JobID|Elapsed|AllocCPUS\n1|00:01|1\n", "lacks the column Submit"),
+        (dated(r"\2/05/\1 \4")(SACCT), "day or month may come first"),
+        ("at;duration\n1.250;3\n", "line 2: '1.250' may have a decimal mark or a thousands separator"),
+        ("at,cpus,durtion\n1,2,3\n", "Did you mean 'duration'"),
+        ("at,duration,num_gpus\n1,2,3\n", "Did you mean 'gpus'"),
+        ("at,duration,At\n1,2,3\n", "Two columns"),
+        ("at,duration\nx,1\n", "1 because its at is wrong"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_what_cannot_be_replayed_is_refused_with_the_cause(read, content, cause):
+    with pytest.raises(Invalid, match=re.escape(cause)):
+        read(content)
+
+
+def test_the_limit_of_size_holds_for_what_is_unpacked(read, monkeypatch):
+    monkeypatch.setattr(files, "MOST_BYTES", 10_000)
+    with pytest.raises(Invalid, match="more than the limit"):
+        read(gzip.compress(SWF.encode() * 100))
