@@ -6,7 +6,20 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench import commands, containment, core, live, mapreduce, pools, recovery, reservations, rpc, sharing, spark
+from bench import (
+    commands,
+    containment,
+    core,
+    live,
+    mapreduce,
+    pools,
+    recovery,
+    reservations,
+    rpc,
+    sharing,
+    spark,
+    traces,
+)
 
 ROOT = Path(__file__).parent.parent
 RUNS = 3
@@ -108,6 +121,21 @@ def row_restart():
     yield result("the same, in CPU time", cpu, "s")
 
 
+def row_kth():
+    seconds = {}
+    for order in ("fifo", "shortest"):
+        summary, seconds[order] = traces.replay(traces.KTH, order)
+        yield result(f"{order}, slowdown", summary["mean_bounded_slowdown"], "", traces.EASY_SLOWDOWN, "EASY")
+        yield result(f"{order}, longest wait", summary["longest_wait"], "s", traces.EASY_LONGEST_WAIT, "EASY")
+        yield result(f"{order}, replay", seconds[order], "s")
+    yield result("ten times the jobs", traces.replay_kth_repeated(10)[1], "s", 10 * seconds["fifo"], "ten replays")
+
+
+def row_gpu_packing():
+    for name, published in [("default", 95.39), ("gpuspec33", 94.55)]:
+        yield result(name, traces.mean_packed_percent(name), "% of GPUs", published, "FGD", higher_is_better=True)
+
+
 ROWS = {
     "core": row_core,
     "array": row_array,
@@ -121,6 +149,8 @@ ROWS = {
     "crowd": row_crowd,
     "preemption": lambda: [result(case, ms, "ms") for case, ms in sharing.preemption_ms().items()],
     "planner": lambda: [result(case, ms, "ms") for n in (500, 5000) for case, ms in reservations.planner_ms(n).items()],
+    "kth": row_kth,
+    "gpu-packing": row_gpu_packing,
     "spark": row_spark,
     "mapreduce": row_mapreduce,
     "rpc": row_rpc,

@@ -1,7 +1,8 @@
 """A cluster at one instant, as plain values for the naive scheduler.
 
 Jobs, runs and nodes come from the ledger. Only what no record holds is copied from the core: the claims, which queues
-exist, who was served when or has a slot by arrival, and the asks, whose counts `rig.py` holds against the records.
+exist, which GPU tasks are common, who was served when or has a slot by arrival, and the asks, whose counts
+`rig.py` holds against the records.
 """
 
 import math
@@ -187,6 +188,10 @@ class Facts:
                     user = ask.job.user if account is ask.stake.user else None
                     self.earmarks[pool.name, ask.job.queue.path, user] = self.wants[ask]
                     self.earmarked |= {want for other, want in self.wants.items() if other.shape is ask.shape}
+        self.gpu_mixes = {
+            name: [(amount(size), require, weight) for (size, require), weight in pool.gpu_mix.common.items()]
+            for name, pool in core.pools.items()
+        }
         self.seated = {job.id for job in core.jobs.values() if job.seated}
         self.task_sizes = {job.id: amount(job.task_size) for job in core.jobs.values() if job.spec.master}
         self.queues = {path: q.settings if q.origin is Origin.DRAINING else None for path, q in core.queues.items()}

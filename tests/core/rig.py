@@ -116,7 +116,8 @@ class Rig:
         assert all(ask.count == ask.wanted * (not record.held) for ask in job.asks.values() if ask.grows is None)
         growing = {run.id for ask in job.asks.values() if ask.count for run in ask.grows or ()}
         assert growing >= {run.id for run in runs if run.id in self.waking and record.ending is None}
-        assert bool(growing) or not record.resuming or record.ending is not None
+        all_stopping = runs and all(run.state is RunState.STOPPING for run in runs)  # A preempted gang.
+        assert bool(growing) or not record.resuming or record.ending is not None or all_stopping
 
     def reason(self, job):
         return views.job_info(self.core, job).waiting_on

@@ -20,7 +20,7 @@ Scale: TypeAlias = list[tuple[int, float]]
 
 NEVER_SERVED: Final = -(1 << 50)
 _RANK_STEP: Final = 1e12  # More than any priority among siblings.
-_SHORTEST_AGING: Final = 3600.0
+_SHORTEST_AGING: Final = 86400.0
 _YEAR: Final = 365 * 86400.0
 
 
