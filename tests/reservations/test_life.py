@@ -155,6 +155,18 @@ def test_when_the_cluster_shrinks_the_newest_go_first_and_can_come_back(cluster)
     assert sim.reservation("new").state == "active" and starts(job) == [1000]
 
 
+def test_one_that_loses_its_node_goes_on_where_room_clears_within_a_grace(cluster):
+    sim = cluster(nodes=3)
+    sim.reserve("r", cpus=8, start=0, end=1000)
+    job = sim.submit(reservation="r", cpus=8, retries=1)
+    sim.submit("other", tasks=16)
+    sim.advance(100)
+    sim.do("lose", node="n1")
+    sim.advance(30)
+    assert [(slot.start, slot.end) for slot in sim.reservation("r").slots] == [(0, 100), (130, 1000)]
+    assert starts(job) == [0, 130]
+
+
 def test_settings_that_would_break_a_reservation_are_refused(cluster):
     sim = cluster()
     sim.reserve("r", cpus=4, start=100, end=200)

@@ -38,12 +38,12 @@ def site(tmp_path):
 def test_the_commands_and_a_restart(site):
     site.env["TZ"] = "Asia/Tokyo"
     when = ("--from", "2099-01-02 9:00", "--to", "17:00")
-    made = site.treadle("reservation", "create", "--name", "demo", "--cpus", 2, *when)
+    made = site.treadle("reservation", "create", "--name", "draft", "--cpus", 2, *when)
     assert made.stdout == "1\n" and "from Fri 2099-01-02 09:00 +09:00 to Fri 2099-01-02 17:00 +09:00" in made.stderr
     refusal = site.treadle("reservation", "create", *when, status=1).stderr
     assert "would fit is from Fri 2099-01-02 17:00 +09:00 to Sat 2099-01-03 01:00 +09:00" in refusal
-    job = site.submit("--reservation", "demo", "--", "true")
-    site.treadle("reservation", "update", "demo", "--from", "2099-01-02 10:00")
+    job = site.submit("--reservation", "draft", "--", "true")
+    assert site.json("reservation", "update", 1, "--from", "10:00", "--name", "demo")["name"] == "demo"
     before = site.cluster.reservations()
     kill_9(site.manager.pid)
     site.start_manager()

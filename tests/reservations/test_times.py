@@ -71,6 +71,13 @@ def test_the_end_follows_the_start_and_takes_its_zone(start, end, hours):
     assert spec.deadline - spec.arrival == hours * 3600
 
 
+@pytest.mark.parametrize(("start", "meant"), [("10:00", "Fri 2027-01-08 10:00"), ("thu 8am", "Thu 2027-01-07 08:00")])
+def test_a_new_start_moves_the_window_and_a_time_of_day_keeps_its_day(start, meant):
+    booked = reservation_from_options({"from": "Friday 9:00", "to": "17:00", "zone": BERLIN}, NOW)
+    moved = reservation_from_options({"from": start, "zone": BERLIN}, NOW, booked)
+    assert (format_local(moved.arrival, BERLIN), moved.deadline - moved.arrival) == (f"{meant} +01:00", 8 * 3600)
+
+
 def test_a_daily_reservation_keeps_its_time_across_summer_time():
     options = {"start": "2027-03-27 9:00", "duration": "1h", "every": "day", "times": 3, "zone": "Europe/Berlin"}
     assert reservation_from_options(options, NOW).clock_shifts == {1: -3600, 2: -3600}

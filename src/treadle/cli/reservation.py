@@ -78,14 +78,14 @@ def create(as_json: bool, **values: Any) -> None:
 
 
 @reservation.command()
-@click.argument("name", metavar="RESERVATION")
+@click.argument("which", metavar="RESERVATION")
 @booking_options
-def update(name: str, as_json: bool, **values: Any) -> None:
+def update(which: str, as_json: bool, **values: Any) -> None:
     """Change it. What is not given stays; if the change does not fit, all stays."""
     if not (options := given(values)).keys() - {"zone"}:
         raise click.UsageError("Say what to change, as in: treadle reservation update RESERVATION --to 18:00")
     with _in_zone(options) as zone:
-        info = connected().update_reservation(name, **options)
+        info = connected().update_reservation(which, **options)
     say(f"Reservation {info.id} now holds {_summary(info, zone)}")
     if as_json:
         print_json(info)

@@ -311,6 +311,9 @@ class Planner:
             later, nodes = self.seats(size, slot.tasks, slot.tasks, start, slot.end - start, tuple(slot.nodes))
             if start < later <= self.state.now + self.state.scheduler.grace < slot.end:
                 start = self.state.now + self.state.scheduler.grace  # It moves to other nodes as soon as they clear.
+                if slot.start < self.state.now:
+                    self.keep(structs.replace(slot, end=self.state.now))
+                slot = structs.replace(slot, start=start)
                 later, nodes = self.seats(size, slot.tasks, slot.tasks, start, slot.end - start, tuple(slot.nodes))
             if later != start:
                 raise NoRoom(self.obstacle)

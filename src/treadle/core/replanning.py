@@ -125,8 +125,9 @@ def _seated(state: State, booking: Booking) -> ReservationRecord:
         planner.undo()
         reason = f"The cluster shrank at {format_moment(state.now)}. {obstacle}"
         return structs.replace(record, displaced=True, reason=reason)
-    reason_kept = record.reason if record.deleted else None
-    return structs.replace(record, slots=tuple(planner.placed), displaced=False, reason=reason_kept)
+    return structs.replace(
+        record, slots=tuple(sorted(planner.placed, key=lambda slot: slot.start)), displaced=False, reason=None
+    )
 
 
 def _take(state: State, records: dict[Booking, ReservationRecord]) -> None:

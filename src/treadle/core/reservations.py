@@ -91,7 +91,7 @@ def on_delete(state: State, event: DeleteReservation) -> None:
 def _changed(state: State, booking: Booking, record: ReservationRecord) -> None:
     booked_queues.rewrite(state, booking, record)
     booked_queues.follow(state, booking)
-    state.diary.nodes_changed = bool(state.diary.displaced)  # They may fit in what it gave up.
+    state.diary.nodes_changed |= bool(state.diary.displaced)  # They may fit in what it gave up.
 
 
 def _catch_up(state: State) -> None:

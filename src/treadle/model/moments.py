@@ -45,6 +45,10 @@ def split_zone(text: str) -> tuple[str, tzinfo | None]:
     return (text.strip()[: found.start()], zone_named(found[1] or found[2] or found[3])) if found else (text, None)
 
 
+def is_time_of_day(text: str) -> bool:
+    return bool(re.fullmatch(r"noon|\d\d?(:\d\d){0,2} ?(h|[ap]\.?m\.?)?", split_zone(text)[0].strip().lower()))
+
+
 def parse_moment(text: str, now: float, zone: tzinfo | None = None, after: float | None = None) -> float:
     """Seconds since the epoch. What the text leaves open makes it the first such time after `after`, or after now."""
     plain, own_zone = split_zone(text)

@@ -8,7 +8,7 @@ from typing import Any, Final
 from msgspec import structs
 
 from treadle.model.errors import Invalid, listed
-from treadle.model.moments import clock_shifts, parse_moment, split_zone, zone_named
+from treadle.model.moments import clock_shifts, is_time_of_day, parse_moment, split_zone, zone_named
 from treadle.model.options import (
     SIZE_OPTIONS,
     canonical_options,
@@ -124,11 +124,13 @@ def _with_times(
     """`exact`: until this change, it filled its whole window."""
     arrival, deadline, stages = spec.arrival, spec.deadline, spec.stages
     if "start" in given:
-        arrival = _moment("start", given["start"], now, zone, None)
+        arrival = _moment("start", given["start"], now, zone, _eve_of(given["start"], arrival, now, zone))
         if deadline is not None and spec.arrival is not None:
             deadline += arrival - spec.arrival  # The whole window moves.
     if "end" in given:
-        deadline = _moment("end", given["end"], now, zone, arrival if arrival is None else max(arrival, now or 0))
+        deadline = _moment(
+            "end", given["end"], now, zone, arrival if arrival is None or spec.every else max(arrival, now or 0)
+        )
     elif given.keys() & {"duration", "stage"} and arrival is not None and stages and stages[0].duration:
         # A start and a duration, with no end, mean exactly then.
         lengths = [each.duration or 0 for each in stages]
@@ -139,6 +141,13 @@ def _with_times(
             deadline = arrival + length
             stages = (structs.replace(stages[0], duration=None),) if len(stages) == 1 else stages
     return structs.replace(spec, arrival=arrival, deadline=deadline, stages=stages)
+
+
+def _eve_of(start: object, arrival: float | None, now: float | None, zone: datetime.tzinfo | None) -> float | None:
+    """A new start that is only a time of day stays on the day that was booked."""
+    if arrival is None or now is None or arrival < now or not is_time_of_day(str(start)):
+        return None
+    return datetime.datetime.fromtimestamp(arrival, zone).replace(hour=0, minute=0, second=0).timestamp() - 1
 
 
 def _moment(name: str, value: object, now: float | None, zone: datetime.tzinfo | None, after: float | None) -> float:
