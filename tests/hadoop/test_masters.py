@@ -291,3 +291,10 @@ def test_a_signal_reaches_a_container_from_those_who_may_change_its_job(yarn, cl
     client.signalToContainer(container_id=container.id, command=pb.OUTPUT_THREAD_DUMP)
     master.until(lambda _: master.completed)
     assert master.completed[0].exit_status == 33
+
+
+def test_the_report_has_the_last_progress_even_if_that_is_none(yarn, client):
+    master = yarn.master()
+    for progress in (0.25, 0):
+        master.allocate(progress=progress)
+        assert client.report(master.application).progress == progress

@@ -119,7 +119,9 @@ class Reports:
             timeout.expire_time = time_text(found.expires)
             timeout.remaining_time = 0 if over else max(int(found.expires - time.time()), 0)
         done = application.progress if job.spec.master else (job.succeeded + job.failed) / job.spec.tasks
-        done = job.progress.percent / 100 if job.progress and not done else done  # A master that speaks HTTP.
+        done = (
+            job.progress.percent / 100 if job.progress and not is_application(job) else done
+        )  # A master that speaks HTTP.
         url, page = tracking_url(self._manager, job.id, with_key=may_view), registration.tracking_url
         if over and registration.final_status is None:
             page = url  # Its own went with its master.
