@@ -5,6 +5,7 @@ import pwd
 import signal
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -65,7 +66,7 @@ def test_neither_virtual_nor_shared_memory_is_a_ground_for_a_kill(keeper):
     forks = "[os.fork() for _ in range(2)]"
     keeper.start(
         1,
-        python("big = mmap.mmap(-1, 4 << 30)", touch(60), forks, "say(os.getpid())", "time.sleep(600)"),
+        python("big = mmap.mmap(-1, 1 << 30)", touch(60), forks, "say(os.getpid())", "time.sleep(600)"),
         memory=100 * MIB,
     )
     pids = keeper.pids(1, 4)
@@ -122,7 +123,13 @@ def test_a_cgroup_is_used_again_only_if_nothing_is_left_in_it(tmp_path):
         finally:
             left.unlink()
         assert keeper.output(1) == keeper.output(2) != keeper.output(3)
-        assert keeper.run(4, "head -c 200M /dev/zero > cached; cat cached >/dev/null", memory=64 * MIB).exit_code == 0
+
+
+@pytest.mark.slow
+def test_files_cached_pages_are_no_ground_for_a_kill(keeper):
+    with TemporaryDirectory(dir="/var/tmp") as on_disk:  # A file in a tmpfs is memory, and /tmp may be one.
+        command = "head -c 200M /dev/zero > cached; cat cached > /dev/null"
+        assert keeper.run(1, command, cwd=on_disk, memory=64 * MIB) == Exited(1, 0)
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ spawning thread moves.
 
 import os
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,6 +25,7 @@ _CONTROLLERS: Final[tuple[str, ...]] = ("memory", "cpu", "pids")
 _AGENT_LEAF: Final = "treadle-agent"
 _PROCESSES_LEAST: Final = 4096
 _PROCESSES_PER_CPU: Final = 256
+_PF_EXITING: Final = 4
 _IDLE_SLOTS_MOST: Final = 256
 _LEFT_BYTES_MOST: Final = 8 << 20
 
@@ -79,19 +81,22 @@ def _prefix() -> str:
     return f"treadle-{os.stat('/proc/self/ns/pid').st_ino}-"
 
 
-def sweep(hierarchy: Hierarchy | None) -> None:
+def sweep(hierarchy: Hierarchy | None, patience: float = 0.0) -> None:
     """Removes what dead keepers have left, of any agent in this cgroup. The kernel keeps one that holds a process."""
+    give_up = time.monotonic() + patience
     for folder in set(hierarchy.folders.values()) if hierarchy else ():
         for group in Path(folder).glob(f"{_prefix()}*"):
             if not _lives(group.name.rpartition("-")[2]):
-                _remove(str(group))
+                while not _remove(str(group)) and time.monotonic() < give_up:
+                    time.sleep(0.005)
 
 
 def _lives(pid: str) -> bool:
     try:
         os.kill(int(pid), 0)
-        return b") Z " not in Path(f"/proc/{pid}/stat").read_bytes()
-    except (ProcessLookupError, ValueError):
+        flags = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[6]
+        return not int(flags) & _PF_EXITING
+    except (ProcessLookupError, FileNotFoundError, ValueError):
         return False
     except OSError:
         return True

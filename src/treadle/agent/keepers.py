@@ -169,6 +169,8 @@ class Keepers:
                 greeted, problem = False, str(error)
             if greeted and not self._link.holds_runs_of(uid):
                 break
+            if greeted:
+                log.warning("A keeper has died; see %s. Starting another.", self._folder.keeper_file(uid, "log"))
             failures = 0 if greeted else failures + 1
         else:
             reason = f"The agent of {self._folder.identity.node} cannot start a keeper for its tasks: {problem}."

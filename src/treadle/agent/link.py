@@ -28,17 +28,19 @@ from treadle.model.link import (
 )
 
 _NO_ACCOUNT = -1
+_TRIES = 3
 
 
 class _Held:
     """A run that has not ended. Until its keeper is ready, what that must be told waits here."""
 
-    __slots__ = ("account", "backlog", "listening", "start")
+    __slots__ = ("account", "backlog", "listening", "start", "tries")
 
     def __init__(self, account: int, start: tuple[Define, Start] | None) -> None:
         self.account = account
         self.start = start  # None for one that an earlier agent started.
         self.listening: Listening | None = None
+        self.tries = 0  # How many keepers have been told to start it.
         self.backlog: list[ToKeeper] = []
 
 
@@ -164,6 +166,7 @@ class AgentLink:
                 known[define.job] = define
                 orders.append(define)
             orders.append(start)
+            held.tries += 1
         orders += held.backlog
         held.backlog.clear()
 
@@ -212,7 +215,10 @@ class AgentLink:
         for run, held in list(self._held.items()):
             if held.account != account:
                 continue
-            if run in running or held.start:
+            if run not in running and held.tries >= _TRIES:
+                problem = f"Its keeper died at each try to start it. See keepers/{account}.log in the work folder."
+                self._end(account, Exited(run, EXIT_CANNOT_RUN, problem, launched=False))
+            elif run in running or held.start:
                 # A keeper records each run before it spawns, so one that it does not list has never begun.
                 self._hand_over(held, start_it=run not in running)
             else:

@@ -1,16 +1,19 @@
-"""A task's standard files. They are pipes, so `> /dev/stderr` truncates nothing, and a silent task costs no file."""
+"""A task's standard files: a terminal, or pipes. So `> /dev/stderr` truncates nothing, and silence costs no file."""
 
 import os
 import termios
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from selectors import EVENT_READ, EVENT_WRITE, BaseSelector
 from typing import Final
 
 from treadle.agent.keeper.journal import write_all
+from treadle.model.jobs import Window
 from treadle.model.link import Input, Stream
 
 _END_OF_INPUT: Final = b"\x04"
+_STREAMS: Final = tuple(Stream)
 _PIPE_BYTES: Final = 64 * 1024
 _DRAIN_READS_MOST: Final = 32  # More than the largest pipe holds. A writer outside the tree must not hold the keeper.
 
@@ -149,3 +152,43 @@ class InputPipe:
                 self._selector.register(self._pipe, EVENT_WRITE, self._write)
             else:
                 self._selector.unregister(self._pipe)
+
+
+@cache
+def _no_input() -> int:
+    return os.open(os.devnull, os.O_RDONLY)
+
+
+class StandardFiles:
+    __slots__ = ("_theirs", "input", "outputs")
+
+    def __init__(self) -> None:
+        self.outputs: list[OutputPipe] = []
+        self.input: InputPipe | None = None
+        self._theirs: list[int] = []
+
+    def open(
+        self,
+        selector: BaseSelector,
+        window: Window | None,
+        open_log: Callable[[Stream], int],
+        wrote: Callable[[], None],
+        taken: Callable[[bool], None] | None,
+    ) -> list[int]:
+        """The task's three ends. Its input is empty without `taken`. Call `close_theirs` after it, even if it fails."""
+        for stream in _STREAMS[:1] if window else _STREAMS:
+            source, end = os.openpty() if window else os.pipe()
+            self._theirs.append(end)
+            self.outputs.append(OutputPipe(selector, source, stream, open_log, wrote))
+        files = [_no_input(), self._theirs[0], end]
+        if window:
+            termios.tcsetwinsize(end, window)
+        if taken:
+            files[0], sink = (end, os.dup(source)) if window else os.pipe()
+            self._theirs += [] if window else files[:1]
+            self.input = InputPipe(selector, sink, taken)
+        return files
+
+    def close_theirs(self) -> None:
+        while self._theirs:
+            os.close(self._theirs.pop())

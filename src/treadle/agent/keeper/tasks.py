@@ -2,7 +2,6 @@
 
 import os
 import resource
-import termios
 import time
 from contextlib import suppress
 from functools import partial
@@ -13,7 +12,7 @@ from typing import Final
 from treadle.agent.cgroups import KeeperGroup
 from treadle.agent.keeper.journal import Journal
 from treadle.agent.keeper.limits import Limits
-from treadle.agent.keeper.pipes import InputPipe, OutputPipe, log_name
+from treadle.agent.keeper.pipes import StandardFiles, log_name
 from treadle.agent.keeper.program import EXIT_CANNOT_RUN, CannotStart, Program, Sidecar
 from treadle.agent.keeper.protocol import (
     TASK_NOT_RUNNING,
@@ -47,7 +46,6 @@ from treadle.model.link import (
 _FILES_PER_TASK: Final = 5
 _FILES_SPARE: Final = 64
 _TEND_EVERY: Final = 0.2
-_STREAMS: Final = tuple(Stream)
 
 
 def container_program() -> type[Program]:
@@ -58,7 +56,7 @@ def container_program() -> type[Program]:
 
 
 class Task:
-    __slots__ = ("input", "outputs", "pid", "program", "result", "start", "visits", "watched")
+    __slots__ = ("files", "pid", "program", "result", "start", "visits", "watched")
 
     def __init__(self, start: Start | None = None, program: Program | None = None) -> None:
         """A visit has its host's Start. A run that an earlier keeper started has none."""
@@ -66,8 +64,7 @@ class Task:
         self.program = program
         self.pid: int | None = None
         self.visits: tuple[int, ...] = ()
-        self.outputs: list[OutputPipe] = []
-        self.input: InputPipe | None = None
+        self.files = StandardFiles()
         self.watched = False
         self.result: Exited | None = None  # Reported only when the whole tree is gone.
 
@@ -85,7 +82,6 @@ class Tasks:
         self._setup = setup
         self._selector = selector
         self._account_env = account_env
-        self._no_input = os.open(os.devnull, os.O_RDONLY)
         self._files_most = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._programs: dict[int, Program] = {}
         self._run_of_pid: dict[int, int] = {}
@@ -155,8 +151,8 @@ class Tasks:
         task = self.live.get(order.run)
         match order:
             case Input():
-                if task and task.input:
-                    task.input.feed(order)
+                if task and task.files.input:
+                    task.files.input.feed(order)
                 else:
                     self._input_taken(order.run, False)
             case Stop() if task:
@@ -227,36 +223,19 @@ class Tasks:
     def _spawn(self, run: int, task: Task, start: Start, program: Program) -> int:
         open_log, wrote = partial(self._open_log, start.job, run), partial(self._note_output, run)
         fed = program.has_input and (start.task <= 0 or run != start.run)
-        theirs: list[int] = []
+        taken = partial(self._input_taken, run) if fed else None
         try:
-            if program.window:
-                source, terminal = os.openpty()
-                theirs.append(terminal)
-                task.outputs.append(OutputPipe(self._selector, source, Stream.STDOUT, open_log, wrote))
-                termios.tcsetwinsize(terminal, program.window)
-                files, sink = [terminal if fed else self._no_input, terminal, terminal], os.dup(source) if fed else None
-            else:
-                for stream in _STREAMS:
-                    source, end = os.pipe()
-                    theirs.append(end)
-                    task.outputs.append(OutputPipe(self._selector, source, stream, open_log, wrote))
-                files, sink = [self._no_input, *theirs], None
-                if fed:
-                    files[0], sink = os.pipe()
-                    theirs.append(files[0])
-            if sink is not None:
-                task.input = InputPipe(self._selector, sink, partial(self._input_taken, run))
+            theirs = task.files.open(self._selector, program.window, open_log, wrote, taken)
             if sidecar := program.sidecar(run, open_log, wrote):
                 self._sidecars[run], self.tend_at = sidecar, 0.0
             with self.limits.entered(start.run):
-                return program.spawn(start, self.trees.mark_base + run, files)
+                return program.spawn(start, self.trees.mark_base + run, theirs)
         except OSError as error:
             raise CannotStart(
                 f"Cannot make a task's pipes or cgroup on {self._setup.node}: {error.strerror}."
             ) from None
         finally:
-            for file in theirs:
-                os.close(file)
+            task.files.close_theirs()
 
     def _open_log(self, job: int, run: int, stream: Stream) -> int:
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
@@ -295,14 +274,14 @@ class Tasks:
                 self._lose(visit, "The task that it ran in has ended.", grace=0.0)
             return
         self.limits.close(task.result)
-        for output in task.outputs:
+        for output in task.files.outputs:
             output.finish()
             if output.error and not task.result.message:
                 task.result.message = f"Its output is cut short: {self._setup.node} could not write it: {output.error}."
         if sidecar := self._sidecars.pop(run, None):
             sidecar.close(task.result)
-        if task.input:
-            task.input.close()
+        if task.files.input:
+            task.files.input.close()
         del self.live[run]
         self._ended.append(task.result)
         if task.start and (host := task.start.run) != run:

@@ -1,0 +1,18 @@
+from treadle.agent.keeper.protocol import Holding
+from treadle.agent.link import AgentLink
+from treadle.model.jobs import Launch
+from treadle.model.link import Define, Start
+
+
+def test_a_run_that_kills_each_keeper_fails_after_three():
+    link = AgentLink(lambda _: 1000, lambda _: None)
+    link.connected()
+    link.from_manager(Define(1, "ann", 1, Launch(command=("true",))))
+    link.from_manager(start := Start(7, 1, 0, 1, 1, ""))
+    for _ in range(3):
+        link.from_keeper(1000, Holding([], []))
+        assert start in link.to_keepers[1000] and not link.to_manager
+        link.keeper_gone(1000)
+    link.from_keeper(1000, Holding([], []))
+    (exited,) = link.to_manager
+    assert (exited.run, exited.exit_code) == (7, 126) and "keepers/1000.log" in exited.message
