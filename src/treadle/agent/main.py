@@ -77,7 +77,7 @@ def shut_down(work_dir: Path, grace: float = 5.0) -> None:
                 raise Refused(f"Some tasks of {work_dir} cannot be killed. Look for them with ps.") from None
             if process:
                 process.wait()
-        sweep(find_hierarchy(take=False))
+        sweep(find_hierarchy(take=False), patience=1.0)
         Scratch(folder, AgentOptions()).clear()
 
 
