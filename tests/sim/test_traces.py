@@ -149,6 +149,7 @@ def swf_in_cells(separator):
         *((SWF, swf_in_cells(separator)) for separator in ",;\t"),
         (SWF, lambda text: swf_in_cells(",")(text).replace("1500", '"1,500"').replace("-1", "(1)")),
         (SACCT, in_columns),
+        (SACCT, lambda text: text.replace("1.0|", "1|").replace("|01:00:00|", "|1:00|")),
         (SACCT, without_header),
         (SACCT, lambda text: text.replace("\n", "|\n")),
         (SACCT, lambda text: text.replace("|a|", '|"a|b|c|')),

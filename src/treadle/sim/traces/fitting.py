@@ -16,7 +16,7 @@ from treadle.model.resources import CPUS, GPUS, MOST_GPUS_ON_A_NODE, Resources, 
 from treadle.model.settings import MOST_QUEUE_DEPTH, QUEUE_NAME_PART, ROOT, QueueSettings, Settings
 from treadle.sim.entries import MOST_NODES
 from treadle.sim.scenario import JobPlan, NodePlan, Scenario
-from treadle.sim.traces.trace import Trace
+from treadle.sim.traces.trace import Trace, tasks_in
 
 _EPOCH_TIMES: Final = 10 * 365 * 86400  # A first submit after this is a date, not a time from the log's start.
 _MOST_QUEUES_MADE: Final = 1000
@@ -43,17 +43,18 @@ def _enough_nodes(trace: Trace) -> list[NodeSpec]:
     size: Resources = {CPUS: 1}
     changes: list[tuple[float, int, int]] = []
     for index, (job, wait) in enumerate(zip(trace.jobs, trace.waits, strict=True)):
-        for name, amount in job.spec.size.items():
+        for name, amount in (*job.spec.size.items(), *(job.spec.master.size.items() if job.spec.master else ())):
             size[name] = max(size.get(name, 0), math.ceil(amount))
-        changes += [(job.at + wait, 1, index), (job.at + wait + max(*job.work.durations, 0.001), -1, index)]
+        longest = max(max(work.durations) for work in [ask.work for ask in job.asks] or [job.work])
+        changes += [(job.at + wait, 1, index), (job.at + wait + max(longest, 0.001), -1, index)]
     size = {
         name: min(amount, MOST_GPUS_ON_A_NODE) if name == GPUS else amount for name, amount in size.items() if amount
     }
     used, most = dict.fromkeys(size, 0.0), 1.0
     for _, sign, index in sorted(changes):
-        spec = trace.jobs[index].spec
+        spec, tasks = trace.jobs[index].spec, tasks_in(trace.jobs[index])
         for name, whole in size.items():
-            used[name] += sign * spec.tasks * spec.size.get(name, name == CPUS) / whole
+            used[name] += sign * tasks * spec.size.get(name, name == CPUS) / whole
         most = max(most, *used.values(), spec.tasks * spec.gang, 2 * bool(spec.master))
     count = min(math.ceil(most - 1e-6), MOST_NODES)
     gpu_ids = tuple(map(str, range(int(size.get(GPUS, 0)))))

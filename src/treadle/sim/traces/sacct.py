@@ -107,12 +107,13 @@ class _Reader:
         columns = table.columns
         dated = [index for index, column in enumerate(columns) if column in ("submit", "eligible", "start", "end")]
         self._dates = Dates(cells[index] for _, cells in table.rows for index in dated if index < len(cells))
+        self._last_job = ""
         self._free = [index for index, column in enumerate(columns) if column in _FREE_TEXT]
 
     def job(self, row: list[str]) -> None:
         cells = self._cells(row)
         name = cells.get("jobid") or cells.get("jobidraw") or f"job{self.trace.rows}"
-        if "." in name:
+        if self._is_step(name, cells):
             raise Skip("it is a step, whose job has a row of its own")
         state = cells.get("state", "").upper()
         began, ended = self._time(cells, "start"), self._time(cells, "end")
@@ -143,6 +144,12 @@ class _Reader:
         user = cells.get("user") or cells.get("uid", "")
         self.trace.add(spec, at, ran, user=user, groups=groups, wait=(began or at) - at)
 
+    def _is_step(self, name: str, cells: Cells) -> bool:
+        """To a spreadsheet, the step 101.0 is the number 101. It is then told by following its job, with no owner."""
+        previous, self._last_job = self._last_job, re.split("[.,]", name)[0]
+        owned = "user" in cells or "partition" in cells
+        return (previous == self._last_job and not owned) or "." in (name.removesuffix(".0") if owned else name)
+
     def _cells(self, row: list[str]) -> Cells:
         """Slurm does not escape the separator in free text, so a long row is tried each way that it could be meant."""
         table = self._table
@@ -169,7 +176,9 @@ class _Reader:
     def _run_time(self, cells: Cells, began: float | None, ended: float | None) -> float | None:
         """Elapsed is right across a change of the clocks, and the difference of the dates is not."""
         ran = self._table.number(cells["elapsedraw"]) if "elapsedraw" in cells else _span(cells.get("elapsed", ""))
-        return ended - began if ran is None and began is not None and ended is not None else ran
+        # With one colon, a spreadsheet may have dropped the seconds.
+        doubtful = ran is None or ("elapsedraw" not in cells and cells["elapsed"].count(":") == 1)
+        return ended - began if doubtful and began is not None and ended is not None else ran
 
     def _count(self, cells: Cells, *columns: str) -> float:
         for text in (cells[column] for column in columns if column in cells):

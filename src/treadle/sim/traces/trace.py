@@ -22,6 +22,10 @@ _MOST_REASONS: Final = 20
 Row = TypeVar("Row")
 
 
+def tasks_in(job: JobPlan) -> int:
+    return job.spec.tasks + sum(ask.spec.count for ask in job.asks)
+
+
 class Skip(Exception):
     """A row cannot be replayed. Rows are counted by the reason, so what is particular to one goes in the detail."""
 
@@ -93,7 +97,7 @@ class Trace:
         self.add_plan(JobPlan(at=at, by=by, spec=spec, work=Work(durations=(duration,)), asks=asks), max(wait, 0.0))
 
     def add_plan(self, plan: JobPlan, wait: float = 0.0) -> None:
-        self._tasks += plan.spec.tasks + sum(ask.spec.count for ask in plan.asks)
+        self._tasks += tasks_in(plan)
         self.check_room(1, 0)
         self.jobs.append(plan)
         self.waits.append(wait)
