@@ -181,11 +181,17 @@ class _OnItsNodes(Trial):
         return True
 
     def _victim(self, run: Run, ground: Ground) -> Victim:
-        """Borrowers go first. A task that cannot be preempted is in the way only if its terms have changed."""
-        victim, standing = super()._victim(run, ground), standing_of(self.state, run.job)
-        booked = run.job.queue.booking in self.state.diary.due
-        rank = 6 if standing == FIRM else 4 if booked else 2 * (self.ordinary[run.stake.tier] is None)
-        return victim._replace(cost=(rank + victim.cost[0], *victim.cost[1:]))
+        victim = super()._victim(run, ground)
+        return victim._replace(cost=(2 * self._rank(run) + victim.cost[0], *victim.cost[1:]))
+
+    def _rank(self, run: Run) -> int:
+        """Borrowers go first. The last three kinds are in the way only if terms have changed since they started."""
+        leaf, lanes = run.stake.leaf, self.state.lanes
+        if leaf.queue.booking in self.state.diary.due:
+            return 4 if lanes.fits(leaf.firm & lanes.present(leaf.guarantee), leaf.guarantee) else 2
+        if standing_of(self.state, run.job) == FIRM:
+            return 5 if run.job.spec.no_preempt else 3
+        return int(self.ordinary[run.stake.tier] is None)
 
     def _take(self, victim: Victim) -> bool:
         return self._intrudes(victim) and super()._take(victim)
