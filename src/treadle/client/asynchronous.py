@@ -175,3 +175,8 @@ class AsyncCluster:
     create_token = _awaitable(Cluster.create_token)
     tokens = _awaitable(Cluster.tokens)
     revoke_token = _awaitable(Cluster.revoke_token)
+    reserve = _awaitable(Cluster.reserve)
+    reservation = _awaitable(Cluster.reservation)
+    reservations = _awaitable(Cluster.reservations)
+    update_reservation = _awaitable(Cluster.update_reservation)
+    delete_reservation = _awaitable(Cluster.delete_reservation)

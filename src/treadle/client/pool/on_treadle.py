@@ -68,9 +68,10 @@ class Backend:
             news = self._master.poll()
         except (Refused, Forbidden) as refusal:
             raise self._explained(refusal) from None
+        begun = [*news.changed, *news.stopping, *news.ended]
         return [
             *(Granted(run.id, run.node) for run in news.granted),
-            *(Started(run.id, _host_and_port(run.address)) for run in news.changed if run.address),
+            *(Started(run.id, _host_and_port(run.address)) for run in begun if run.address),
             *(self._ending(run) for run in news.ended),
         ]
 
