@@ -19,7 +19,7 @@ class Reservations:
 
     transport: Transport
 
-    def reserve(self, **options: object) -> "ReservationInfo":
+    def reserve(self, /, **options: object) -> "ReservationInfo":
         """Takes the options of `treadle reservation create` as keywords: `start`, `end`, `duration`, `gpus` ..."""
         from treadle.model.reservation_options import reservation_from_options
         from treadle.model.reservations import ReservationInfo, ReservationRequest
@@ -41,7 +41,7 @@ class Reservations:
         path = route("reservations", mine=mine, user=user, queue=queue, over=over)
         return self.transport.call("GET", path, list[ReservationInfo])
 
-    def update_reservation(self, reservation: ReservationRef, **options: object) -> "ReservationInfo":
+    def update_reservation(self, /, reservation: ReservationRef, **options: object) -> "ReservationInfo":
         """What is not given stays. If the change does not fit, all stays."""
         from treadle.model.reservation_options import reservation_from_options
         from treadle.model.reservations import ReservationInfo
