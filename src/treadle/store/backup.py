@@ -144,6 +144,7 @@ def _skip_ids(store: Store, age: float, used: tuple[int, int, int]) -> None:
     store.next_job += jobs
     store.next_run += runs
     store.close_ids(store.next_job - 1)
+    store.reservations.use_id(store.reservations.last_id() + jobs)
     store.put_fact(RESTORED_RUNS, b"%d" % store.next_run)
     # Agents refuse an epoch below one that they have seen, and epochs rise more slowly than the clock.
     epoch = max(store.epoch() + 1, used[2] + 1, int(time.time() * 1000))
