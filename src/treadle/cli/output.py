@@ -11,18 +11,12 @@ from typing import Final
 import click
 import msgspec
 
+from treadle.model.text import printable as printable
 from treadle.model.units import format_duration
 
 json_option: Final = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-# Controls, the marks that reorder text, and bytes that were not text.
-_UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNESCAPED_IN_JSON: Final = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """One line that cannot steer a terminal, whoever wrote the text."""
-    return text if text.isprintable() else _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def say(message: str) -> None:

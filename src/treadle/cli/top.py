@@ -1,0 +1,150 @@
+"""`treadle top`."""
+
+import os
+import select
+import sys
+import termios
+import time
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Final
+
+import click
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from treadle.cli.output import counted, format_elapsed, json_option, print_json, printable
+from treadle.cli.session import connected
+from treadle.client.cluster import Cluster
+from treadle.model.activity import Overview
+from treadle.model.errors import Invalid
+from treadle.model.jobs import JobState
+from treadle.model.moments import localized
+from treadle.model.nodes import DEFAULT_PARTITION
+from treadle.model.resources import format_amount, format_resources
+from treadle.model.units import parse_duration
+from treadle.model.views import JobInfo, QueueInfo
+
+_BAR: Final = 20
+_LEAST_INTERVAL: Final = 0.2
+_COLORS: Final = {JobState.RUNNING: "blue", JobState.WAITING: "yellow", JobState.SUSPENDED: "magenta"}
+
+
+@click.command()
+@click.option("--interval", "-d", metavar="DURATION", default="2s", help="Between two looks. Default: 2s.")
+@click.option("--once", is_flag=True, help="Print one look, as it does where there is no terminal.")
+@click.option("--mine", is_flag=True, help="List only your jobs.")
+@click.option("--user", metavar="NAME", help="List only this user's jobs.")
+@click.option("--queue", "-q", metavar="NAME", help="List only this queue's jobs.")
+@json_option
+def top(interval: str, once: bool, as_json: bool, **filters: Any) -> None:
+    """Watch use, queues, jobs and sick nodes, live. Press q to leave."""
+    try:
+        seconds = max(parse_duration(interval), _LEAST_INTERVAL)
+    except Invalid as error:
+        raise click.UsageError(f"--interval: {error}") from None
+    cluster, console = connected(), Console(highlight=False)
+    if as_json:
+        print_json(cluster.overview())
+    elif once or not (sys.stdout.isatty() and sys.stdin.isatty()):
+        console.width = console.width if console.is_terminal else 160
+        console.print(_screen(cluster, filters, height=60))
+    else:
+        first = _screen(cluster, filters, console.height)  # A refusal must not vanish with the screen.
+        with _single_keys() as keys, Live(first, console=console, screen=True, auto_refresh=False) as live:
+            live.refresh()
+            while not (select.select([keys], [], [], seconds)[0] and os.read(keys, 1) in (b"q", b"Q", b"\x04", b"")):
+                live.update(_screen(cluster, filters, console.height), refresh=True)
+
+
+@contextmanager
+def _single_keys() -> Iterator[int]:
+    keys = sys.stdin.fileno()
+    before = termios.tcgetattr(keys)
+    try:
+        tty.setcbreak(keys)
+        yield keys
+    finally:
+        termios.tcsetattr(keys, termios.TCSAFLUSH, before)
+
+
+def _screen(cluster: Cluster, filters: dict[str, Any], height: int) -> RenderableType:
+    seen = cluster.overview()
+    head = [*_summary(seen), Text()]
+    queues = sorted(seen.queues, key=lambda queue: -queue.running_tasks)[: max((height - len(head)) // 3, 1)]
+    room = max(height - len(head) - len(queues) - 3, 2)
+    running = cluster.jobs(state=[JobState.RUNNING, JobState.SUSPENDED], limit=room, **filters)
+    waiting = cluster.jobs(state=JobState.WAITING, limit=room, **filters)
+    running = running[::-1][: max(room - len(waiting), room // 2)]
+    jobs = [job.info for job in running + waiting[::-1][: room - len(running)]]
+    if not jobs:
+        return Group(*head, Text("No job is live. Start one with `treadle run` or `treadle submit`.", "dim"))
+    return Group(*head, _queues(queues, seen), Text(), _jobs(jobs, seen.at))
+
+
+def _line(text: str, style: str = "") -> Text:
+    """As `Text`, it is never read as markup."""
+    return Text(printable(text), style, no_wrap=True, overflow="ellipsis")
+
+
+def _summary(seen: Overview) -> Iterator[Text]:
+    nodes = ", ".join(f"{count} {state}" for state, count in seen.nodes.items()) or "none"
+    jobs = f"{seen.running_jobs} running ({counted(seen.running_tasks, 'task')}), {seen.waiting_jobs} waiting"
+    yield _line(f"{time.strftime('%H:%M:%S', time.localtime(seen.at))}  Jobs: {jobs}  Nodes: {nodes}", "bold")
+    for name, total in seen.total.items():
+        used = seen.used.get(name, 0)
+        amounts = f" {used / total:4.0%}  {format_amount(name, used)} of {format_amount(name, total)}"
+        yield Text.assemble(f"{name:8}  ", _bar(used / total), amounts, no_wrap=True)
+    if seen.waits:
+        yield _line("Waiting:  " + ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in seen.waits.items()))
+    for text in [*seen.problems, *(f"Node {node.name} is {node.state}. {node.text}" for node in seen.sick[:3])]:
+        yield _line(text, "red")
+
+
+def _bar(used: float, guaranteed: float = 0) -> Text:
+    """What is used beyond a guarantee is borrowed."""
+    full = min(round(used * _BAR), _BAR)
+    own = min(full, round(guaranteed * _BAR)) if guaranteed else full
+    return Text.assemble(("█" * own, "blue"), ("▒" * (full - own), "yellow"), ("·" * (_BAR - full), "dim"))
+
+
+def _table(*headers: str) -> Table:
+    """The last column gives way on a narrow screen."""
+    table = Table(box=None, pad_edge=False, header_style="bold", expand=True)
+    for header in headers[:-1]:
+        table.add_column(header, no_wrap=True, max_width=24)
+    table.add_column(headers[-1], no_wrap=True, ratio=1)
+    return table
+
+
+def _queues(queues: list[QueueInfo], seen: Overview) -> Table:
+    table = _table("QUEUE", "SHARE (▒ borrowed)", "RUNNING", "WAITING", "USED")
+    for queue in queues:
+        name = max(seen.total, key=lambda name: queue.used.get(name, 0) / seen.total[name], default="")
+        total = seen.total.get(name, 1)
+        table.add_row(
+            _line(queue.name + ("" if queue.partition == DEFAULT_PARTITION else f" [{queue.partition}]")),
+            _bar(queue.used.get(name, 0) / total, queue.guarantee.get(name, 0) / total),
+            str(queue.running_jobs),
+            str(queue.waiting_jobs),
+            _line(format_resources(queue.used) if any(queue.used.values()) else "-"),
+        )
+    return table
+
+
+def _jobs(jobs: list[JobInfo], now: float) -> Table:
+    table = _table("ID", "NAME", "USER", "STATE", "DONE", "TIME", "WHY")
+    for job in jobs:
+        table.add_row(
+            str(job.id),
+            _line(job.name),
+            _line(job.user),
+            _line(job.state, _COLORS.get(job.state, "")),
+            f"{job.progress.percent:.0f}%" if job.progress else f"{job.succeeded}/{job.tasks}",
+            format_elapsed(round(now - (job.started or job.submitted))),
+            _line(localized(job.waiting_on.text) if job.waiting_on else ""),
+        )
+    return table

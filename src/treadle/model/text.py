@@ -1,0 +1,12 @@
+"""Text from others, made fit for a terminal or a log."""
+
+import re
+from typing import Final
+
+# Controls, the marks that reorder text, and bytes that were not text.
+_UNPRINTABLE: Final = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal, whoever wrote the text."""
+    return text if text.isprintable() else _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
