@@ -4,7 +4,6 @@
 and the next agent on the same work folder takes them over. `shut_down` ends the agent, the keepers and the tasks.
 """
 
-import logging
 import os
 import signal
 import socket
@@ -28,6 +27,7 @@ from treadle.agent.machine import describe_node
 from treadle.agent.options import AgentOptions
 from treadle.agent.yarn.scratch import Scratch
 from treadle.model.errors import Refused
+from treadle.model.logs import set_up_logging
 
 __all__ = ["AgentOptions", "serve", "shut_down"]
 
@@ -41,8 +41,7 @@ def serve(options: AgentOptions) -> None:
     Raises TreadleError for wrong options, a work folder or name in use, and a refused token. A manager that cannot be
     reached is no error: the agent keeps trying.
     """
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("treadle.agent").setLevel(logging.INFO)
+    set_up_logging()
     name = options.name or socket.gethostname()
     dialer = Dialer(options)
     accounts = Accounts(shared_account=options.shared_account, allow_root=options.allow_root)

@@ -24,6 +24,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.option("--config", type=_PATH, help="Queues and settings. Default: those last used, or one queue.")
 @click.option("--listen", metavar="ADDRESS", help="HOST:PORT. Default: loopback. Any other address gets TLS.")
 @click.option("--store", metavar="URL", help="postgresql://..., shared with standbys; or set TREADLE_STORE.")
+@click.option("--probes", metavar="ADDRESS", help="HOST:PORT for /healthz and /readyz, which a standby serves too.")
 @click.option("--local", is_flag=True, hidden=True)
 @click.option("--idle-stop", type=float, hidden=True)
 @click.option("--ready-fd", type=int, hidden=True)
@@ -31,6 +32,7 @@ def manager(
     config: Path | None,
     listen: str | None,
     store: str | None,
+    probes: str | None,
     local: bool,
     idle_stop: float | None,
     ready_fd: int | None,
@@ -49,7 +51,9 @@ def manager(
 
         claim = LocalCluster(home).given_to_foreground_manager()
     with claim:
-        serve(ManagerOptions(home.path, config and config.absolute(), listen, local, idle_stop, ready_fd), store)
+        serve(
+            ManagerOptions(home.path, config and config.absolute(), listen, local, idle_stop, ready_fd, probes), store
+        )
 
 
 @click.command()

@@ -16,6 +16,7 @@ from treadle.model.errors import TreadleError, did_you_mean
 _SECTIONS: Final = {
     "Run jobs": {"run": "run", "submit": "submit", "exec": "exec", "wait": "wait", "logs": "logs"},
     "Look": {"ls": "look", "show": "look", "why": "look", "queues": "queues", "nodes": "nodes", "status": "local"},
+    "Watch": {"top": "top", "events": "events", "ui": "ui"},
     "Change jobs": dict.fromkeys(["kill", "retry", "update", "hold", "release", "suspend", "resume"], "control"),
     "Run a cluster": {
         "up": "local",

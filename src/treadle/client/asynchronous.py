@@ -12,6 +12,7 @@ from typing import Any, Concatenate, Final, ParamSpec, Self, TypeVar
 from treadle.client.cluster import Cluster, connect
 from treadle.client.job import Job, exit_status
 from treadle.client.transport import INTERRUPT, Interrupt
+from treadle.model.activity import ClusterEvent
 from treadle.model.api import Missing, Output
 from treadle.model.jobs import JobState
 from treadle.model.views import JobInfo
@@ -156,12 +157,20 @@ class AsyncCluster:
         wanted = _blocking([jobs] if isinstance(jobs, AsyncJob | int | str) else list(jobs))
         return await _in_thread(partial(self.blocking.wait, wanted, timeout, report))
 
+    async def events(self, **options: Any) -> AsyncIterator[ClusterEvent]:
+        """Takes what `Cluster.events` does. `on_gap` is called in another thread."""
+        events = await _in_thread(partial(self.blocking.events, **options))
+        while event := await _in_thread(partial(next, events, None)):
+            yield event
+
     submit = _giving_a_job(Cluster.submit)
     submit_file = _giving_a_job(Cluster.submit_file)
     submit_script = _giving_a_job(Cluster.submit_script)
     job = _giving_a_job(Cluster.job)
     status = _awaitable(Cluster.status)
     dry_run = _awaitable(Cluster.dry_run)
+    overview = _awaitable(Cluster.overview)
+    console_link = _awaitable(Cluster.console_link)
     queues = _awaitable(Cluster.queues)
     nodes = _awaitable(Cluster.nodes)
     gpus = _awaitable(Cluster.gpus)

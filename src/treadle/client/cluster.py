@@ -13,6 +13,7 @@ from treadle.client.local import LocalCluster
 from treadle.client.reservations import Reservations
 from treadle.client.submission import make_submission
 from treadle.client.transport import Transport, route
+from treadle.client.watching import Watching
 from treadle.model import api
 from treadle.model.errors import Invalid, Refused, did_you_mean
 from treadle.model.jobs import JobSpec, JobState, Stdin
@@ -44,7 +45,7 @@ def connect(
     return Cluster(find_endpoint(url, token, home), start)
 
 
-class Cluster(Reservations):
+class Cluster(Watching, Reservations):
     """Keeps its connections until `close`. Threads may share it."""
 
     def __init__(self, endpoint: Endpoint, start: bool = True) -> None:

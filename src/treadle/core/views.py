@@ -34,14 +34,14 @@ def queue_infos(state: State) -> list[views.QueueInfo]:
     pools = [pool for _, pool in sorted(state.pools.items()) if pool.nodes or pool.root.waiting or pool.root.used]
     pools.sort(key=lambda pool: pool is not state.default_pool)
     return [
-        _queue_info(state, queue, pool.name)
+        queue_info(state, queue, pool.name)
         for pool in pools or [state.default_pool]
         for queue in state.root.walk()
         if queue.is_listed
     ]
 
 
-def _queue_info(state: State, queue: Queue, partition: str) -> views.QueueInfo:
+def queue_info(state: State, queue: Queue, partition: str) -> views.QueueInfo:
     share, tally, unpack = queue.shares[partition], queue.tally, state.lanes.unpack
     stopped = any(each.settings.stopped for each in queue.lineage)
     claimed, total = share.claimed + share.promised, share.pool.total
@@ -66,10 +66,10 @@ def _queue_info(state: State, queue: Queue, partition: str) -> views.QueueInfo:
 
 
 def node_infos(state: State) -> list[views.NodeInfo]:
-    return [_node_info(state, node) for node in state.nodes.values()]
+    return [node_info(state, node) for node in state.nodes.values()]
 
 
-def _node_info(state: State, node: Node) -> views.NodeInfo:
+def node_info(state: State, node: Node) -> views.NodeInfo:
     lanes = state.lanes
     draining = node.drained and node.state is NodeState.UP
     return views.NodeInfo(

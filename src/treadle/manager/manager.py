@@ -9,6 +9,7 @@ from typing import NamedTuple
 from treadle.core.cluster import Cluster
 from treadle.core.entities import Run
 from treadle.manager.commit import CommitLoop
+from treadle.manager.console.sessions import Sessions
 from treadle.manager.feeders import Feeders
 from treadle.manager.forecaster import Forecaster
 from treadle.manager.grant_calls import on_grant_call
@@ -65,6 +66,7 @@ class Manager:
         self.lending = Lending(self.commits)
         self.forecaster = Forecaster(store.location)
         self.feeders = Feeders(self)
+        self.sessions = Sessions()
         self.topology = Topology()
         self.agents: dict[AgentConnection, None] = {}  # In the order in which they came.
         self.urls_by_node: dict[str, str] = {}  # Where each node's agent found us, and so where its tasks will.

@@ -3,6 +3,8 @@
 import ipaddress
 import re
 import time
+from copy import copy
+from functools import partial
 from typing import Any, Final, cast
 from urllib.parse import urlsplit
 
@@ -10,6 +12,7 @@ from litestar.enums import ScopeType
 from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp, Receive, Scope, Send
 
+from treadle.manager.http import browsers
 from treadle.manager.http.agents import serve_agent_socket
 from treadle.manager.http.call import error_response
 from treadle.manager.identity import Identity, Kind
@@ -38,10 +41,16 @@ class Gate:
         try:
             if peer is None:
                 self._check_host_and_origin(scope["scheme"] in ("https", "wss"), headers)
-            if b"authorization" not in headers and (relay := scope["state"]["relay"]).vouch:
-                who = await self._vouching.identify(relay)
+            if opened := browsers.open_answer(self._manager, scope, headers):
+                await opened(scope, receive, send)
+                return
+            if scope["path"].startswith(browsers.SESSION_PATH):
+                proof = browsers.enter_session(self._manager, scope, headers)
+            elif b"authorization" not in headers and (relay := scope["state"]["relay"]).vouch:
+                proof = partial(self._vouching.identify, copy(relay))
             else:
-                who = await self._manager.identities.identify(headers.get(b"authorization"), peer)
+                proof = partial(self._manager.identities.identify, headers.get(b"authorization"), peer)
+            who, scope["state"]["proof"] = await proof(), proof
             _check_scope(who, scope["path"], is_socket)
         except TreadleError as error:
             if is_socket:
@@ -63,6 +72,8 @@ class Gate:
             return
         scope["auth"], scope["state"]["manager"] = who, self._manager
         scope["path"] = scope["raw_path"].decode()  # A name may hold a slash, so routes decode their own parts.
+        if scope["path"] == "/metrics":
+            scope["path"] = f"{PREFIX}/metrics"
         self.open_requests += 1
         try:
             await self._routes(scope, receive, send)
