@@ -14,6 +14,7 @@ from typing import Any, Final, TypeVar
 from treadle.core.effects import Effects
 from treadle.core.entities import Run
 from treadle.manager.link import Links, Outbox
+from treadle.manager.monitor import Monitor
 from treadle.manager.restore import restore
 from treadle.manager.term import Term
 from treadle.manager.watchers import ANY_NODE, Watchers
@@ -54,6 +55,7 @@ class CommitLoop:
         self._timer: asyncio.TimerHandle | None = None
         with store.transaction():
             self.core = restore(store, self.now)
+        self.monitor = Monitor(self.core)
         self.wake()
 
     def clock(self) -> float:
@@ -106,6 +108,7 @@ class CommitLoop:
         if effects.nodes:
             self.watchers.notify([ANY_NODE])
         self.on_effects(effects)
+        self.monitor.stage(effects)
         self._outboxes.append(self._links.stage(self.core, effects, self.now))
 
     def stop(self, error: Exception | None = None) -> None:
@@ -138,12 +141,15 @@ class CommitLoop:
         try:
             self.store.space.spend_if_full(self.store.database)
             with self.store.transaction():
+                began = time.perf_counter()
                 self._gather(answers)
                 unfinished = self.core.schedule()
+                decided = time.perf_counter()
                 self._write_effects()
         except Exception as error:
             self._recover(error, answers)
             return
+        self.monitor.committed(decided - began, time.perf_counter() - decided)
         outboxes, self._outboxes = self._outboxes, []
         for outbox in outboxes:
             outbox.send()
@@ -190,6 +196,7 @@ class CommitLoop:
             log.exception("The store cannot be read.")
             self.stop(TreadleError(f"The manager stops, since its store {self.store.name} fails: {fatal}."))
             return
+        self.monitor.rebuilt(self.core)
         self.on_rebuild()
         self.watchers.notify_all()
         self._run_after(_PAUSE_AFTER_FAILURE)

@@ -15,6 +15,7 @@ class ManagerOptions(NamedTuple):
     local: bool = False  # Part of a local cluster: the agents on its Unix socket stop when it is shut down.
     idle_stop: float | None = None  # Shut down after this many seconds with no live job and no request.
     ready_fd: int | None = None  # A pipe for `treadle.model.home.await_announcement`.
+    probes: str | None = None  # An address that serves /healthz and /readyz alone, in plain HTTP, also on a standby.
 
     def command(self) -> list[str]:
         """Runs a manager with these options. Pass `ready_fd` on to the process."""

@@ -10,6 +10,7 @@ from typing import Final
 
 from msgspec import json
 
+from treadle.manager import probes
 from treadle.manager.listen import TcpListener, listen_tcp, listen_unix
 from treadle.manager.term import LeasedTerm, clock
 from treadle.model.api import ERRORS, Unavailable, error_body
@@ -88,8 +89,10 @@ async def _point_to_leader(lease: Lease, reader: asyncio.StreamReader, writer: a
     head = f"HTTP/1.1 {status} \r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\nConnection: close"
     with suppress(OSError):
         async with asyncio.timeout(_REQUEST_SECONDS):
-            await reader.read(1)
-            writer.write(head.encode() + b"\r\n\r\n" + body)
+            path = probes.probe_in(await reader.read(1 << 16))
+            writer.write(
+                probes.whole_answer(*probes.verdict(path, None)) if path else head.encode() + b"\r\n\r\n" + body
+            )
             writer.write_eof()
             while await reader.read(1 << 16):  # Closing with bytes unread would reset the connection.
                 pass

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 import uvloop
 
 from treadle.config.load import Loaded, load
-from treadle.manager import admin
+from treadle.manager import admin, probes
 from treadle.manager.housekeeping import keep_house
 from treadle.manager.listen import TcpListener, hold_lock, keep_port, listen_tcp, listen_unix
 from treadle.manager.main import ManagerOptions
@@ -26,6 +26,7 @@ from treadle.manager.term import GuardedLoop, Term
 from treadle.manager.tls import server_context
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.home import Home, announce
+from treadle.model.logs import set_up_logging
 from treadle.store import place
 from treadle.store.database import StoreError, StoreLost
 from treadle.store.lease import Lease
@@ -40,7 +41,6 @@ log = logging.getLogger("treadle.manager")
 
 
 def run(options: ManagerOptions, store_url: str | None) -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     options = options._replace(home=options.home.absolute())
     starters = [] if options.ready_fd is None else [options.ready_fd]
 
@@ -50,7 +50,9 @@ def run(options: ManagerOptions, store_url: str | None) -> None:
 
     try:
         try:
-            _live(options, store_url, tell_starter)
+            set_up_logging()
+            with probes.own_port(options.probes):
+                _live(options, store_url, tell_starter)
         except OSError as error:
             raise Refused(
                 f"The manager cannot work in {options.home}: {error}. Check that folder and its disk."
@@ -151,6 +153,7 @@ async def _lead(
         tell_starter(tcp.url)
         log.info("Serving on %s and %s.", tcp.url, home.socket_url)
         stack.callback(asyncio.create_task(keep_house(manager.commits)).cancel)
+        stack.enter_context(probes.leading(manager))
         await _serve(manager, unix, tcp.sock, tls)
 
 
