@@ -89,6 +89,10 @@ def test_swf_jobs_are_gangs_on_the_machine_of_the_header(replay):
     ]
 
 
+def test_a_broken_first_row_is_no_title(read):
+    assert skipped(read(SWF.replace("  1    0  0", "n/a    0  0"))[1])["one of its fields is not a number"] == 1
+
+
 def test_with_no_machines_there_are_enough_for_the_most_that_ran_at_once(read):
     scenario, trace = read(SWF.split("4\n", 1)[1])
     assert len(scenario.nodes) == 4 and "--nodes" in trace.notes[0]

@@ -39,13 +39,16 @@ class NodeIndex(Generic[K]):
         self.touched = dict.fromkeys(nodes.values())
 
     def refresh(self) -> list[Node]:
-        keys, nodes = self.keys, self.nodes
+        keys, nodes, filed = self.keys, self.nodes, self._filed
         for node in self.touched:
-            if (old := self._filed.pop(node, None)) is not None:
+            key = self._rank(node) if node.open and self._members.get(node.name) is node else None
+            if key == (old := filed.get(node)):
+                continue
+            if old is not None:
                 index = bisect_left(keys, old)
-                del keys[index], nodes[index]
-            if node.open and self._members.get(node.name) is node:
-                key = self._filed[node] = self._rank(node)
+                del keys[index], nodes[index], filed[node]
+            if key is not None:
+                filed[node] = key
                 index = bisect_left(keys, key)
                 keys.insert(index, key)
                 nodes.insert(index, node)

@@ -25,8 +25,7 @@ def read(lines: list[str]) -> Trace | None:
         for separator in "\t;, " if len(line) < 100_000 and not _is_comment(line) else "":
             _, cells = next(split_lines([line], separator), (0, []))
             if len(fields := _fields(cells)) >= _FIELDS and all(map(_NUMERIC.fullmatch, fields[:_FIELDS])):
-                # A row of digits before the first whole one is a broken row, not a title.
-                first = next(at for at, text in enumerate(lines) if at == index or re.match(r"\s*\d+\s+-?\d", text))
+                first = next(at for at, text in enumerate(lines) if at == index or _is_broken_row(text))
                 return _read(lines, first, separator)
     return None
 
@@ -34,6 +33,12 @@ def read(lines: list[str]) -> Trace | None:
 def _is_comment(line: str) -> bool:
     """Between semicolons, a row that begins with an empty cell looks like one."""
     return bool(_COMMENT.match(line)) and not re.match(r";+\d+;", line)
+
+
+def _is_broken_row(line: str) -> bool:
+    """Before the first whole row, what is mostly numbers is no title."""
+    numbers = [bool(_NUMERIC.fullmatch(field)) for field in re.findall(r"[^\s,;]+", line)]
+    return not _is_comment(line) and sum(numbers) > max(len(numbers) * 0.8, 2)
 
 
 def _fields(cells: list[str]) -> list[str]:

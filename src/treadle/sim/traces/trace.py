@@ -94,7 +94,9 @@ class Trace:
         if duration < 0:
             raise Skip("it ends before it starts")
         by = Caller(user or DEFAULT_USER, groups)
-        self.add_plan(JobPlan(at=at, by=by, spec=spec, work=Work(durations=(duration,)), asks=asks), max(wait, 0.0))
+        self.add_plan(
+            JobPlan(at=float(at), by=by, spec=spec, work=Work(durations=(float(duration),)), asks=asks), max(wait, 0.0)
+        )
 
     def add_plan(self, plan: JobPlan, wait: float = 0.0) -> None:
         self._tasks += tasks_in(plan)
