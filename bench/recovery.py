@@ -25,7 +25,7 @@ def failover(times=5):
     seconds = []
     with (
         tempfile.TemporaryDirectory() as folder,
-        Server() as database,
+        Server(sync=True) as database,
         Managers(Path(folder), database.new_database()) as managers,
     ):
         managers.start_all("n1", "n2", "n3")

@@ -21,7 +21,9 @@ def free_port():
 
 
 class Server:
-    def __init__(self, host="127.0.0.1"):
+    def __init__(self, host="127.0.0.1", sync=False):
+        """Without `sync` it is quicker, and still outlasts a crash of its own processes."""
+        self._sync = sync
         self.host, self.port = host, free_port()
         self._programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
         self._folder = Path(tempfile.mkdtemp(prefix="treadle-postgres-"))  # Its user cannot enter pytest's folders.
@@ -46,6 +48,7 @@ class Server:
 
     def start(self):
         command = [self._programs / "postgres", "-D", "data", "-h", self.host, "-p", str(self.port), "-k", ""]
+        command += [] if self._sync else ["-F"]
         with open(self._folder / "log", "a") as log:
             self._process = subprocess.Popen(command, stderr=log, **self._as_user)
         while True:
