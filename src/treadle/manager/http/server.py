@@ -97,7 +97,8 @@ async def serving(gate: Gate, unix: socket.socket, tcp: socket.socket, tls: SSLC
         for server in servers:
             server.close()
         await asyncio.sleep(_FAREWELL_SECONDS)  # For the answers that are ready, such as the one to a shutdown.
-        for connection in list(state.connections):
-            connection.transport.close()
-        if state.tasks:
-            await asyncio.wait(state.tasks, timeout=1)
+        for how in ("close", "abort"):  # Closing TLS waits for the peer, which may be cut off.
+            for connection in list(state.connections):
+                getattr(connection.transport, how)()
+            if state.tasks:
+                await asyncio.wait(state.tasks, timeout=1)
