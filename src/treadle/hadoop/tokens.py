@@ -5,6 +5,7 @@ checks them with the same, built from the keys that it was sent.
 """
 
 import hmac
+from functools import lru_cache
 from typing import Final, Generic, NamedTuple
 
 from treadle.hadoop import messages as pb
@@ -26,7 +27,15 @@ DELEGATION: Final = Kind("RM_DELEGATION_TOKEN", pb.YARNDelegationTokenIdentifier
 
 
 def sign(key: bytes, identifier: bytes) -> bytes:
-    return hmac.digest(key, identifier, "sha1")  # What Hadoop's own servers expect by default.
+    digest = _keyed(key).copy()
+    digest.update(identifier)
+    return digest.digest()
+
+
+@lru_cache(maxsize=1 << 14)
+def _keyed(key: bytes) -> hmac.HMAC:
+    """Setting the key up is a third of the work, and a node's signs one container after another."""
+    return hmac.new(key, digestmod="sha1")  # What Hadoop's own servers expect by default.
 
 
 class Signer(Generic[M]):
