@@ -102,6 +102,8 @@ def capacity(state: State, node: Node, form: Form, most: int, claim: Claim | Non
     """How many such tasks could start on the node now, up to `most`, without delaying another's claim."""
     if not node.lanes.fits(form.size, node.room):
         return 0
+    if most == 1 and not node.holds and node.calendar is None:
+        return 1
     count = 1 if most == 1 or (node.free == form.size and form.size) else node.copies(form.size, most)
     if node.calendar is not None and count:
         count = node.calendar.allows(node, form, count, claim)
@@ -187,7 +189,9 @@ def _choices(
     state: State, ask: Ask, pool: Pool, claim: Claim | None, weighed: Container[Node] = ()
 ) -> Iterable[Iterable[Node]]:
     """Runs of nodes, each in order of preference. They may hold nodes that will not do."""
-    shape, spread = ask.shape, _spreads(state, ask)
+    shape, spread = ask.shape, ask.job.spec.spread
+    if spread is None:  # As `_spreads` does, without a call on every grant.
+        spread = state.scheduler.spread
     if claim is not None:
         yield claim.holds
     if ask.nodes or ask.racks:
