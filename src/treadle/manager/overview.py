@@ -40,7 +40,7 @@ async def overview(manager: Manager) -> Overview:
         suspended_jobs=tally.suspended,
         running_tasks=len(core.runs),
         nodes=nodes,
-        sick=[_sick(node) for node in sick[:_MOST_SICK]],
+        sick=[sick_node(node) for node in sick[:_MOST_SICK]],
         waits=waits,
         waits_sampled=sampled,
         queues=_busiest_leaves(core),
@@ -61,7 +61,7 @@ def survey_nodes(core: Cluster) -> tuple[dict[str, int], list[Node]]:
     return dict(counts), [node for node, standing in closed if standing in SICK_STATES]
 
 
-def _sick(node: Node) -> SickNode:
+def sick_node(node: Node) -> SickNode:
     texts = {
         "away": "Its agent is not connected.",
         "down": "Its agent has been away too long.",

@@ -1,11 +1,35 @@
-"""Finds the page for an address."""
+"""Finds the page for an address, and renders it."""
 
-from typing import Any
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, Final
 
+from treadle.manager.console import cluster_pages, job_pages, node_pages
+from treadle.manager.console.query import Page, Query
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
 from treadle.model.errors import NotFound
+from treadle.web.render import render
+
+# By the first part of the path, and the number of its parts.
+_PAGES: Final[dict[tuple[str, int], Callable[[Manager, Identity, Query], Awaitable[Page]]]] = {
+    ("", 0): cluster_pages.overview,
+    ("queues", 1): cluster_pages.queues,
+    ("events", 1): cluster_pages.events,
+    ("jobs", 1): job_pages.job_list,
+    ("jobs", 2): job_pages.one_job,
+    ("nodes", 1): node_pages.node_map,
+    ("nodes", 2): node_pages.one_node,
+}
 
 
 async def page(manager: Manager, who: Identity, address: str) -> dict[str, Any]:
-    raise NotFound("The console has no such page.")
+    query, began = Query(address), time.thread_time()
+    if (gather := _PAGES.get(("".join(query.parts[:1]), len(query.parts)))) is None:
+        raise NotFound("The console has no page at this address.")
+    found = await gather(manager, who, query)
+    await asyncio.sleep(0)  # Commits go on between the two halves of the work.
+    html = render(found.template, query=query, now=manager.commits.clock(), **found.values)
+    pause = manager.sessions.pause_after(time.thread_time() - began)
+    return {"title": found.title, "html": html, "user": who.caller.user, "pause": pause}

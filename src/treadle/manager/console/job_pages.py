@@ -1,0 +1,149 @@
+"""The facts on the list of jobs, and on one job's page."""
+
+import shlex
+from itertools import islice
+from typing import Final
+
+from treadle.manager import jobs
+from treadle.manager.console.estimates import last_estimate
+from treadle.manager.console.query import Page, Query
+from treadle.manager.identity import Identity
+from treadle.manager.manager import Manager
+from treadle.manager.permissions import require_manage
+from treadle.model.errors import Forbidden, TreadleError
+from treadle.model.jobs import MASTER_TASK, JobState, Launch, Outcome, RunRecord
+from treadle.model.resources import CPUS, MEMORY, format_resources
+from treadle.model.units import format_duration
+from treadle.model.views import JobInfo
+from treadle.store.history import JobFilter
+
+_MOST_JOBS: Final = 50
+_MOST_TASKS: Final = 500
+_MOST_RUNS: Final = 6
+_MOST_NOTES: Final = 20
+_MOST_QUEUE_NAMES: Final = 200
+_BAD: Final = (Outcome.FAILED, Outcome.LOST, Outcome.TIMED_OUT)
+
+
+async def job_list(manager: Manager, who: Identity, query: Query) -> Page:
+    state, words, tally = query.choice("state", set(JobState)), query.text("q")[:200], manager.core.root.tally
+    found, older, problem = [], None, None
+    try:
+        wanted = JobFilter(
+            owner=query.text("user") or None,
+            queue=jobs.queue_path(manager, query.text("queue")) if query.text("queue") else None,
+            states=[JobState(state)] if state else (),
+            name_pattern=f"*{words.replace('*', '?')}*" if words else None,
+            before=query.number("before"),
+        )
+        page = jobs.page(manager, wanted, _MOST_JOBS)
+        found, older = page.jobs, page.next
+        if (number := query.number("q")) and wanted.before is None:
+            by_id = jobs.page(manager, wanted._replace(name_pattern=None, before=number + 1), 1).jobs
+            found = [job for job in by_id if job.id == number] + [job for job in found if job.id != number]
+    except TreadleError as error:  # A queue's name that is only half typed.
+        problem = str(error)
+    counted = not (words or query.text("user") or query.text("queue"))
+    states = [("", "All"), *((each.value, each.capitalize(), counted and getattr(tally, each, 0)) for each in JobState)]
+    values = {"jobs": found, "older": older, "problem": problem, "state": state, "states": states}
+    return Page("Jobs", "jobs", values | {"user": who.caller.user})
+
+
+async def one_job(manager: Manager, who: Identity, query: Query) -> Page:
+    job, history, core = jobs.find(manager, who, query.parts[1]), manager.store.history, manager.core
+    may = {action: _may(manager, who, job, action) for action in ("read", "kill", "move", "hold", "resume", "retry")}
+    launch = history.launch(job.id) if may["read"] else None
+    window = query.window(job.tasks, _MOST_TASKS)
+    has_master = job.spec.master is not None and not job.spec.master.unmanaged
+    last = {run.task: run for run in history.last_runs(job.id, window.first, window.end)}
+    if has_master and (master := history.last_run(job.id, MASTER_TASK)):
+        last[MASTER_TASK] = master
+    failed = [run for run in last.values() if run.ended and run.outcome in _BAD]
+    task = query.number("task")
+    if task is None or not -has_master <= task < job.tasks:
+        task = MASTER_TASK if has_master else failed[0].task if failed and job.ended else window.first
+    chosen = history.last_run(job.id, task)
+    record = core.jobs.get(job.id) or history.job(job.id)
+    notes = jobs.timeline(manager, job)
+    values = {
+        "job": job,
+        "may": may,
+        "launch": launch,
+        "command": launch and shlex.join(word[:1000] for word in launch.command[:200]),
+        "facts": _facts(job, launch),
+        "after": job.spec.after + job.spec.after_any,
+        "estimate": last_estimate(manager, job),
+        "own_page": _own_page(manager, job, may["read"]),
+        "queue_names": islice((path for path, queue in list(core.queues.items()) if queue.is_leaf), _MOST_QUEUE_NAMES),
+        "window": window,
+        "cells": [_cell(i, last.get(i)) for i in [*[MASTER_TASK] * has_master, *range(window.first, window.end)]],
+        "task": task,
+        "runs": list({run.id: run for run in [*filter(None, [chosen]), *failed]}.values())[:_MOST_RUNS],
+        "stream": query.choice("stream", ("stdout", "stderr")),
+        "round": record.round if record else 0,
+        "peaks": _peaks(list(last.values())),
+        "notes": notes[-_MOST_NOTES:],
+        "earlier_notes": len(notes) > _MOST_NOTES,
+    }
+    link = query.link(first=window.first or None, task=None)
+    values["task_link"] = f"{link}{'&' if '?' in link else '?'}task="
+    return Page(f"Job {job.id}", "job", values)
+
+
+def _may(manager: Manager, who: Identity, job: JobInfo, action: str) -> bool:
+    try:
+        require_manage(manager.core, who, job, action)
+    except Forbidden:
+        return False
+    return True
+
+
+def _cell(index: int, run: RunRecord | None) -> tuple[int, str, str]:
+    name = "Master" if index == MASTER_TASK else f"Task {index}"
+    if run is None:
+        return index, "", f"{name}: not started"
+    state = run.outcome if run.ended and run.outcome else run.state
+    return index, state, f"{name}: {state.replace('_', ' ')} on {run.node}"
+
+
+def _peaks(runs: list[RunRecord]) -> list[tuple[str, float, float]]:
+    """For each resource, the use and the size of the run that came nearest to its size."""
+    measured: dict[str, list[tuple[float, float]]] = {MEMORY: [], CPUS: []}
+    for run in runs:
+        if run.peak_memory and run.size.get(MEMORY):
+            measured[MEMORY].append((run.peak_memory, run.size[MEMORY]))
+        if run.cpu_seconds is not None and run.ended and run.ended > run.started and run.size.get(CPUS):
+            measured[CPUS].append((run.cpu_seconds / (run.ended - run.started), run.size[CPUS]))
+    return [(name, *max(pairs, key=lambda pair: pair[0] / pair[1])) for name, pairs in measured.items() if pairs]
+
+
+def _own_page(manager: Manager, job: JobInfo, may_read: bool) -> str | None:
+    """Never on the console's origin: at the job's own port, or on that of the proxy for YARN's applications."""
+    if job.address:
+        return f"http://{job.address}/"
+    application = manager.store.applications.get(job.id) if job.spec.master and may_read else None
+    if application and any(each.tracking_url for each in application.registrations.values()):
+        from treadle.manager.yarn.proxy import tracking_url
+
+        return tracking_url(manager, job.id, with_key=True)
+    return None
+
+
+def _facts(job: JobInfo, launch: Launch | None) -> list[tuple[str, object]]:
+    spec = job.spec
+    return [
+        ("Folder", launch and launch.cwd),
+        ("Progress", job.progress and f"{job.progress.percent:.0f}% {job.progress.message}"),
+        ("Master", spec.master and spec.master.size and format_resources(spec.master.size)),
+        ("Each task", (spec.size or not spec.master) and format_resources(job.size)),
+        ("Gang", spec.gang and "All tasks start together"),
+        ("At a time", spec.max_parallel),
+        ("Priority", job.priority),
+        ("Time limit", job.time_limit and format_duration(job.time_limit)),
+        ("Retries", spec.retries),
+        ("Partition", spec.partition),
+        ("Reservation", spec.reservation),
+        ("Only on", ", ".join(spec.only[:20])),
+        ("Requires", ", ".join(map("=".join, spec.require.items()))),
+        ("Address", job.address),
+    ]
