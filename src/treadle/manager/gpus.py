@@ -1,14 +1,15 @@
 """Each GPU, with the jobs that hold it and its driver's last reading."""
 
+from treadle.core.entities import Node
 from treadle.manager.manager import Manager
 from treadle.model.nodes import GpuReading
 from treadle.model.resources import GPUS
 from treadle.model.views import GpuInfo
 
 
-def gpu_infos(manager: Manager) -> list[GpuInfo]:
+def gpu_infos(manager: Manager, nodes: list[Node] | None = None) -> list[GpuInfo]:
     found = []
-    for node in manager.core.nodes.values():
+    for node in manager.core.nodes.values() if nodes is None else nodes:
         ids, readings = node.spec.gpu_ids, manager.links.gpu_readings(node.name)
         unread = GpuReading(model=node.attributes.get("gpu_model", ""))
         devices = [

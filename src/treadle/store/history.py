@@ -132,6 +132,10 @@ class History:
     def last_run(self, job: int, task: int) -> RunRecord | None:
         return next(iter(self._runs(job, "task = ? ORDER BY id DESC LIMIT 1", task)), None)
 
+    def last_runs(self, job: int, first: int, end: int) -> list[RunRecord]:
+        """Of the tasks from `first` and below `end`."""
+        return self._runs(job, f"task >= ? AND task < ? AND {LAST_OF_ITS_TASK}", first, end)
+
     def runs(self, job: int, *, task: int | None = None, after: int = 0, limit: int) -> list[RunRecord]:
         if task is None:
             return self._runs(job, "id > ? ORDER BY id LIMIT ?", after, limit)
