@@ -5,19 +5,23 @@ import pickle
 import sys
 from contextlib import closing
 
-from msgspec import json, structs
+from msgspec import Raw, json, structs
 
-from treadle.manager.forecaster import Answer, Question
+from treadle.manager.questions import Answer, Question
 from treadle.model.api import error_body
 from treadle.model.errors import TreadleError
-from treadle.sim.forecast import dry_run, estimate
 from treadle.store.database import Location
 from treadle.store.store import Store
+from treadle.store.usage import usage
 
 
 def answer(location: Location, question: Question) -> Answer:
     with closing(Store(location, read_only=True)) as store, store.transaction():
+        if question.usage:
+            return _report(usage(store, question.usage, question.now))
         snapshot, _ = store.load()
+    from treadle.sim.forecast import dry_run, estimate
+
     if question.submit is None:
         assert question.job is not None
         return Answer(estimate(snapshot, question.now, question.job))
@@ -25,6 +29,10 @@ def answer(location: Location, question: Question) -> Answer:
     job_id = max([question.submit.job, *(job.id + 1 for job in snapshot.jobs)])
     job, start = dry_run(snapshot, structs.replace(question.submit, job=job_id))
     return Answer(start, job)
+
+
+def _report(value: object) -> Answer:
+    return Answer(report=Raw(json.encode(value)))
 
 
 def main() -> None:

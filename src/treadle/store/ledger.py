@@ -1,0 +1,110 @@
+"""Writes down what each run held and used, in a form that can be summed quickly.
+
+An ended run becomes spans: stretches of one size within one UTC day. Each day's spans are also summed by user and
+queue, so a long period reads spans only on the days of its two edges.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Final, NamedTuple, TypeAlias
+
+from treadle.model.jobs import RunRecord, RunState
+from treadle.model.resources import CPUS, GPUS, MEMORY
+from treadle.store.database import Database
+from treadle.store.history import History
+
+DAY: Final = 86400
+RATES: Final = ("cpus", "memory", "gpus", "cpus_used", "cpus_measured", "memory_used", "memory_measured")
+"""A span holds these as amounts, and a day as amounts times seconds. `measured` is what was held, if use is known."""
+
+Holding: TypeAlias = tuple[float, float, float]
+"""CPUs, memory and GPUs."""
+
+_ADD_TO_DAY: Final = (
+    f"INSERT INTO usage_days VALUES (?, ?, ?, ?{', ?' * len(RATES)}) ON CONFLICT (day, owner, queue) DO UPDATE SET "
+    + ", ".join(f"{name} = usage_days.{name} + excluded.{name}" for name in ("spans", *RATES))
+)
+
+
+class Span(NamedTuple):
+    started: float
+    ended: float
+    rates: tuple[float, ...]
+
+
+def holding(run: RunRecord, state: RunState) -> Holding:
+    size = run.size
+    lends_cpus = state in (RunState.SUSPENDED, RunState.RESTING)
+    lends_memory = state is RunState.RESTING and not run.memory_is_limit
+    return 0 if lends_cpus else size.get(CPUS, 0), 0 if lends_memory else size.get(MEMORY, 0), size.get(GPUS, 0)
+
+
+def spans_of(run: RunRecord, changes: Sequence[tuple[float, Holding]], end: float) -> list[Span]:
+    """Its CPU time is spread over the CPUs that it held."""
+    changes = changes or [(run.started, holding(run, RunState.RUNNING))]
+    ends = [*(at for at, _ in changes[1:]), end]
+    stretches = [(start, stop, held) for (start, held), stop in zip(changes, ends, strict=True) if stop > start]
+    cpu_time = sum((stop - start) * held[0] for start, stop, held in stretches)
+    spans = []
+    for start, stop, (cpus, memory, gpus) in stretches:
+        cpu_use = (0.0, 0.0)
+        if run.cpu_seconds is not None:
+            cpu_use = (run.cpu_seconds * (cpus / cpu_time if cpu_time else 1 / (end - run.started)), cpus)
+        memory_use = (0, 0) if run.peak_memory is None else (run.peak_memory, memory)
+        spans.append(Span(start, stop, tuple(map(float, (cpus, memory, gpus, *cpu_use, *memory_use)))))
+    return spans
+
+
+def _by_day(span: Span) -> Iterator[tuple[int, float, float]]:
+    start, day = span.started, int(span.started // DAY)
+    while start < span.ended:
+        yield day, start, (start := min(span.ended, float((day + 1) * DAY)))
+        day += 1
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._changed: dict[int, list[tuple[float, Holding]]] | None = None
+
+    def forget(self) -> None:
+        """After a transaction that may have failed."""
+        self._changed = None
+
+    def changes(self) -> dict[int, list[tuple[float, Holding]]]:
+        """For each live run that has not always held the same: what it held from when."""
+        if self._changed is None:
+            changed = defaultdict(list)
+            query = "SELECT run, at, cpus, memory, gpus FROM run_changes ORDER BY job, run, step"
+            for run, at, cpus, memory, gpus in self._database.execute(query):
+                changed[run].append((at, (cpus, memory, gpus)))
+            self._changed = dict(changed)
+        return self._changed
+
+    def note_change(self, run: RunRecord, now: float, *, resizable: bool) -> None:
+        """Before the run's new record is stored."""
+        known = self.changes().get(run.id, [])
+        first = not known and resizable and History(self._database).run(run.job, run.id)
+        steps = [] if known else [(run.started, holding(first or run, RunState.RUNNING))]
+        if (held := holding(run, run.state)) != (known or steps)[-1][1]:
+            steps.append((now, held))
+            rows = [(run.job, run.id, len(known) + n, at, *map(float, held)) for n, (at, held) in enumerate(steps)]
+            self._database.executemany("INSERT INTO run_changes VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            self.changes().setdefault(run.id, []).extend(steps)
+
+    def close_runs(self, ended: Iterable[tuple[RunRecord, str, str]]) -> None:
+        """Each comes with its user and its queue."""
+        rows, changed = [], self.changes()
+        days: dict[tuple[int, str, str], list[float]] = {}
+        for run, user, queue in ended:
+            if changes := changed.pop(run.id, []):
+                self._database.execute("DELETE FROM run_changes WHERE job = ? AND run = ?", (run.job, run.id))
+            for span in spans_of(run, changes, run.ended or run.started):
+                for day, start, stop in _by_day(span):
+                    rows.append((run.job, run.id, start, stop, day, user, queue, *span.rates))
+                    sums = days.setdefault((day, user, queue), [0] * (1 + len(RATES)))
+                    sums[0] += 1
+                    for place, rate in enumerate(span.rates, 1):
+                        sums[place] += rate * (stop - start)
+        self._database.executemany(f"INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?{', ?' * len(RATES)})", rows)
+        self._database.executemany(_ADD_TO_DAY, [(*key, *sums) for key, sums in days.items()])

@@ -1,0 +1,1 @@
+from tests.store.conftest import location, path, postgres, store  # noqa: F401
