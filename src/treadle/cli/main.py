@@ -33,13 +33,14 @@ _SECTIONS: Final = {
         "hadoop-env": "hadoop_env",
         "completion": "completion",
     },
-    "Plan": {"reservation": "reservation", "simulate": "simulate"},
+    "Plan": {"reservation": "reservation", "simulate": "simulate", "usage": "usage"},
 }
 _MODULES: Final = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 _WORDS_FROM_ELSEWHERE: Final = {
     **dict.fromkeys(["list", "ps", "jobs", "squeue", "sacct"], "ls"),
     **dict.fromkeys(["cancel", "rm", "scancel"], "kill"),
     **dict.fromkeys(["reserve", "reservations"], "reservation"),
+    "sreport": "usage",
     "sbatch": "submit",
     "srun": "run",
     "sinfo": "nodes",

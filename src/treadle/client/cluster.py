@@ -10,6 +10,7 @@ from treadle.client.endpoint import Endpoint, find_endpoint, task_endpoint
 from treadle.client.job import Job
 from treadle.client.launch import Command
 from treadle.client.local import LocalCluster
+from treadle.client.planning import Planning
 from treadle.client.reservations import Reservations
 from treadle.client.submission import make_submission
 from treadle.client.transport import Transport, route
@@ -45,7 +46,7 @@ def connect(
     return Cluster(find_endpoint(url, token, home), start)
 
 
-class Cluster(Watching, Reservations):
+class Cluster(Watching, Planning, Reservations):
     """Keeps its connections until `close`. Threads may share it."""
 
     def __init__(self, endpoint: Endpoint, start: bool = True) -> None:

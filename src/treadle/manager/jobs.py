@@ -8,11 +8,11 @@ from msgspec import structs
 
 from treadle.core import views
 from treadle.hadoop.ids import parse_application
-from treadle.manager.forecaster import Question
 from treadle.manager.identity import Identity
 from treadle.manager.launches import checked_job_launch
 from treadle.manager.manager import Manager
 from treadle.manager.permissions import require_manage
+from treadle.manager.questions import Question
 from treadle.model.api import JobPage, SubmitRequest, Unavailable, Why
 from treadle.model.errors import Invalid, NotFound, Refused, TreadleError, did_you_mean, listed
 from treadle.model.events import Event, Hold, Retry, Submit, Update

@@ -49,7 +49,7 @@ class Sweep:
         self._after = self._newest_pruned = 0
         # Found by their column, so that a new table is not forgotten.
         tables = {table for table, columns in store.database.tables().items() if "job" in columns}
-        self._small_tables = sorted(tables - {"runs", "launches"})
+        self._small_tables = sorted(tables - {"runs", "launches", "spans"})
 
     def step(self) -> bool:
         """Inside a transaction. True if there is more to do."""
@@ -93,6 +93,7 @@ class Sweep:
         count, last = self._database.execute(query, (job, RUNS_IN_A_STEP)).fetchone()
         self._database.execute("DELETE FROM runs WHERE job = ? AND id <= ?", (job, last or 0))
         self._database.execute("DELETE FROM launches WHERE job = ? AND run <= ?", (job, last or 0))
+        self._database.execute("DELETE FROM spans WHERE job = ? AND run <= ?", (job, last or 0))
         gone.runs += count
         gone.unfinished = job if count == RUNS_IN_A_STEP else None
 

@@ -47,6 +47,27 @@ CREATE INDEX runs_by_task ON runs (job, task, id);
 CREATE INDEX runs_by_change ON runs (job, change);
 CREATE INDEX runs_not_succeeded ON runs (job, succeeded, id, task) WHERE succeeded = 0;
 
+-- ledger.py says what these three hold.
+CREATE TABLE run_changes (
+    job BIGINT NOT NULL, run BIGINT NOT NULL, step BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL,
+    cpus DOUBLE PRECISION NOT NULL, memory DOUBLE PRECISION NOT NULL, gpus DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (job, run, step)
+) WITHOUT ROWID;
+CREATE TABLE spans (
+    job BIGINT NOT NULL, run BIGINT NOT NULL, started DOUBLE PRECISION NOT NULL, ended DOUBLE PRECISION NOT NULL,
+    day BIGINT NOT NULL, owner TEXT NOT NULL, queue TEXT NOT NULL,
+    cpus DOUBLE PRECISION, memory DOUBLE PRECISION, gpus DOUBLE PRECISION, cpus_used DOUBLE PRECISION,
+    cpus_measured DOUBLE PRECISION, memory_used DOUBLE PRECISION, memory_measured DOUBLE PRECISION
+);
+CREATE INDEX spans_by_run ON spans (job, run);
+CREATE INDEX spans_by_day ON spans (day);
+CREATE TABLE usage_days (
+    day BIGINT NOT NULL, owner TEXT NOT NULL, queue TEXT NOT NULL, spans BIGINT NOT NULL,
+    cpus DOUBLE PRECISION, memory DOUBLE PRECISION, gpus DOUBLE PRECISION, cpus_used DOUBLE PRECISION,
+    cpus_measured DOUBLE PRECISION, memory_used DOUBLE PRECISION, memory_measured DOUBLE PRECISION,
+    PRIMARY KEY (day, owner, queue)
+) WITHOUT ROWID;
+
 CREATE TABLE applications (job INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE masters_told (job INTEGER PRIMARY KEY, record TEXT NOT NULL);
 

@@ -28,6 +28,7 @@ from treadle.model.settings import Settings
 from treadle.store.applications import Applications
 from treadle.store.database import Location
 from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, History, JobRow
+from treadle.store.ledger import Ledger
 from treadle.store.opening import open_database, transaction
 from treadle.store.reservations import Reservations
 from treadle.store.space import Space
@@ -67,6 +68,7 @@ class Store:
         self.space = Space(location)
         self.history = History(self._database)
         self.applications = Applications(self._database)
+        self.ledger = Ledger(self._database)
         self.values = Values(self._database)
         self.reservations = Reservations(self._database)
         self._written: dict[int, tuple[JobSpec, str, JobState]] = {}  # Spec, queue and state of live jobs.
@@ -90,6 +92,7 @@ class Store:
                     self._database.execute("UPDATE counters SET next_job = ?, next_run = ?, change = ?", after)
         except BaseException:
             self._written.clear()
+            self.ledger.forget()
             self.next_job, self.next_run, self._change = before
             raise
 
@@ -171,6 +174,10 @@ class Store:
             " SET succeeded = excluded.succeeded, change = excluded.change, record = excluded.record",
             rows,
         )
+
+    def open_runs(self) -> Iterator[RunRecord]:
+        """Of live jobs, the last run of each task, unless it ended in success."""
+        return (_decode_run(record) for _, record in self._database.execute(_OPEN_RUNS))
 
     def add_notes(self, notes: Iterable[Note]) -> None:
         self._database.executemany("INSERT INTO notes (job, at, text) VALUES (?, ?, ?)", map(structs.astuple, notes))
