@@ -90,7 +90,12 @@ class CommitLoop:
         effects, store = self.core.take_effects(), self.store
         lists = (effects.granted, effects.launched, effects.stopped, effects.changed, effects.ended)
         if runs := {run.id: run for runs in lists for run in runs}:
-            store.put_runs(run.record() for run in runs.values())
+            records = {number: run.record() for number, run in runs.items()}
+            for run in effects.changed:
+                if run.ended is None:
+                    store.ledger.note_change(records[run.id], self.now, resizable=run.job.spec.master is not None)
+            store.ledger.close_runs((records[run.id], run.job.user, run.job.queue.path) for run in effects.ended)
+            store.put_runs(records.values())
         store.put_jobs(job.record() for job in effects.jobs.values())
         store.put_nodes({name: None if node is None else node.record() for name, node in effects.nodes.items()})
         if effects.notes:
