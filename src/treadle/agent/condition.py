@@ -2,37 +2,35 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Final
 
 from treadle.agent.cgroups import Hierarchy
 from treadle.agent.gpus import Gpus
+from treadle.agent.health import DiskSpace, HealthScript, MemoryPressure
+from treadle.agent.options import AgentOptions
 from treadle.agent.system import SYSTEM
 from treadle.model.link import Report
 from treadle.model.nodes import Condition
-from treadle.model.units import format_size
 
 _LOOK_EVERY: Final = 2.0
-_RECOVERY: Final = 1.25  # So that a node at the edge does not open and close at each look.
+_GUEST_FREE_PART: Final = 20
 
 Check = Callable[[], str | None]
 """Says why the node should get no work, to follow "it is". It runs in a thread, and may block."""
 
 
-class MemoryPressure:
-    def __init__(self, least: int) -> None:
-        self._least = least
-        self._problem: str | None = None
-
-    def __call__(self) -> str | None:
-        available = SYSTEM.available_memory()
-        if available >= self._least * (_RECOVERY if self._problem else 1):
-            self._problem = None
-        elif self._problem is None:  # The words stay, since each change is stored.
-            self._problem = (
-                f"under memory pressure ({format_size(available)} was available, and starts resume at "
-                f"{format_size(self._least * _RECOVERY)})"
-            )
-        return self._problem
+def checks_for(options: AgentOptions, work_folder: Path) -> list[Check]:
+    memory = options.min_free_memory
+    if memory is None and options.guest:
+        memory = SYSTEM.memory() // _GUEST_FREE_PART
+    checks: list[Check] = [MemoryPressure(memory)] if memory else []
+    if options.min_free_disk:
+        checks += [DiskSpace(folder, options.min_free_disk) for folder in (work_folder, options.scratch_dir) if folder]
+    if options.health_script:
+        checks.append(HealthScript(options.health_script, options.health_interval))
+    return checks
 
 
 class Monitor:
@@ -40,7 +38,11 @@ class Monitor:
         self._containment = f"cgroups v{cgroups.version}" if cgroups else "no cgroups: resident memory is watched"
         self._checks = checks
         self._gpus = gpus
+        self._hurry = asyncio.Event()
         self.report = self._look()
+
+    def look_soon(self) -> None:
+        self._hurry.set()
 
     def _look(self) -> Report:
         problems = [problem for check in self._checks if (problem := check())]
@@ -50,8 +52,10 @@ class Monitor:
         return Report(Condition(unfit=unfit, withheld=withheld, containment=self._containment), readings)
 
     async def watch(self, on_change: Callable[[Report], None]) -> None:
-        while self._checks or self._gpus:
-            await asyncio.sleep(_LOOK_EVERY)
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hurry.wait(), _LOOK_EVERY)
+            self._hurry.clear()
             if (report := await asyncio.to_thread(self._look)) != self.report:
                 self.report = report
                 on_change(report)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 import ssl
 from contextlib import suppress
 from http import HTTPStatus
@@ -113,7 +114,7 @@ class Dialer:
                     return await self._try(url, above)
                 except (*_PASSING, Forbidden) as problem:
                     problems[url] = problem
-                await asyncio.sleep(_ASK_AGAIN_SECONDS)
+                await asyncio.sleep(_ASK_AGAIN_SECONDS * random.uniform(0.5, 1.5))
 
         tries = [asyncio.create_task(keep_trying(url)) for url in urls]
         try:

@@ -56,6 +56,7 @@ class AgentLink:
 
         `prepare` makes a Define ready for an account's keeper, or refuses it.
         """
+        self.on_result: Callable[[str, Exited], None] = lambda *_: None  # With the user, for runs that it started.
         self._prepare = prepare
         self._find_port = find_port
         self._ports: dict[int, int] = {}  # By run.
@@ -234,11 +235,12 @@ class AgentLink:
         """No keeper can be had for now, so the runs that wait for one fail."""
         for run, held in list(self._held.items()):
             if held.account == account:
-                never_began = Exited(run, EXIT_CANNOT_RUN, reason, launched=False)
+                never_began = Exited(run, EXIT_CANNOT_RUN, reason, launched=False, node_at_fault=True)
                 self._end(account, never_began if held.start else Exited(run, None, reason))
 
     def _end(self, account: int, exited: Exited) -> None:
-        self._held.pop(exited.run, None)
+        if (held := self._held.pop(exited.run, None)) and held.start:
+            self.on_result(held.start[0].user, exited)
         self._ports.pop(exited.run, None)
         self._results[exited.run] = account, exited
         self.tell_manager(exited)

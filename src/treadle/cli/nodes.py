@@ -50,6 +50,7 @@ def _use(info: NodeInfo, resources: list[str]) -> list[str]:
 
 def _notes(info: NodeInfo) -> str:
     notes = [f"over-committed by {format_resources(info.over)}"] if any(info.over.values()) else []
+    notes += ["expiry is paused: many nodes are silent at once"] if info.expiry_paused else []
     if (condition := info.condition).unfit:
         notes.append(f"takes no new tasks: it is {condition.unfit}")
     notes += [f"{counted(len(condition.withheld), 'GPU')} held by other processes"] if condition.withheld else []

@@ -1,6 +1,6 @@
 """What happens when a deadline passes."""
 
-from treadle.core import booked_queues, drains, endings, jobs, nodes, queue_tree
+from treadle.core import booked_queues, drains, endings, jobs, nodes, queue_tree, silence
 from treadle.core.demand import reshape
 from treadle.core.diary import Booking
 from treadle.core.entities import Ask, Drain, Job, Node, Run
@@ -22,8 +22,9 @@ def fire(state: State, including_now: bool) -> None:
             case Ask() as ask:
                 reshape(state, ask)
             case Node() as node:
-                silence = format_duration(state.scheduler.node_timeout)
-                nodes.lose(state, node, f"Node {node.name} was lost: its agent was away for {silence}.")
+                if silence.has_expired(state, node):
+                    timeout = format_duration(state.scheduler.node_timeout)
+                    nodes.lose(state, node, f"Node {node.name} was lost: its agent was away for {timeout}.")
             case Drain() as drain:
                 drains.empty(state, drain.node)
             case Queue() as queue:
@@ -66,7 +67,7 @@ def _run_is_due(state: State, run: Run) -> None:
 
 def _stop(state: State, run: Run, outcome: Outcome, message: str) -> None:
     if run is run.job.master_run:
-        jobs.close_asks(state, run.job)
+        jobs.close_masters_asks(state, run.job)
     endings.stop_run(state, run, outcome, message, state.scheduler.grace)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from treadle.core import drains, endings
+from treadle.core import adoption, drains, endings, silence
 from treadle.core.access import require_admin
 from treadle.core.demand import drop_claim, reshape, stake_in
 from treadle.core.entities import Node
@@ -27,6 +27,7 @@ def add(state: State, record: NodeRecord) -> Node:
 
 def _count(state: State, node: Node, sign: int) -> None:
     pool = node.pool
+    silence.count(state, node, sign)
     pool.known += sign * node.total
     if node.state is not NodeState.DOWN and not node.drained:
         pool.total += sign * node.total
@@ -58,6 +59,7 @@ def _join_pool(state: State, node: Node) -> None:
     node.pool.nodes[node.name] = node
     node.pool.racks.setdefault(node.rack, {})[node] = None
     _count(state, node, 1)
+    silence.follow(state, node)
 
 
 def _leave_pool(state: State, node: Node) -> None:
@@ -135,10 +137,16 @@ def on_joined(state: State, event: NodeJoined) -> None:
     if node is None:
         state.effects.nodes[spec.name] = add(state, NodeRecord(spec=spec, changes=NodeChanges(), state=NodeState.UP))
         return
+    given_up, node.given_up = node.given_up, {}
     if spec.instance != node.spec.instance:
-        _lose_runs(state, node, f"Node {node.name} was restarted, or its agent's work folder is gone.")
+        rebooted = spec.boot != node.spec.boot
+        cause = "was rebooted" if rebooted else "was restarted, or its agent's work folder is gone"
+        _lose_runs(state, node, f"Node {node.name} {cause}.")
+        given_up.clear()
     with changing(state, node):
-        node.spec, node.state, node.deadline = spec, NODE_LIFE[node.state, Trigger.JOIN], None
+        node.spec, node.state = spec, NODE_LIFE[node.state, Trigger.JOIN]
+    if given_up:
+        adoption.adopt(state, node, [given_up[run] for run in event.runs if run in given_up])
 
 
 def on_away(state: State, event: NodeAway) -> None:
@@ -146,7 +154,6 @@ def on_away(state: State, event: NodeAway) -> None:
     if node is not None and node.state is NodeState.UP:
         with changing(state, node):
             node.state = NODE_LIFE[node.state, Trigger.DISCONNECT]
-        state.timers.set(node, state.now + state.scheduler.node_timeout)
 
 
 def on_lost(state: State, event: NodeLost) -> None:
@@ -155,8 +162,10 @@ def on_lost(state: State, event: NodeLost) -> None:
 
 def lose(state: State, node: Node, message: str) -> None:
     with changing(state, node):
-        node.state, node.deadline = NODE_LIFE[node.state, Trigger.LOSE], None
+        node.state = NODE_LIFE[node.state, Trigger.LOSE]
+    runs = list(node.runs.values())
     _lose_runs(state, node, message)
+    node.given_up |= {run.id: run.record() for run in runs if run.again}
 
 
 def _lose_runs(state: State, node: Node, message: str) -> None:

@@ -218,9 +218,7 @@ class Links:
         try:
             self._check(hello, earlier)
             connection.node = name
-            for exited in hello.exited:  # First, because those from before a reboot would count as lost.
-                self._exited(cluster, connection, exited, now)
-            cluster.apply(NodeJoined(now, hello.spec))
+            self._join(cluster, connection, hello, now)
         except TreadleError as refusal:
             connection.send(Rejected(str(refusal)))
             connection.close()
@@ -244,6 +242,17 @@ class Links:
             else:
                 self._outbox.messages[connection].append(Undefine(job))
         self._reconcile(cluster, connection, set(hello.running), now)
+
+    def _join(self, cluster: Cluster, connection: Connection, hello: Hello, now: float) -> None:
+        known = cluster.nodes.get(connection.node)
+        rebooted = known is not None and known.spec.boot != hello.spec.boot
+        # What ended before a reboot keeps its result. The rest is lost in the join, which knows the reason.
+        for exited in hello.exited:
+            if exited.exit_code is not None or not rebooted:
+                self._end_run(cluster, connection, exited, now)
+        cluster.apply(NodeJoined(now, hello.spec, (*hello.running, *(exited.run for exited in hello.exited))))
+        for exited in hello.exited:  # The join may have adopted some.
+            self._exited(cluster, connection, exited, now)
 
     def _check(self, hello: Hello, earlier: Connection | None) -> None:
         if hello.protocol != PROTOCOL:
@@ -294,8 +303,13 @@ class Links:
         self._forget[connection].append(exited.run)
         if exited.run < 0:
             self.streams.visit_ended(connection.node, exited)
-        elif (run := cluster.runs.get(exited.run)) and run.node.name == connection.node:
-            cluster.apply(RunExited(now, *structs.astuple(exited)))
+        else:
+            self._end_run(cluster, connection, exited, now)
+
+    def _end_run(self, cluster: Cluster, connection: Connection, exited: Exited, now: float) -> None:
+        if (run := cluster.runs.get(exited.run)) and run.node.name == connection.node:
+            use = exited.peak_memory, exited.cpu_seconds, exited.out_of_memory
+            cluster.apply(RunExited(now, run.id, exited.exit_code, exited.message, exited.launched, *use))
 
     def stage(self, cluster: Cluster, effects: Effects, now: float) -> Outbox:
         """The messages that follow from `feed` and from these effects."""
