@@ -17,6 +17,7 @@ from bench import (
     reservations,
     rpc,
     sharing,
+    soak,
     spark,
     traces,
 )
@@ -121,6 +122,14 @@ def row_restart():
     yield result("the same, in CPU time", cpu, "s")
 
 
+def row_soak():
+    jobs, processes = soak.soak()
+    yield result(f"jobs in {soak.MINUTES} minutes", jobs, "")
+    for name, (early, late) in processes.items():
+        for unit, before, after in zip(("MiB", "files", "threads"), early, late, strict=True):
+            yield result(f"{name}, last quarter", after, unit, before, "second quarter")
+
+
 def row_kth():
     seconds = {}
     for order in ("fifo", "shortest"):
@@ -158,6 +167,7 @@ ROWS = {
     "executor": row_executor,
     "failover": row_failover,
     "restart": row_restart,
+    "soak": row_soak,
 }
 
 
@@ -166,7 +176,7 @@ def main(names):
         sys.exit(f"There is no row {unknown[0]}. The rows are: {', '.join(ROWS)}.")
     gc.set_threshold(20_000, 20, 100)  # As in the manager.
     results = []
-    for name in names or ROWS:
+    for name in names or [name for name in ROWS if name != "soak"]:  # That takes 20 minutes.
         for each in ROWS[name]():
             results.append({"row": name, **each})
             beside = f"  {each['ratio']:.2f}x {each['beside']} ({each['peer']:,.0f})" if each["ratio"] else ""

@@ -28,6 +28,9 @@ class AgentOptions(Struct, frozen=True, kw_only=True):
     allow_root: bool = False
     guest: bool = False  # The machine has other uses: low priority, and a quarter of its memory kept back.
     min_free_memory: int | None = None  # No starts while less is available. Default: 5% for a guest, and else 0.
+    min_free_disk: int = 100 << 20  # The same for the work folder and the scratch folder.
+    health_script: Path | None = None
+    health_interval: float = 60.0  # Also how long the script may take.
     no_cgroups: bool = False
     hadoop_listen: str | None = None  # HOST or HOST:PORT, for the calls of YARN masters. Default: loopback.
     scratch_dir: Path | None = None  # Where containers work. Default: the work folder, or /var/tmp for other accounts.

@@ -13,11 +13,12 @@ from treadle.cli.output import say
 from treadle.model.api import STORE_VARIABLE
 from treadle.model.home import find_home
 from treadle.model.nodes import DEFAULT_PARTITION, DEFAULT_RACK
-from treadle.model.options import size_from_options, text_pairs
+from treadle.model.options import duration_option, size_from_options, text_pairs
 from treadle.model.resources import CPUS, GPUS, MEMORY
 from treadle.model.units import parse_size
 
 _PATH = click.Path(path_type=Path, readable=False)
+_PROGRAM = click.Path(path_type=Path, exists=True, dir_okay=False, executable=True)
 
 
 @click.command()
@@ -71,6 +72,11 @@ def manager(
 @click.option("--allow-root", is_flag=True, help="Run root's jobs too.")
 @click.option("--guest", is_flag=True, help="Give way to the machine's other uses, as a local cluster does.")
 @click.option("--min-free-memory", metavar="SIZE", help="Start nothing while less is available.")
+@click.option("--min-free-disk", metavar="SIZE", default="100M", help="The same for its disks. Default: 100M.")
+@click.option(
+    "--health-script", type=_PROGRAM, help="Start nothing while this fails, or prints a line with ERROR first."
+)
+@click.option("--health-interval", metavar="DURATION", default="1m", help="How often that runs. Default: 1m.")
 @click.option("--no-cgroups", is_flag=True, help="Watch tasks' memory instead of making cgroups.")
 @click.option("--hadoop-listen", metavar="ADDRESS", help="HOST[:PORT] for YARN masters' calls. Default: loopback.")
 @click.option("--scratch-dir", type=_PATH, help="Where YARN containers keep their files and shuffle data.")
@@ -95,6 +101,8 @@ def agent(shut_down: bool, lock_fd: int | None, attribute: tuple[str, ...], **va
         size = size_from_options(given({name: values.pop(name) for name in (CPUS, MEMORY, GPUS, "resource")}))
         attributes = text_pairs("--attribute", attribute)
         values["cache_size"] = parse_size(values["cache_size"])
+        values["min_free_disk"] = parse_size(values["min_free_disk"])
+        values["health_interval"] = duration_option("--health-interval", values["health_interval"])
         values["min_free_memory"] = parse_size(values["min_free_memory"]) if values["min_free_memory"] else None
     if size.get(GPUS, 0) % 1:
         raise click.UsageError(f"A node has whole GPUs, not {size[GPUS]}.")
@@ -103,6 +111,8 @@ def agent(shut_down: bool, lock_fd: int | None, attribute: tuple[str, ...], **va
     os.environ.pop("TREADLE_JOIN", None)
     named: dict[str, Any] = {name: size.pop(name, None) for name in (CPUS, MEMORY, GPUS)}
     paths = {
-        name: path.absolute() for name in ("socket", "user_socket", "work_dir", "scratch_dir") if (path := values[name])
+        name: path.absolute()
+        for name in ("socket", "user_socket", "work_dir", "scratch_dir", "health_script")
+        if (path := values[name])
     }
     main.serve(main.AgentOptions(**values | paths | named, resources=size, attributes=attributes))

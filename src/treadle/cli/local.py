@@ -92,8 +92,7 @@ def _as_json(found: Status, problems: list[str]) -> dict[str, object]:
 
 def _problems(found: Status) -> list[str]:
     problems = [f"Job {aside.job}: {aside.reason}" for aside in found.set_aside]
-    if found.store_problem:
-        problems.append(found.store_problem)
+    problems += filter(None, (found.store_problem, found.expiry_paused))
     if found.local and found.agent_pid is None:
         problems.append("The local agent is not connected. `treadle up` starts it again.")
     elif not found.nodes:

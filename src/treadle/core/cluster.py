@@ -96,9 +96,7 @@ class Cluster(State):
         past_use.load(self, snapshot.past_use)
         for record in snapshot.nodes:
             down = record.state is NodeState.DOWN
-            node = nodes.add(self, record if down else structs.replace(record, state=NodeState.AWAY))
-            if not down:
-                self.timers.set(node, now + self.scheduler.node_timeout)
+            nodes.add(self, record if down else structs.replace(record, state=NodeState.AWAY))
         follow_memory_share(self)
         booked_queues.load(self, snapshot.reservations)
         runs: defaultdict[int, list[RunRecord]] = defaultdict(list)

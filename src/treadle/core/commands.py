@@ -247,7 +247,7 @@ def on_fail_attempt(state: State, event: FailAttempt) -> None:
             f"Attempt {event.attempt} of job {job.id} has not started. Fail it once it runs, or kill the job."
         )
     elif event.attempt == job.attempt and job.master_run is not None:
-        jobs.close_asks(state, job)
+        jobs.close_masters_asks(state, job)
         endings.stop_run(state, job.master_run, Outcome.FAILED, reason, grace)
 
 

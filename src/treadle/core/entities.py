@@ -31,6 +31,8 @@ class Node(Space, Timed):
         self.changes: NodeChanges = record.changes
         self.state: NodeState = record.state
         self.deadline = None
+        self.silent_spans = 0
+        self.given_up: dict[int, RunRecord] = {}  # While it is down: lost runs whose tasks were to run again.
         self.drain_deadline = record.drain_deadline  # It stays when it has passed.
         self.drain = Drain(self)
         # The spec with the operator's changes laid over it:

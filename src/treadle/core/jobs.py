@@ -82,6 +82,14 @@ def close_asks(state: State, job: Job) -> None:
     job.main, job.asks = None, {}
 
 
+def close_masters_asks(state: State, job: Job) -> None:
+    """Its tasks run on until it is gone, so those that asked to wake still want to."""
+    waking = [run for ask in job.asks.values() for run in ask.grows or () if run.state is RunState.RESTING]
+    close_asks(state, job)
+    for run in waking:
+        ask_to_grow(state, job, growth_key(run), [run], state.lanes.pack(run.size) - run.held)
+
+
 def withdraw(state: State, job: Job, key: AskKey) -> None:
     if (ask := job.asks.get(key)) is not None:
         close_ask(state, ask)

@@ -11,7 +11,8 @@ from treadle.core.masters import restore_ask
 from treadle.core.runs import count_state, holding, occupy, vacate
 from treadle.core.sizes import partition_of, task_size, with_default_memory
 from treadle.core.state import State
-from treadle.model.jobs import MASTER_TASK, JobRecord, RunRecord, RunState
+from treadle.model.jobs import MASTER_TASK, JobRecord, Outcome, RunRecord, RunState
+from treadle.model.nodes import NodeState
 
 
 def seat(state: State, record: JobRecord, runs: list[RunRecord]) -> Job:
@@ -22,7 +23,9 @@ def seat(state: State, record: JobRecord, runs: list[RunRecord]) -> Job:
         state.dependents.setdefault(other, {})[job] = None
     for run in runs:
         if run.state is not RunState.ENDED:
-            _seat_run(state, job, run)
+            seat_run(state, job, run)
+        elif run.outcome is Outcome.LOST and (node := state.nodes.get(run.node)) and node.state is NodeState.DOWN:
+            node.given_up[run.id] = run
     if job.spec.master is None and not job.spec.gang:
         again = [
             Try(run.task, run.attempt + 1, run.failures if run.round == job.round else 0)
@@ -49,7 +52,7 @@ def _enter(state: State, job: Job) -> None:
     job.task_size = state.lanes.pack(job.size) if job.spec.master else 0
 
 
-def _seat_run(state: State, job: Job, record: RunRecord) -> None:
+def seat_run(state: State, job: Job, record: RunRecord) -> None:
     stake = stake_in(state, job, state.pool(record.partition))
     run = Run(record.id, stake, state.nodes[record.node], record.size, 0, record.started)
     run.task, run.attempt, run.round, run.failures = record.task, record.attempt, record.round, record.failures

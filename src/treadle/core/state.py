@@ -30,6 +30,8 @@ class State:
         self.jobs: dict[int, Job] = {}
         self.runs: dict[int, Run] = {}
         self.nodes: dict[str, Node] = {}
+        self.nodes_expected = self.nodes_silent = 0  # These and the next are for silence.py.
+        self.nodes_spared: dict[Node, None] = {}
         self.root = Queue(ROOT, None, 0)
         self.queues: dict[str, Queue] = {ROOT: self.root}
         self.queues_by_name: dict[str, dict[Queue, None]] = {}  # By the last part of the path.

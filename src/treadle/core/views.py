@@ -6,6 +6,7 @@ from treadle.core import queue_tree
 from treadle.core.entities import Node
 from treadle.core.entitlements import refresh_queues
 from treadle.core.queues import Origin, Queue
+from treadle.core.silence import is_spared
 from treadle.core.state import State
 from treadle.core.why import why
 from treadle.model import views
@@ -88,5 +89,6 @@ def node_info(state: State, node: Node) -> views.NodeInfo:
         allow_root=node.spec.allow_root,
         node_manager=node.spec.node_manager,
         drain_deadline=node.drain_deadline,
+        expiry_paused=is_spared(state, node),
         condition=node.spec.condition,
     )

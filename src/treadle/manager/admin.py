@@ -11,6 +11,7 @@ from typing import Final
 
 from treadle.config.validate import validate
 from treadle.core import views
+from treadle.core.silence import pause_notice
 from treadle.manager.identity import Identity, hash_secret, new_secret
 from treadle.manager.manager import Manager
 from treadle.manager.permissions import is_admin, require_admin, require_login, require_operator
@@ -61,6 +62,7 @@ def status(manager: Manager, who: Identity) -> Status:
         set_aside=manager.store.history.set_aside(),
         store=os.fsencode(manager.store.name).decode(errors="replace") if is_admin(core, who) else None,
         store_problem=manager.store.space.shortage(manager.store.database),
+        expiry_paused=pause_notice(core),
         epoch=manager.term.epoch,
         standbys=manager.term.others,
     )

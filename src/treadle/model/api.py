@@ -144,6 +144,7 @@ class Status(Struct, frozen=True, kw_only=True):
     set_aside: list[SetAside]
     store: str | None  # Without its password, and only for administrators.
     store_problem: str | None
+    expiry_paused: str | None  # Why no silent node is given up for now.
     epoch: int  # It rises with each new leader.
     standbys: list[str]  # The other managers of the last seven days, by URL.
 

@@ -148,6 +148,7 @@ class NodeJoined(Event, frozen=True):
     """An agent connected, or its condition changed. If its `instance` is a new one, the node's runs are lost."""
 
     spec: NodeSpec
+    runs: tuple[int, ...] = ()  # All that its agent holds, ended or not. Lost ones among them may be adopted.
 
 
 class NodeAway(Event, frozen=True):

@@ -49,6 +49,7 @@ class Exited(Message):
     peak_memory: int | None = None
     cpu_seconds: float | None = None
     out_of_memory: bool = False
+    node_at_fault: bool = False  # Not launched, and no other command would have been.
 
 
 class Hello(Message):

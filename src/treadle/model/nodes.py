@@ -50,6 +50,7 @@ class NodeSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
     only_user: str | None = None  # Set by an agent that can run nobody else's tasks.
     allow_root: bool = True
     instance: str = ""  # Changes when the agent can no longer account for its runs, as after a reboot.
+    boot: str = ""  # Changes with each start of the machine.
     condition: Condition = Condition()
 
 

@@ -130,4 +130,5 @@ class NodeInfo(Struct, kw_only=True):
     allow_root: bool
     node_manager: bool  # Hadoop's own, which runs YARN applications alone.
     drain_deadline: float | None
+    expiry_paused: bool = False  # It is away with so many others that it is not given up.
     condition: Condition = Condition()
