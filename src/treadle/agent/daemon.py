@@ -13,10 +13,11 @@ from websockets.exceptions import WebSocketException
 
 from treadle.agent.accounts import Accounts
 from treadle.agent.cgroups import find_hierarchy
-from treadle.agent.condition import Check, MemoryPressure, Monitor
+from treadle.agent.condition import Check, Monitor, checks_for
 from treadle.agent.dial import Dialer, hosts_of
 from treadle.agent.folder import WorkFolder
 from treadle.agent.gpus import Gpus
+from treadle.agent.health import FailedLaunches
 from treadle.agent.keeper.protocol import Watch
 from treadle.agent.keepers import Keepers
 from treadle.agent.link import AgentLink
@@ -54,7 +55,6 @@ from treadle.model.tokens import parse_token
 
 _RETRY_LEAST: Final = 0.02
 _RETRY_MOST: Final = 10.0
-_GUEST_FREE_PART: Final = 20
 _PORTS_REMEMBERED: Final = 256
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,8 @@ class Agent:
     ) -> None:
         identity = folder.identity
         self._folder = folder
-        self._spec = structs.replace(spec, instance=f"{identity.folder}.{identity.renames}.{SYSTEM.boot_id()}")
+        boot = SYSTEM.boot_id()
+        self._spec = structs.replace(spec, instance=f"{identity.folder}.{identity.renames}.{boot}", boot=boot)
         self._accounts = accounts
         self._dialer = dialer
         self._host = options.host
@@ -90,10 +91,9 @@ class Agent:
         )
 
     def _make_monitor(self, options: AgentOptions) -> Monitor:
-        least = options.min_free_memory
-        if least is None and options.guest:
-            least = SYSTEM.memory() // _GUEST_FREE_PART
-        checks: list[Check] = [MemoryPressure(least)] if least else []
+        launches = FailedLaunches(users_needed=1 if self._spec.only_user else 2)
+        self._link.on_result, launches.on_close = launches.note, lambda: self._monitor.look_soon()
+        checks: list[Check] = [*checks_for(options, self._folder.path), launches]
         ids, base, gpus = self._spec.gpu_ids, self._folder.identity.mark_base, None
         if ids and not ids[0].isdecimal():  # Numbers stand for no hardware.
             gpus = Gpus(ids, lambda mark: self._link.is_live(mark - base), self._link.granted_gpus)

@@ -22,7 +22,8 @@ ALL_SIGNALS: Final = [int(number) for number in signal.valid_signals() - {signal
 
 
 class CannotStart(Exception):
-    def __init__(self, message: str, exit_code: int = EXIT_CANNOT_RUN) -> None:
+    def __init__(self, message: str, exit_code: int = EXIT_CANNOT_RUN, node_at_fault: bool = False) -> None:
+        self.node_at_fault = node_at_fault
         self.message = message
         self.exit_code = exit_code
 

@@ -187,7 +187,9 @@ class Tasks:
             self._journal.append([run for run, _, _ in self._starts])
         except OSError as error:
             message = f"Cannot write to the agent's work folder on {self._setup.node}: {error.strerror}."
-            self._ended += [Exited(run, EXIT_CANNOT_RUN, message, launched=False) for run, _, _ in self._starts]
+            self._ended += [
+                Exited(run, EXIT_CANNOT_RUN, message, launched=False, node_at_fault=True) for run, _, _ in self._starts
+            ]
         else:
             self._allow_files((len(self.live) + len(self._starts)) * _FILES_PER_TASK + _FILES_SPARE)
             SYSTEM.spawning(self._spawn_all)
@@ -211,7 +213,9 @@ class Tasks:
             try:
                 task.pid = self._spawn(run, task, start, program)
             except CannotStart as refusal:
-                task.result = Exited(run, refusal.exit_code, refusal.message, launched=False)
+                task.result = Exited(
+                    run, refusal.exit_code, refusal.message, launched=False, node_at_fault=refusal.node_at_fault
+                )
                 self._finish(run)
             else:
                 self._run_of_pid[task.pid] = run
@@ -232,7 +236,7 @@ class Tasks:
                 return program.spawn(start, self.trees.mark_base + run, theirs)
         except OSError as error:
             raise CannotStart(
-                f"Cannot make a task's pipes or cgroup on {self._setup.node}: {error.strerror}."
+                f"Cannot make a task's pipes or cgroup on {self._setup.node}: {error.strerror}.", node_at_fault=True
             ) from None
         finally:
             task.files.close_theirs()
