@@ -61,6 +61,7 @@ def test_the_state_machine():
 def test_long_stories_reach_every_event_limit_and_kind_of_grant():
     kinds = [kind for kind in vars(events).values() if isinstance(kind, type) and issubclass(kind, events.Event)]
     unplayed = (events.Tick, events.Slept, events.RunListens)
+    unplayed += (events.Reserve, events.UpdateReservation, events.DeleteReservation)  # tests/reservations plays these.
     cases = [kind.__name__ for kind in kinds if not kind.__subclasses__() and kind not in unplayed]
     cases += [f"why {kind}" for kind in (*LIMITS, "task_room", "locality", "claim", "preemption", "back_off")]
     cases += [f"grant {how}" for how in ("to a claim", "beside a claim", "on a borrowed node", "to a gang", "to grow")]
