@@ -1,0 +1,34 @@
+"""Scripts as people bring them from Slurm."""
+
+import subprocess
+
+import pytest
+
+from tests.cli.test_scripts import read
+from treadle.client.scripts import read_script
+
+
+@pytest.mark.parametrize(
+    ("call", "status", "printed"),
+    [("srun -u -n 1 --mpi=pmix echo 'a  b'", 0, "a  b\nend\n"), ("srun --output=x echo a", 2, "")],
+)
+def test_srun_runs_its_command_or_ends_the_script(tmp_path, call, status, printed):
+    script = read(tmp_path, "#SBATCH -n 1", call, "echo end")
+    done = subprocess.run(["sh", "-uc", script.options["script"]], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout, script.notes) == (status, printed, [])
+    assert script.options["script"].split("\n")[2] == call
+
+
+def test_our_options_replace_those_that_slurms_depend_on(tmp_path):
+    options = read(tmp_path, "#SBATCH -p batch -N 2 --mem-per-cpu=100", cpus="3", queue="short", nodes=2).options
+    assert "partition" not in options and options["memory"] == f"{300 << 20}B"
+
+
+def test_a_line_that_is_nearly_an_option_is_named(tmp_path):
+    script = read(tmp_path, "# TREADLE --gpus 1", "#sbatch -c 2", "# SBATCH -c 3", "#SBATCH--time=1")
+    assert script.options["time_limit"] == "60s" and "line 2, 3 is only a comment" in script.notes[0]
+
+
+def test_a_late_first_line_counts_and_a_carriage_return_in_a_command_stays(tmp_path):
+    (tmp_path / "job").write_bytes(b"\r\n#!/bin/sh\r\ntr -d '\r'\r\n")
+    assert read_script(tmp_path / "job", [], {}, bool).options["script"] == "#!/bin/sh\ntr -d '\r'\n"

@@ -1,0 +1,47 @@
+"""What a user meets beside the plain path: other shells, a cleaner of old files, and failures' causes."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.harness import PATIENCE
+
+# Outside a key press zsh lets nothing add a match, so the two functions that would do so print instead.
+_SHELLS = {
+    "fish": ["fish", "--no-config", "-c", "treadle completion fish | source; complete -C $argv[1]"],
+    "zsh": [
+        *("zsh", "-fc"),
+        "compdef() { : }; _describe() { print -l ${(P)${@[-2]}} }; compadd() { print -l ${(P)${@[-1]}} }; "
+        'eval "$(treadle completion zsh)"; words=(${=1}); CURRENT=$#words; _treadle_completion',
+        "zsh",
+    ],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shell", _SHELLS)
+def test_other_shells_complete(local, shell):
+    env = local.env | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    for line, word in (("treadle sub", "submit"), ("treadle run --queue de", "default")):
+        done = subprocess.run([*_SHELLS[shell], line], env=env, capture_output=True, text=True, check=False)
+        assert done.stdout.startswith(word), done.stderr
+
+
+@pytest.mark.slow
+def test_systemd_spares_the_files_of_a_running_cluster(site):
+    site.up()
+    unused = site.write("unused", "")
+    assert site.home.parent in unused.parents
+    rule = f"d {site.home.parent} - - - 0\n"
+    subprocess.run(["systemd-tmpfiles", "--clean", "-"], input=rule, text=True, check=True)
+    assert not unused.exists() and (site.home / "manager.lock").exists() and (site.home / "store").exists()
+
+
+def test_each_failed_command_has_a_cause(local):
+    job = local.cluster.submit(commands=["kill -USR1 $$", "no-such-program", "exit 3"])
+    job.wait(PATIENCE)
+    rows = local.treadle("show", job.id, "--state", "failed").stdout.splitlines()[-3:]
+    assert all(cause in row for cause, row in zip(["SIGUSR1", "not found", "status 3"], rows, strict=True))
