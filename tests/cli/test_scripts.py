@@ -28,6 +28,9 @@ def read(tmp_path, *lines, **overrides):
         ("-d afterok:1:2,afterany:3", {"after": ["1", "2"], "after_any": ["3"]}),
         ("-x gpu[08-10],big", {"avoid": ["gpu08", "gpu09", "gpu10", "big"]}),
         ("--export=NONE", {"clean_env": True}),
+        ("--export=A=1,ALL", {}),
+        ("--job=a --out=b --tasks-per-node=2", {"name": "a", "output": "b", "cpus": 2}),
+        ("-p long,short --gres=tmp:2K", {"queue": "short", "resource": {"tmp": 2048}}),
     ],
 )
 def test_sbatch_lines_mean_what_they_do_in_slurm(tmp_path, line, expected):
@@ -39,7 +42,7 @@ def test_sbatch_lines_mean_what_they_do_in_slurm(tmp_path, line, expected):
 
 
 def test_what_has_no_effect_is_named(tmp_path):
-    lines = ["#SBATCH --exclusive --mail-type END --gres=gpu:a100:1", "##SBATCH -c 9", "srun x", "#SBATCH -c 2"]
+    lines = ["#SBATCH --exclusive --mail-type END --gres=gpu:a100:1", "##SBATCH -c 9", "exec srun x", "#SBATCH -c 2"]
     script = read(tmp_path, *lines)
     assert "cpus" not in script.options
     for named in ("--exclusive", "--mail-type", "a100", "line 5", "srun"):
@@ -57,6 +60,8 @@ def test_options_go_before_our_lines_and_those_before_slurms(tmp_path):
     ("line", "message"),
     [
         ("#SBATCH -N 2", "#TREADLE --nodes"),
+        ("#SBATCH -o train.log --open-mode=append", "train.log would be emptied"),
+        ("#SBATCH -n 4\ntime srun ./mpi", "srun start 4 tasks"),
         ("#SBATCH -d singleton", "afterok:JOB"),
         ("#SBATCH --time = 5", "line 2: '5' is not an option"),
         ("#SBATCH -J 'a", "line 2: A quote"),

@@ -171,7 +171,8 @@ def test_a_user_whose_home_is_on_the_network_gets_a_store_on_the_local_disk(prog
     with node.network_home("ann") as home:
         assert "local disk" in node.sh(f"TREADLE_HOME={home}/state {program} run true", "ann", status=125)
         try:
-            assert node.sh(f"{program} run pwd", "ann") == f"{home}\n"
+            assert "unused for 30 days" in node.sh(f"{program} ls 2>&1", "ann")
+            assert node.sh(f"{program} run pwd 2>&1", "ann") == f"{home}\n"
         finally:
             assert f"/var/tmp/treadle-{UIDS['ann']} is stopped" in node.sh(f"{program} down", "ann")
     with node.network_home("bob"):

@@ -1,10 +1,11 @@
 """Jobs, in words."""
 
+import signal
 import time
 
 from treadle.cli.output import format_elapsed, format_time
 from treadle.model.api import Why
-from treadle.model.jobs import JobState
+from treadle.model.jobs import JobState, Outcome, RunRecord
 from treadle.model.moments import localized
 from treadle.model.views import JobInfo
 
@@ -29,6 +30,16 @@ def outcome(job: JobInfo) -> str:
     ending = "was killed" if job.state is JobState.KILLED else f"failed with status {job.exit_code}"
     counts = f" {task_counts(job)}." if job.tasks > 1 and job.spec.master is None else ""
     return f"{title(job)} {ending}.{counts} {job.reason or ''}".strip()
+
+
+def failure_cause(run: RunRecord) -> str:
+    """What a shell means by the exit status of a run that failed by itself."""
+    if run.outcome is not Outcome.FAILED or not run.exit_code:
+        return ""
+    if run.exit_code - 128 in set(signal.Signals):
+        return f"Ended by {signal.Signals(run.exit_code - 128).name}."
+    known = {126: "A command could not be run.", 127: "A command was not found."}
+    return known.get(run.exit_code, f"It exited with status {run.exit_code}.")
 
 
 def why_fields(why: Why) -> list[tuple[str, object]]:

@@ -7,7 +7,7 @@ from typing import Any, Final
 import click
 from msgspec import structs
 
-from treadle.cli.describe import outcome, task_counts, title, why_fields
+from treadle.cli.describe import failure_cause, outcome, task_counts, title, why_fields
 from treadle.cli.options import given, job_filters
 from treadle.cli.output import (
     format_elapsed,
@@ -20,7 +20,7 @@ from treadle.cli.output import (
     say,
 )
 from treadle.cli.session import connected
-from treadle.cli.task_commands import runs_as_json, with_commands
+from treadle.cli.task_commands import runs_as_json, runs_lines, with_commands
 from treadle.client.cluster import Cluster
 from treadle.client.job import Job
 from treadle.model.errors import Forbidden, NotFound
@@ -140,7 +140,7 @@ def _job_fields(job: JobInfo, launch: Launch | None) -> list[tuple[str, object]]
         ("User", job.user),
         ("Queue", job.queue),
         ("Priority", job.priority),
-        ("Command", launch and shlex.join(launch.command)),
+        ("Command", launch and ("one to each task" if runs_lines(launch) else shlex.join(launch.command))),
         ("Folder", launch and launch.cwd),
         ("Tasks", task_counts(job) + (" (a gang)" if spec.gang else "")),
         ("Master", format_resources(spec.master.size) if spec.master and spec.master.size else None),
@@ -167,7 +167,7 @@ def _run_row(run: RunRecord, now: float) -> tuple[object, ...]:
     elapsed = format_elapsed((run.ended or now) - run.started)
     cpu = None if run.cpu_seconds is None else format_elapsed(run.cpu_seconds)
     use = elapsed, cpu, None if run.peak_memory is None else format_size(run.peak_memory)
-    why = run.message or (f"Listens on {run.address}." if run.address and not run.ended else "")
+    why = run.message or (f"Listens on {run.address}." if run.address and not run.ended else failure_cause(run))
     return task, run.attempt, run.node, state, run.exit_code, format_time(run.started), *use, why
 
 

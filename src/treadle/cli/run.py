@@ -33,7 +33,7 @@ _SOON: Final = 1.0
 @launch_options
 @click.option("--no-stdin", is_flag=True, help="Leave standard input alone, as a `while read` loop needs.")
 @click.option("--interleave", is_flag=True, help="Show all tasks' lines as they come, not task by task.")
-@click.argument("command", nargs=-1, metavar="-- CMD...")
+@click.argument("command", nargs=-1, type=click.Path(readable=False), metavar="-- CMD...")
 def run(command: tuple[str, ...], no_stdin: bool, interleave: bool, **values: Any) -> None:
     """Run a command on the cluster as if it ran here. Ctrl-C cancels it."""
     options = checked_options(values)

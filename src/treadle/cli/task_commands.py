@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from treadle.model.tasks import TaskRun
 
 
+def runs_lines(launch: Launch) -> bool:
+    """Each value is a line of --commands."""
+    return launch.command[1:] == ("-c", "--")
+
+
 def _commands(tasks: "list[TaskRun]", launch: Launch | None) -> list[str] | None:
     """None where all tasks have the same."""
     from treadle.model.fill import Template
@@ -19,7 +24,7 @@ def _commands(tasks: "list[TaskRun]", launch: Launch | None) -> list[str] | None
     if launch is None or not (launch.each or launch.array):
         return None
     values = [_as_text(task.value or "") for task in tasks]
-    if launch.command[1:] == ("-c", "--"):  # Each value is a line of --commands.
+    if runs_lines(launch):
         return values
     template = Template(list(map(_as_text, launch.command)), launch.each)
     if launch.array and not template.has_holes:

@@ -30,8 +30,10 @@ def read_many(options: Mapping[str, object]) -> Many | None:
         return _array(options[option])
     source = options[option]
     if isinstance(source, str | os.PathLike):
-        lines = read_text(source).split("\n")
-        values = list(_commands(lines) if option == "commands" else _items(lines, source))
+        from treadle.client.command_lists import commands_in
+
+        lines = read_text(source).replace("\r", "\n").split("\n")
+        values = list((commands_in if option == "commands" else _items)(lines, source))
     elif isinstance(source, Iterable) and not isinstance(source, bytes | Mapping):
         values = [_value(option, item) for item in source]
     else:
@@ -54,7 +56,7 @@ def read_text(path: str | os.PathLike[str]) -> str:
         text = "\0"
     if "\0" in text:
         raise Invalid(f"{path} is not a text file. Save it as UTF-8, with no NUL characters.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n" if "\n" in text else "\r", "\n")  # A script may hold a lone one, as for `tr -d`.
 
 
 def _array(given: object) -> Many:
@@ -72,20 +74,6 @@ def _value(option: str, item: object) -> str:
     if isinstance(item, bool) or not isinstance(item, str | int | float | os.PathLike):
         raise Invalid(f"{option} takes text, numbers and paths, not {item!r}.")
     return os.fspath(item) if isinstance(item, os.PathLike) else str(item)
-
-
-def _commands(lines: list[str]) -> Iterator[str]:
-    begun = ""
-    for line in lines:
-        if not begun and line.lstrip()[:1] in ("", "#"):
-            continue
-        if line.endswith("\\") and (len(line) - len(line.rstrip("\\"))) % 2:
-            begun += line[:-1]
-        else:
-            yield (begun + line).strip()
-            begun = ""
-    if begun:
-        yield begun.strip()
 
 
 def _items(lines: list[str], source: object) -> Iterator[str]:

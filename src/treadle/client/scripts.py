@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple
 from treadle.client import slurm
 from treadle.client.jobfile import overridden
 from treadle.client.many import read_text
+from treadle.client.srun import with_srun
 from treadle.client.submission import SUBMIT_OPTIONS
 from treadle.model.errors import Invalid, listed
 from treadle.model.options import SPEC_OPTIONS, canonical_options, spec_from_options, text_pairs
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
     from treadle.client.cluster import Cluster
     from treadle.client.job import Job
 
-_DIRECTIVE: Final = re.compile(r"\s*#(TREADLE|SBATCH)(\s.*|)")
+_DIRECTIVE: Final = re.compile(r"\s*#(TREADLE|SBATCH)([\s-].*|)")
+_NEAR_DIRECTIVE: Final = re.compile(r"\s*#(\s*treadle|sbatch)\s+-", re.IGNORECASE)
 _OUR_SHORT_OPTIONS: Final = {"c": "cpus", "j": "max-parallel", "o": "output", "q": "queue"}
 _OUR_FLAGS: Final = frozenset({"clean-env", "fail-fast", "gang", "hold", "no-preempt", "port", "pty", "spread"})
 _REPEATING: Final = frozenset({"after", "after_any", "avoid", "env", "only", "prefer", "require", "resource"})
@@ -50,9 +52,10 @@ def read_script(
         raise Invalid(f"{path} is empty, so there is nothing to run. Was it saved?")
     ours, theirs, notes = _directives(text, path)
     try:
-        options, ignored = slurm.translate(theirs, as_array="array" in ours | given) if theirs else ({}, [])
-        if "partition" in options and names_a_queue(options["partition"]):
-            options["queue"] = options.pop("partition")
+        options, ignored = slurm.translate(theirs, ours | given) if theirs else ({}, [])
+        if "partition" in options and (queue := next(filter(names_a_queue, options["partition"].split(",")), None)):
+            options["queue"] = queue
+            del options["partition"]
         options = overridden(options, ours)
         spec_from_options({name: options.get(name) for name in SPEC_OPTIONS}, resolve_job=lambda _: 0)
     except Invalid as problem:
@@ -60,12 +63,17 @@ def read_script(
     options = overridden(options, given)
     if ignored:
         notes.append(f"{path}: ignored in #SBATCH lines: {listed(ignored, most=50)}.")
-    if not text.startswith("#!"):
+    if text.lstrip().startswith("#!"):
+        text = text.lstrip()
+    else:
         text = f"#!/usr/bin/env {'python3' if os.fspath(path).endswith('.py') else 'bash'}\n{text}"
     options["env"] = _variables(path, text, options) | text_pairs("env", options.get("env", {}))
     if theirs and "cpus" in ours | given:
         options["env"]["SLURM_CPUS_PER_TASK"] = str(max(int(float(options["cpus"])), 1))
-    if re.search(r"^[^#\n]*\bsrun\s", text, re.MULTILINE):
+    ranks = options["env"].get("SLURM_NTASKS") or options["env"].get("SLURM_NTASKS_PER_NODE", "1")
+    if theirs and (served := with_srun(text, int(ranks) if ranks.isdecimal() else 1, path)):
+        text = served
+    elif re.search(r"^[^#\n]*\bsrun\s", text, re.MULTILINE):
         notes.append(f"{path} calls srun, which is Slurm's. Take that word out: the script already runs on its node.")
     if re.search(r"dirname\W+0\b|BASH_SOURCE|__file__", text):
         notes.append(f"{path} runs as a copy in another folder. To run it in place: treadle submit -- {path}")
@@ -88,9 +96,10 @@ def _variables(path: str | os.PathLike[str], text: str, options: Mapping[str, An
 def _directives(text: str, path: object) -> tuple[dict[str, Any], dict[str, str], list[str]]:
     ours: dict[str, Any] = {}
     theirs: dict[str, str] = {}
-    late, begun = [], False
+    late, near, begun = [], [], False
     for number, line in enumerate(text.split("\n"), 1):
         if not (found := _DIRECTIVE.fullmatch(line)):
+            near += [str(number)] if not begun and _NEAR_DIRECTIVE.match(line) else []
             begun = begun or line.lstrip()[:1] not in ("", "#")
         elif begun:
             late.append(str(number))
@@ -98,12 +107,15 @@ def _directives(text: str, path: object) -> tuple[dict[str, Any], dict[str, str]
             try:
                 words = _words(found[2])
                 if found[1] == "SBATCH":
-                    theirs |= {name: value or "" for name, value in _pairs(words, slurm.SHORT_OPTIONS, ())}
+                    pairs = _pairs(words, slurm.SHORT_OPTIONS, ())
+                    theirs |= {slurm.whole_name(name): value or "" for name, value in pairs}
                 else:
                     _add_ours(ours, words)
             except Invalid as problem:
                 raise Invalid(f"{path}, line {number}: {problem}") from None
     notes = [f"{path}: options after the first command are ignored, in line {listed(late)}."] if late else []
+    if near:
+        notes.append(f"{path}: line {listed(near)} is only a comment. Options follow #TREADLE or #SBATCH, spelled so.")
     return ours, theirs, notes
 
 
@@ -134,7 +146,7 @@ def _pairs(words: list[str], short: Mapping[str, str], flags: Container[str]) ->
     while words:
         word = words.pop(0)
         if not (found := re.fullmatch(r"--([\w-]+)(?:=(.*))?|-([A-Za-z])=?(.+)?", word, re.DOTALL)):
-            raise Invalid(f"{word[:100]!r} is not an option. Write each like --time=01:00:00, with no space around =.")
+            raise Invalid(f"{word[:100]!r} is not an option. Write each like --time=01:00:00, and quote spaces.")
         name, value = (found[1], found[2]) if found[1] else (short.get(found[3], found[3]), found[4])
         if value is None and name not in flags and words and not re.match(r"--?[A-Za-z]", words[0]):
             value = words.pop(0)

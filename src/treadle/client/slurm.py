@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Final
 
 from treadle.model.errors import Invalid
+from treadle.model.options import size_from_options
+from treadle.model.resources import CPUS, GPUS
 
 if TYPE_CHECKING:
     from treadle.client.cluster import Cluster
@@ -61,11 +63,22 @@ OUR_SPELLINGS: Final = {f"--{name}": ours for name, ours in _SPELLINGS.items()} 
 }
 _RENAMED: Final = {"job-name": "name", "chdir": "cwd", "array": "array", "partition": "partition"}
 _COUNTS: Final = ("cpus-per-task", "ntasks", "ntasks-per-node", "cpus-per-gpu")
+_OTHER_NAMES: Final = {"tasks-per-node": "ntasks-per-node", "workdir": "chdir", "cpus": "cpus-per-task"}
+_TRANSLATED: Final = (*_SPELLINGS, "mem", "output", "open-mode", "exclusive")
 
 
-def translate(given: Mapping[str, str], as_array: bool) -> tuple[dict[str, Any], list[str]]:
+def whole_name(name: str) -> str:
+    """sbatch takes the beginning of an option's name too, as in --job and --out."""
+    begun = [whole for whole in _TRANSLATED if whole.startswith(name)] if len(name) > 2 else []
+    return _OTHER_NAMES.get(name) or (begun[0] if len(begun) == 1 else name)
+
+
+def translate(given: Mapping[str, str], overrides: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """Our options, and those of Slurm's that have no effect."""
     left, ignored = dict(given), list[str]()
+    for ours, theirs in (("queue", "partition"), ("nodes", "nodes")):
+        if ours in overrides and left.pop(theirs, ""):
+            ignored.append(f"--{theirs}")
     options: dict[str, Any] = {ours: left.pop(name) for name, ours in _RENAMED.items() if name in left}
     if left.pop("nodes", "1").partition("-")[0] != "1":
         raise Invalid(
@@ -79,14 +92,20 @@ def translate(given: Mapping[str, str], as_array: bool) -> tuple[dict[str, Any],
     cpus = counts.get("cpus-per-gpu", 0) * gpus or counts.get("cpus-per-task", 1) * (ranks or 1)
     if counts:
         options["cpus"] = cpus
-    for name, times in (("mem-per-gpu", gpus), ("mem-per-cpu", cpus), ("mem", 1)):
-        if name in left and (size := _bytes(name, left[name]) * times):
+    final = {CPUS: cpus, GPUS: gpus} | size_from_options({name: overrides.get(name) for name in ("cpus", "gpus")})
+    for name, times in (("mem-per-gpu", final[GPUS]), ("mem-per-cpu", final[CPUS]), ("mem", 1)):
+        if name in left and (size := int(_bytes(name, left[name]) * times)):
             options["memory"] = f"{size}B"
             del left[name]
     if "time" in left and (seconds := _seconds(left.pop("time"))):
         options["time_limit"] = f"{seconds}s"
     for name in left.keys() & {"output", "error"}:
-        options[name] = _pattern(left.pop(name), as_array or "array" in options)
+        options[name] = _pattern(left.pop(name), "array" in overrides or "array" in options)
+        if left.get("open-mode") == "append" and "{job" not in options[name] and options[name] != os.devnull:
+            raise Invalid(
+                f"#SBATCH --open-mode=append has no equal here, so {options[name]} would be emptied. "
+                "Put %j in that name, or add to the file with >> in the script."
+            )
     for name, ours in (("nodelist", "only"), ("exclude", "avoid")):
         if name in left:
             options[ours] = _hosts(left.pop(name))
@@ -97,7 +116,7 @@ def translate(given: Mapping[str, str], as_array: bool) -> tuple[dict[str, Any],
     exported = left.pop("export", "ALL").split(",")
     env = {name: os.environ[name] for name in exported if name in os.environ}
     env |= dict(pair.split("=", 1) for pair in exported if "=" in pair)
-    if exported[0].upper() != "ALL":
+    if "ALL" not in map(str.upper, exported):
         options["clean_env"] = True
     env |= {"SLURM_SUBMIT_DIR": os.getcwd(), "SLURM_SUBMIT_HOST": os.uname().nodename}
     env |= {"SLURM_JOB_NUM_NODES": "1", "SLURM_NNODES": "1"}
@@ -120,7 +139,10 @@ def _devices(left: dict[str, str], ranks: int, options: dict[str, Any], ignored:
     gpus = 0
     for item, times in wanted:
         name, *rest = item.split(":")
-        count = _count("gres", rest.pop()) if rest[-1:] and rest[-1].isdecimal() else 1
+        count = 1
+        if rest and (found := re.fullmatch(r"([0-9]+)([KMGT]?)", rest[-1].upper() if name != "gpu" else rest[-1])):
+            count = _count("gres", found[1]) << 10 * " KMGT".index(found[2] or " ")
+            rest.pop()
         ignored += [f"the type {kind} (write #TREADLE --require gpu_model=NAME)" for kind in rest]
         if name == "gpu":
             gpus = count * times

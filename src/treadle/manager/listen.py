@@ -50,7 +50,8 @@ def hold_lock(home: Home) -> Iterator[None]:
                 time.sleep(0.02)
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
-        yield
+        with home.kept_from_cleaners():
+            yield
 
 
 @contextmanager

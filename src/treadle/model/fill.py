@@ -22,6 +22,7 @@ _MOST_WORDS_BEFORE: Final = 500
 
 _PLAIN: Final = re.compile(r"[\w./+,:=-]+")
 _JOINS: Final = re.compile(r"\$\w+\{\}|\{\}[<>]")  # Even a plain value would become part of a name, or a descriptor.
+_PARALLELS: Final = re.compile(r"(?<![$\\])\{(\.|/|//|/\.|#)\}")
 _SHELL: Final = re.compile(r"(a|ba|da|k|mk|z)?sh")
 _INTERPRETER: Final = re.compile(r"(python|pypy|perl|ruby|php|lua)[\d.]*|node|R|Rscript|julia|fish|t?csh|su|flock|psql")
 _CODE_OPTION: Final = re.compile(r"-[A-Za-z]*[ceEr]|--(eval|command)")
@@ -46,6 +47,7 @@ class Template:
                 "Put it in a script, and pass {} to that."
             )
         self._words = [word.split(HOLE) for word in command]
+        self._foreign = _PARALLELS.search(whole)
         self._script = _script_index(command)
         self._referring = ""
         self._joins = False
@@ -64,6 +66,11 @@ class Template:
             self._parser = _reparser(command)
 
     def check(self, values: Sequence[str]) -> None:
+        if self._foreign:  # Left as it is, every task would write to the same file.
+            raise Invalid(
+                f"{self._foreign[0]} is GNU parallel's, and only {{}} is filled here. Cut the value in a shell, "
+                """as in: sh -c 'f={}; convert "$f" "${f%.*}.png"'"""
+            )
         if self._parser and (odd := next((value for value in values if not _PLAIN.fullmatch(value)), None)) is not None:
             raise Invalid(
                 f"The value {odd[:100]!r} would be read as code by {self._parser}. Pass {{}} as an argument of its own "

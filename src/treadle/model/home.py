@@ -4,7 +4,7 @@ import fcntl
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -76,6 +76,17 @@ class Home(NamedTuple):
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
+    @contextmanager
+    def kept_from_cleaners(self) -> Iterator[None]:
+        """systemd-tmpfiles passes over a locked folder. With the lock file gone, a second manager could start."""
+        folder = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            with suppress(OSError):
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield
+        finally:
+            os.close(folder)
+
     def wait_until_stopped(self) -> None:
         """Returns when no manager lives here."""
         with open(self.lock, "a", opener=open_private) as lock:
@@ -95,9 +106,13 @@ def find_home(path: str | os.PathLike[str] | None = None) -> Home:
     return Home(Path(chosen).expanduser().absolute())
 
 
+def stand_in_home() -> Home:
+    return Home(Path(f"/var/tmp/treadle-{os.geteuid()}"))
+
+
 def _home_on_this_machine() -> Home:
     """For a user whose own folder is on NFS, which can hold neither the store nor one machine's sockets."""
-    home = Home(Path(f"/var/tmp/treadle-{os.geteuid()}"))
+    home = stand_in_home()
     home.create()
     if home.path.lstat().st_uid != os.geteuid():
         raise Refused(f"{home.path} is another user's. Set TREADLE_HOME to a folder of yours on a local disk.")
