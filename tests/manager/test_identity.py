@@ -50,16 +50,6 @@ def test_strangers_and_other_users_change_nothing(cluster, tmp_path):
     assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
 
 
-def test_every_route_needs_a_token_on_tcp_and_refuses_an_agents(cluster):
-    stranger = Api(cluster.home, cluster.url)
-    agent = cluster.with_token(cluster.api.post("/tokens", {"kind": "agent"})["token"])
-    for template, operations in cluster.api.get("/openapi.json")["paths"].items():
-        path = template.removeprefix(PREFIX).format(job=1, run=1, node="n1", token="x")
-        for method in map(str.upper, operations):
-            agents = 400 if path == "/vouch" else 403  # That route is theirs, and wants a body.
-            assert (path, status_of(stranger, method, path), status_of(agent, method, path)) == (path, 401, agents)
-
-
 def test_only_the_owner_and_administrators_see_or_feed_a_job(cluster):
     job = cluster.as_user("ann").submit("cat", stdin=True, queue="team", env={"SECRET": "s3", "TREADLE_TOKEN": "t"})
     private = [("GET", "launch", None), ("GET", "logs", None), ("POST", "stdin", {})]

@@ -21,16 +21,22 @@ def token() -> None:
 @token.command()
 @click.option("--user", metavar="NAME", help="For this user. Default: you.")
 @click.option("--agent", is_flag=True, help="For agents to join with.")
-@click.option("--expires-in", metavar="DURATION", help="Default: never.")
+@click.option("--expires-in", metavar="DURATION", help="Default: 90d; with --agent, 1d, which only bounds the joining.")
+@click.option("--users", metavar="NAME,@GROUP", help="With --agent: its nodes may vouch for these alone.")
 @json_option
-def create(user: str | None, agent: bool, expires_in: str | None, as_json: bool) -> None:
+def create(user: str | None, agent: bool, expires_in: str | None, users: str | None, as_json: bool) -> None:
     """Print a new token. It is shown only this once."""
     if user and agent:
         raise click.UsageError("A token is either for a user or for agents. Give --user or --agent, not both.")
-    new = connected().create_token(user, agent=agent, expires_in=expires_in)
+    named = None if users is None else users.replace(",", " ").split()
+    new = connected().create_token(user, agent=agent, expires_in=expires_in, users=named)
     print_json(new) if as_json else print_lines([new.token])
-    use = "`treadle agent --join TOKEN` joins a machine" if agent else f"{new.info.user} gives it to `treadle login`"
-    say(f"This is token {new.info.id}; {use}.")
+    use = (
+        "`treadle agent --join TOKEN` joins machines, which then stay"
+        if agent
+        else f"{new.info.user} gives it to `treadle login`"
+    )
+    say(f"This is token {new.info.id}, good until {format_time(new.info.expires)}; {use}.")
 
 
 @token.command("list")
@@ -42,9 +48,16 @@ def list_tokens(as_json: bool) -> None:
         print_json(tokens)
     elif tokens:
         print_table(
-            ["ID", "KIND", "USER", "CREATED BY", "CREATED", "EXPIRES"],
+            ["ID", "KIND", "FOR", "CREATED BY", "CREATED", "EXPIRES"],
             (
-                [each.id, each.kind, each.user, each.created_by, format_time(each.created), format_time(each.expires)]
+                [
+                    each.id,
+                    each.kind,
+                    each.user or each.node,
+                    each.created_by,
+                    format_time(each.created),
+                    format_time(each.expires),
+                ]
                 for each in tokens
             ),
         )
@@ -56,7 +69,12 @@ def list_tokens(as_json: bool) -> None:
 @click.argument("token_id", metavar="ID")
 def revoke(token_id: str) -> None:
     """Make a token useless. `treadle token list` has the ids."""
-    say(f"Token {connected().revoke_token(token_id).id} is revoked.")
+    revoked = connected().revoke_token(token_id)
+    say(f"Token {revoked.id} is revoked.")
+    if revoked.joined_with:
+        say(f"{revoked.node} also held token {revoked.joined_with}, so no more machines can join with that.")
+    elif revoked.kind == "agent":
+        say("So are the tokens of the nodes that joined with it.")
 
 
 @click.command()

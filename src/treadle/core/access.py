@@ -15,7 +15,7 @@ def is_among(caller: Caller, people: People | None) -> bool:
 
 
 def is_admin(state: State, caller: Caller) -> bool:
-    return caller.operator or is_among(caller, state.settings.admins)
+    return caller.operator or (not caller.plain and is_among(caller, state.settings.admins))
 
 
 def require_admin(state: State, caller: Caller, action: str) -> None:
@@ -24,13 +24,17 @@ def require_admin(state: State, caller: Caller, action: str) -> None:
 
 
 def administers(caller: Caller, queue: Queue) -> bool:
+    return not caller.plain and _among_admins(caller, queue)
+
+
+def _among_admins(caller: Caller, queue: Queue) -> bool:
     return any(is_among(caller, each.settings.admins) for each in queue.lineage)
 
 
 def may_submit(state: State, caller: Caller, queue: Queue) -> bool:
     lists = [each.settings.submitters for each in queue.lineage if each.settings.submitters is not None]
     listed = not lists or any(is_among(caller, people) for people in lists)
-    return listed or administers(caller, queue) or is_admin(state, caller)
+    return listed or _among_admins(caller, queue) or is_admin(state, caller)
 
 
 def _nearest(state: State, queue: str) -> Queue:
@@ -51,7 +55,9 @@ def may_manage(state: State, caller: Caller, owner: str, queue: str) -> bool:
 
 def is_trusted(state: State, caller: Caller, owner: str, queue: str) -> bool:
     """Whether the caller may read a job or run code in it. `*` is not enough: YARN's stock files hold it."""
-    return caller.user == owner or is_admin(state, caller) or is_among(caller, _named_admins(_nearest(state, queue)))
+    if caller.user == owner or is_admin(state, caller):
+        return True
+    return not caller.plain and is_among(caller, _named_admins(_nearest(state, queue)))
 
 
 def require_manager(state: State, caller: Caller, job: int, owner: str, queue: str) -> None:

@@ -4,10 +4,12 @@ import asyncio
 import grp
 import hashlib
 import hmac
+import math
 import os
 import pwd
 import secrets
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
 from typing import Final, NamedTuple
@@ -18,9 +20,12 @@ from treadle.model.api import TokenInfo, Unauthorized
 from treadle.model.errors import Invalid
 from treadle.model.events import Caller
 from treadle.model.jobs import MASTER_TASK
-from treadle.model.tokens import TOKEN_PREFIX, parse_token
+from treadle.model.settings import People
+from treadle.model.tokens import OWN_SECRET_MARK, TOKEN_PREFIX, parse_token
 
 _ACCOUNT_CACHE_SECONDS: Final = 60.0
+_REVIEW_SECONDS: Final = 15.0
+_ANSWER_SECONDS: Final = 0.05
 
 
 class Peer(NamedTuple):
@@ -47,6 +52,23 @@ class Identity(NamedTuple):
     job: int | None = None  # Of a task or a master.
     run: int | None = None
     attempt: tuple[int, int] | None = None  # Round and attempt, where the caller is a master, managed or not.
+    secret_hash: str | None = None  # Of a stored token.
+    node: str | None = None  # Of an agent that has joined, or that vouches for the caller.
+    offered_hash: str | None = None  # Of the secret that an agent wants for its node.
+    vouches_for: People | None = None
+
+    def proof(self) -> str:
+        if self.job is not None:
+            return f"{self.kind.name.lower()} of job {self.job}"
+        if self.node is not None:
+            return f"node {self.node}"
+        return f"token {self.token_id}" if self.token_id else "account"
+
+    def account(self) -> str:
+        """Whose limits a request counts against. A node must not use up those that a user has elsewhere."""
+        if self.kind is Kind.AGENT:
+            return f"the agent with {self.proof()}"
+        return f"user {self.caller.user}" + (f" on {self.node}" if self.node else "")
 
 
 def current_attempt(job: Job) -> tuple[int, int]:
@@ -89,6 +111,7 @@ class Identities:
         self.own_user = user_name(os.geteuid())
         self.operators = frozenset({self.own_user, user_name(0)})
         self._accounts: dict[int | str, tuple[Caller, float]] = {}
+        self.sessions: set[Session] = set()
 
     def run_secret(self, run: Run) -> str:
         return self._signed(f"run.{run.id}")
@@ -112,13 +135,45 @@ class Identities:
         secret = _bearer_secret(authorization)
         if "." in secret:
             return self._scoped(secret)
-        token = self._stored(secret)
-        if token.user is None:
-            return Identity(Kind.AGENT, Caller(""), may_be_agent=True, token_id=token.id, expires=token.expires)
-        return Identity(Kind.USER, await self.account(token.user), token_id=token.id, expires=token.expires)
+        secret, _, own = secret.partition(OWN_SECRET_MARK)
+        offered, secret_hash = hash_secret(own) if own else None, hash_secret(secret)
+        if offered:
+            with suppress(Unauthorized):
+                if (token := self._stored(offered)).node is not None:
+                    return self.of_agent(token, offered)
+        if (token := self._stored(secret_hash)).user is None:
+            return self.of_agent(token, secret_hash)._replace(offered_hash=offered)
+        caller = await self.account(token.user)
+        return Identity(Kind.USER, caller, token_id=token.id, expires=token.expires, secret_hash=secret_hash)
 
-    def _stored(self, secret: str) -> TokenInfo:
-        token = self._commits.store.token(hash_secret(secret))
+    def of_agent(self, token: TokenInfo, secret_hash: str) -> Identity:
+        return Identity(
+            Kind.AGENT,
+            Caller(""),
+            may_be_agent=True,
+            token_id=token.id,
+            expires=token.expires,
+            secret_hash=secret_hash,
+            node=token.node,
+            vouches_for=token.users,
+        )
+
+    def time_left(self, who: Identity) -> float:
+        """Until the caller's token ends, as far as is known."""
+        core = self._commits.core
+        if who.secret_hash is not None:
+            token = self._commits.store.token(who.secret_hash)
+            return 0.0 if token is None else (token.expires or math.inf) - time.time()
+        over = who.run not in core.runs if who.run is not None else who.job is not None and who.job not in core.jobs
+        return 0.0 if over else math.inf
+
+    def review_sessions(self) -> None:
+        """Call it after ending a token. The request that did so may hold it too, and first gets its answer."""
+        for session in self.sessions:
+            session.review_in(_ANSWER_SECONDS)
+
+    def _stored(self, secret_hash: str) -> TokenInfo:
+        token = self._commits.store.token(secret_hash)
         if token is None:
             raise _unknown_token()
         if token.expires is not None and token.expires <= time.time():
@@ -156,8 +211,39 @@ class Identities:
         return Caller(user, _group_names(user), operator=user in self.operators)
 
 
+class Session:
+    """A request or a link, which is cut when its token ends."""
+
+    def __init__(self, identities: Identities, who: Identity, hang_up: Callable[[], object]) -> None:
+        self.who = who
+        self._identities = identities
+        self._hang_up = hang_up
+        self._timer = asyncio.get_running_loop().call_later(
+            self._span((who.expires or math.inf) - time.time()), self._review
+        )
+        identities.sessions.add(self)
+
+    def close(self) -> None:
+        self._timer.cancel()
+        self._identities.sessions.discard(self)
+
+    def review_in(self, seconds: float) -> None:
+        self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._review)
+
+    def _span(self, left: float) -> float:
+        """Nothing announces a task's end here, so its token is looked at again and again."""
+        return max(min(left, 3600.0 if self.who.job is None else _REVIEW_SECONDS), 0.0)
+
+    def _review(self) -> None:
+        if (left := self._identities.time_left(self.who)) > 0:
+            self.review_in(self._span(left))
+        else:
+            self._hang_up()
+
+
 def _owner(job: Job) -> Caller:
-    return Caller(job.user, job.groups)
+    return Caller(job.user, job.groups, plain=True)
 
 
 def _bearer_secret(authorization: str) -> str:
@@ -173,6 +259,6 @@ def _bearer_secret(authorization: str) -> str:
 
 def _unknown_token() -> Unauthorized:
     return Unauthorized(
-        "This cluster does not know that token: it was revoked, or is another cluster's. "
+        "This cluster does not know that token: it has expired, was revoked, or is another cluster's. "
         "Get a new one with `treadle token create`."
     )

@@ -48,7 +48,23 @@ class Vouching:
             raise _refusal(user, "an administrator")
         if relay.uid is not None and (relay.uid < _LEAST_UID or relay.uid == os.geteuid()):
             raise _refusal(user, "a system account")
-        return Identity(Kind.VOUCHED, caller, token_id=agent.token_id, expires=agent.expires)
+        if agent.node is None:
+            raise Forbidden("This node's agent has yet to join, and cannot vouch for anyone. Try again when it has.")
+        # A name that is unknown here may be a service's on another node.
+        if not (relay.uid is not None if agent.vouches_for is None else is_among(caller, agent.vouches_for)):
+            missing = "has no account on the manager's machine" if agent.vouches_for is None else "is not listed"
+            raise Forbidden(
+                f"{user} {missing}, so {agent.node} cannot vouch for them. Use `treadle login`, or have the node "
+                "join with a token from `treadle token create --agent --users`."
+            )
+        return Identity(
+            Kind.VOUCHED,
+            caller,
+            token_id=agent.token_id,
+            expires=agent.expires,
+            secret_hash=agent.secret_hash,
+            node=agent.node,
+        )
 
     def _queue_admins(self) -> People:
         settings = self._manager.core.settings

@@ -61,7 +61,7 @@ class Call(Request[Any, Any, Any]):
 
 def error_response(error: Exception) -> Response[bytes]:
     body = explain(error)
-    headers = {"www-authenticate": "Bearer"} if body.kind == "unauthorized" else None
+    headers = {"unauthorized": {"www-authenticate": "Bearer"}, "too_many": {"retry-after": "1"}}.get(body.kind)
     status = 405 if isinstance(error, HTTPException) and error.status_code == 405 else ERRORS[body.kind][1]
     return Response(_encoder.encode(body), status_code=status, headers=headers, media_type="application/json")
 

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import time
+from contextlib import nullcontext
 from copy import copy
 from functools import partial
 from typing import Any, Final, cast
@@ -12,16 +13,19 @@ from litestar.enums import ScopeType
 from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp, Receive, Scope, Send
 
+from treadle.manager.audit import Deed
 from treadle.manager.http import browsers
 from treadle.manager.http.agents import serve_agent_socket
 from treadle.manager.http.call import error_response
-from treadle.manager.identity import Identity, Kind
+from treadle.manager.identity import Identity, Kind, Session
 from treadle.manager.manager import Manager
 from treadle.manager.vouching import Vouching
 from treadle.model.api import AGENT_PATH, PREFIX, VOUCH_PATH
 from treadle.model.errors import Forbidden, TreadleError
 
 _YARN_PATH: Final = re.compile(r"/ws/v1/cluster(/.*)?|/cluster/?")  # Clients try the second, to find the manager.
+# These change only a job's own runs, or nothing.
+_UNAUDITED: Final = re.compile(rf"{PREFIX}/(wait|master/.*|jobs/[^/]*/attach)")
 _HOST: Final = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
 
 
@@ -31,13 +35,14 @@ class Gate:
         self._routes = routes
         self._own_host = urlsplit(manager.url).hostname
         self._vouching = Vouching(manager)
+        self.limits = manager.limits
         self.open_requests = 0
         self.last_request = time.monotonic()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_socket = scope["type"] == ScopeType.WEBSOCKET
         headers = {name.lower(): value.decode("latin-1") for name, value in scope["headers"]}
-        peer = scope["state"].get("peer")
+        peer, line = scope["state"].get("peer"), scope["state"]["line"]
         try:
             if peer is None:
                 self._check_host_and_origin(scope["scheme"] in ("https", "wss"), headers)
@@ -52,6 +57,8 @@ class Gate:
                 proof = partial(self._manager.identities.identify, headers.get(b"authorization"), peer)
             who, scope["state"]["proof"] = await proof(), proof
             _check_scope(who, scope["path"], is_socket)
+            if not is_socket:
+                line.admit(who.account(), exempt=who.caller.operator)
         except TreadleError as error:
             if is_socket:
                 await cast(Any, send)({"type": "websocket.close"})  # Before the handshake's end, this is a 403.
@@ -63,8 +70,19 @@ class Gate:
                 await refusal(scope, receive, send)
             return
         if is_socket:
-            await serve_agent_socket(self._manager, who, peer, headers.get(b"host", ""), receive, send)
+            await serve_agent_socket(self._manager, who, peer, headers.get(b"host", ""), line.origin, receive, send)
             return
+        method, path = cast(Any, scope)["method"], scope["raw_path"].decode()
+        audited = method != "GET" and not _UNAUDITED.fullmatch(path)
+        session = Session(self._manager.identities, who, line.hang_up) if who.token_id or who.job else None
+        try:
+            with Deed(who, line.origin, f"{method} {path.removeprefix(PREFIX)}") if audited else nullcontext():
+                await self._route(who, scope, receive, send)
+        finally:
+            if session:
+                session.close()
+
+    async def _route(self, who: Identity, scope: Scope, receive: Receive, send: Send) -> None:
         if _YARN_PATH.fullmatch(scope["path"]):
             from treadle.manager.yarn.rest import serve
 

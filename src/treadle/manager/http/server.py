@@ -18,40 +18,67 @@ from uvicorn.server import ServerState
 
 from treadle.manager.http.gate import Gate
 from treadle.manager.identity import Peer
+from treadle.manager.limits import Limits, Line, address_of
 from treadle.manager.listen import BACKLOG
 from treadle.manager.vouching import Relay
 
 _KEEP_ALIVE_SECONDS: Final = 600
 _MOST_FRAME_BYTES: Final = 64 << 20
 _MOST_HEAD_BYTES: Final = 64 << 10
+_HANDSHAKE_SECONDS: Final = 30.0
 _FAREWELL_SECONDS: Final = 0.02
 
 
 class _Protocol(HttpToolsProtocol):
-    """Tells the gate who is on a Unix socket, and bounds a request's head, which httptools leaves unbounded."""
+    """Tells the gate who is on a Unix socket, and bounds a request's head and time, as uvicorn does not."""
 
     _head_bytes: int | None = 0  # None while a body is read.
+    _incomplete = True
+    _line: Line
+    limits: Limits
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         connection = transport.get_extra_info("socket")
         if connection.family == socket.AF_UNIX:
-            self.app_state = {"peer": _peer_of(connection)}
-        self.app_state["relay"] = Relay()
+            peer = self.app_state["peer"] = _peer_of(connection)
+            origin = f"socket, uid {peer.uid}"
+        else:
+            origin = address_of(transport)
+        self._line = Line(self.limits, transport, origin)
+        self._line.expect_more()
+        self.app_state |= {"relay": Relay(), "line": self._line}
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._line.end()
+        super().connection_lost(exc)
+
+    def handle_websocket_upgrade(self) -> None:
+        self._incomplete = False
+        self._line.end()  # Another protocol takes over, and the link has its own deadlines.
+        super().handle_websocket_upgrade()
 
     def data_received(self, data: bytes) -> None:
         if self._head_bytes is not None:
             self._head_bytes += len(data)
+        self._incomplete = True
         super().data_received(data)
+        if self._incomplete:
+            self._line.expect_more(len(data))
         if self._head_bytes is not None and self._head_bytes > _MOST_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response("The request's path and headers are over 64 KiB.")
+
+    def on_message_begin(self) -> None:
+        self._incomplete = True
+        super().on_message_begin()
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
-        self._head_bytes = 0
+        self._head_bytes, self._incomplete = 0, False
+        self._line.expect_nothing()
         super().on_message_complete()
 
 
@@ -85,11 +112,19 @@ async def serving(gate: Gate, unix: socket.socket, tcp: socket.socket, tls: SSLC
     loop, state = asyncio.get_running_loop(), ServerState()
 
     def protocol() -> _Protocol:
-        return _Protocol(config, state, app_state={})
+        made = _Protocol(config, state, app_state={})
+        made.limits = gate.limits
+        return made
 
     servers = [
         await loop.create_server(protocol, sock=unix.dup(), backlog=BACKLOG),
-        await loop.create_server(protocol, sock=tcp.dup(), backlog=BACKLOG, ssl=tls),
+        await loop.create_server(
+            protocol,
+            sock=tcp.dup(),
+            backlog=BACKLOG,
+            ssl=tls,
+            ssl_handshake_timeout=_HANDSHAKE_SECONDS if tls else None,
+        ),
     ]
     try:
         yield

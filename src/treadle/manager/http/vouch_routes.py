@@ -4,9 +4,9 @@ from typing import Final
 
 from litestar import post
 
-from treadle.manager.admin import check_user_name
 from treadle.manager.http.call import Call
 from treadle.manager.identity import Kind
+from treadle.manager.tokens import check_user_name
 from treadle.model.api import VouchRequest
 from treadle.model.errors import Forbidden
 

@@ -1,0 +1,79 @@
+"""Holds callers on Hadoop's ports to the limits, and enters their changes in the audit log."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, Final, cast
+
+from google.protobuf.message import Message
+
+from treadle.hadoop import rpc, server
+from treadle.manager.audit import Deed
+from treadle.manager.limits import Limits, Line, address_of
+from treadle.manager.yarn.logins import Client
+from treadle.manager.yarn.master_protocol import Master
+
+_ONLY_TAKE_IDS: Final = ("getNewApplication", "getNewReservation")
+
+
+class Connection(server.Connection):
+    _line: Line
+
+    def __init__(self, limits: Limits, service: server.Service) -> None:
+        super().__init__(service)
+        self._limits = limits
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._line = Line(self._limits, self._transport, address_of(transport))
+        self._line.expect_more()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._line.end()
+
+    def data_received(self, data: bytes) -> None:
+        if self._wire.has_unread() and not self._over:
+            self._line.expect_more(len(data))
+        super().data_received(data)
+
+    def _advance(self) -> None:
+        super()._advance()
+        if self._wire.has_unread() and not self._over:
+            self._line.expect_more()
+        elif self._who is not None:
+            self._line.expect_nothing()
+
+    def _method(self, call: rpc.Call) -> server.Method:
+        """NodeManagers prove nothing, so they go on counting against their address, and call at the manager's pace."""
+        self._line.expect_nothing()
+        kind, handler = super()._method(call)
+        if isinstance(caller := self._who, Master):
+            self._line.admit(f"the master of job {caller.job}")
+        elif isinstance(caller, Client):
+            self._line.admit(caller.who.account(), exempt=caller.who.caller.operator)
+            if call.method not in _ONLY_TAKE_IDS:
+                return kind, partial(_audited, handler, call.method)
+        return kind, handler
+
+
+async def _audited(handler: Callable[[Client, Any], Any], name: str, client: Client, request: Message) -> Message:
+    origin = f"{client.address}, by {client.real_user}" if client.real_user else client.address
+    with Deed(client.who, origin, name):
+        return await cast(Awaitable[Message], handler(client, request))
+
+
+class ProxyConnection(asyncio.StreamReaderProtocol):
+    _line: Line
+
+    def __init__(self, limits: Limits, reader: asyncio.StreamReader, serve: Any) -> None:
+        super().__init__(reader, serve)
+        self._limits = limits
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._line = Line(self._limits, cast(asyncio.Transport, transport), address_of(transport))
+        super().connection_made(transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._line.end()
+        super().connection_lost(exc)
