@@ -6,6 +6,7 @@ import pytest
 
 import treadle
 from tests.harness import Site
+from treadle.agent.credential import with_own_secret
 from treadle.client.endpoint import find_endpoint
 from treadle.client.transport import Transport
 from treadle.model.api import NewToken, Status, TokenRequest, VouchRequest
@@ -39,8 +40,9 @@ def vouched(token, user):
 
 
 def test_a_vouched_user_is_an_ordinary_one_until_the_agents_token_is_revoked(shared):
-    new = shared.cluster.create_token(agent=True)
-    with vouched(new.token, "student") as transport:
+    new = shared.cluster.create_token(agent=True, users=["student"])
+    shared.start_agents("n0", options=["--join", new.token])
+    with vouched(with_own_secret(new.token, shared.folder / "work-n0", "n0"), "student") as transport:
         status = transport.call("GET", "/status", Status)
         assert (status.user, status.admin) == ("student", False)
         with pytest.raises(treadle.Forbidden, match="not enough to make tokens"):

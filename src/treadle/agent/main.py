@@ -14,10 +14,12 @@ from typing import Final
 from urllib.parse import quote
 
 import uvloop
+from msgspec import structs
 from platformdirs import user_state_path
 
 from treadle.agent.accounts import Accounts
 from treadle.agent.cgroups import find_hierarchy, sweep
+from treadle.agent.credential import with_own_secret
 from treadle.agent.daemon import Agent
 from treadle.agent.dial import Dialer
 from treadle.agent.folder import FolderInUse, WorkFolder
@@ -43,13 +45,16 @@ def serve(options: AgentOptions) -> None:
     """
     set_up_logging()
     name = options.name or socket.gethostname()
-    dialer = Dialer(options)
+    Dialer(options)  # A wrong token is refused before any folder is made.
     accounts = Accounts(shared_account=options.shared_account, allow_root=options.allow_root)
     spec = describe_node(options, name, accounts)
     path = (options.work_dir or user_state_path("treadle") / "nodes" / f"node-{quote(name, safe='')}").absolute()
     try:
         folder = WorkFolder(path)
         folder.take_name(name)
+        if options.join:
+            options = structs.replace(options, join=with_own_secret(options.join, path, name))
+        dialer = Dialer(options)
         dialer.keep_notes_in(path)
     except OSError as error:
         raise Refused(f"Cannot use the work folder {path}: {error.strerror}. Name another with --work-dir.") from None

@@ -30,6 +30,7 @@ _SECTIONS: Final = {
         "token": "access",
         "login": "access",
         "logout": "access",
+        "audit": "audit",
         "hadoop-env": "hadoop_env",
         "completion": "completion",
     },

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
@@ -234,11 +234,19 @@ class Cluster(Watching, Planning, Reservations):
 
     # Tokens
 
-    def create_token(self, user: str | None = None, *, agent: bool = False, expires_in: object = None) -> api.NewToken:
-        """For the caller, another user, or agents. `expires_in` is a duration."""
+    def create_token(
+        self,
+        user: str | None = None,
+        *,
+        agent: bool = False,
+        expires_in: object = None,
+        users: Sequence[str] | None = None,
+    ) -> api.NewToken:
+        """For the caller, another user, or agents. `expires_in` is a duration; `users`, whom agents may vouch for."""
         kind: Literal["user", "agent"] = "agent" if agent else "user"
         seconds = None if expires_in is None else duration_option("expires_in", expires_in)
-        return self.transport.call("POST", "/tokens", api.NewToken, api.TokenRequest(kind, user, seconds))
+        request = api.TokenRequest(kind, user, seconds, None if users is None else tuple(users))
+        return self.transport.call("POST", "/tokens", api.NewToken, request)
 
     def tokens(self) -> list[api.TokenInfo]:
         return self.transport.call("GET", "/tokens", list[api.TokenInfo])

@@ -16,6 +16,7 @@ from treadle.model.settings import (
     BelowGuarantee,
     HadoopSettings,
     HistorySettings,
+    LimitSettings,
     Listed,
     Measure,
     Order,
@@ -245,7 +246,14 @@ HADOOP: Final = Table(
     },
 )
 HISTORY: Final = Table(
-    HistorySettings, {"keep": Duration(never=True, zero=False), "max_jobs": COUNT, "max_runs": COUNT}
+    HistorySettings,
+    {"keep": Duration(never=True, zero=False), "max_jobs": COUNT, "max_runs": COUNT, "max_audit_entries": COUNT},
+)
+_AT_LEAST_ONE: Final = Number(whole=True, least=1)
+LIMITS: Final = Table(
+    LimitSettings,
+    dict.fromkeys(("jobs", "requests_per_second", "connections"), _AT_LEAST_ONE)
+    | {"request_timeout": Duration(zero=False)},
 )
 SETTINGS: Final = Table(
     Settings,
@@ -257,6 +265,7 @@ SETTINGS: Final = Table(
         "topology": TOPOLOGY,
         "hadoop": HADOOP,
         "history": HISTORY,
+        "limits": LIMITS,
         "partition": Rows(PARTITION),
         "queue": Rows(QUEUE, label=full_path),
         "placement": Rows(PLACEMENT),
@@ -270,6 +279,7 @@ _HOMES: Final = {
     "[topology]": TOPOLOGY,
     "[hadoop]": HADOOP,
     "[history]": HISTORY,
+    "[limits]": LIMITS,
 }
 
 

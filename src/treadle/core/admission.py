@@ -202,6 +202,11 @@ def make_room(state: State, user: str, queue: Queue, priority: int, moving: Job 
         raise Refused(
             f"User {user} has {most} jobs in {queue.path}, its user_max_jobs. Submit again when one has ended."
         )
+    if moving is None and (own := state.user_tallies.get(user)) and own.jobs >= state.settings.limits.jobs:
+        raise Refused(
+            f"User {user} has {own.jobs} jobs that have not ended, the most that `jobs` under [limits] allows. "
+            "Submit again when one has ended, or make them the tasks of one job, with --array or --each."
+        )
     _check_jobs_by_guarantee(state, user, queue)
     if moving is not None and moving.state is not JobState.WAITING:
         return None

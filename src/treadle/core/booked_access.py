@@ -39,7 +39,7 @@ def _administers(state: State, caller: Caller, path: str) -> bool:
     queue = state.queues.get(path, state.root)
     rules = queue.settings.reservations
     if rules is not None and rules.admins is not None:
-        return is_admin(state, caller) or is_among(caller, rules.admins)
+        return is_admin(state, caller) or (not caller.plain and is_among(caller, rules.admins))
     return is_admin(state, caller) or administers(caller, queue)
 
 

@@ -92,6 +92,7 @@ class Cluster(State):
     def __init__(self, snapshot: events.Snapshot, now: float, default_memory: bool = True) -> None:
         """Nodes start away. With `default_memory` off, a task that names no memory takes none."""
         super().__init__(snapshot.settings, now, snapshot.next_run, default_memory)
+        self.witness: list[events.Event] | None = None  # If set, it gets each event that is applied.
         configure(self, snapshot.settings)
         past_use.load(self, snapshot.past_use)
         for record in snapshot.nodes:
@@ -121,6 +122,8 @@ class Cluster(State):
         if self.ratios_changed and kind in _NEED_SIZES:
             follow_memory_share(self)
         _HANDLERS[kind](self, event)
+        if self.witness is not None:
+            self.witness.append(event)
 
     def schedule(self, steps: int = STEPS_AT_ONCE) -> bool:
         """Makes at most `steps` decisions. True if it must be called again."""

@@ -86,7 +86,7 @@ def on_retry(state: State, event: Retry) -> None:
     if old.spec.master is not None and old.spec.master.unmanaged:
         raise Refused(f"Job {old.id} had an unmanaged master, which Treadle cannot start. Submit a new job.")
     _check_same_tasks(old.spec, spec)
-    owner = Caller(old.user, old.groups, operator=is_admin(state, event.by))
+    owner = Caller(old.user, old.groups, operator=is_admin(state, event.by), plain=event.by.plain)
     queue = queue_for_retry(state, owner, old, spec)
     record = structs.replace(
         old,
@@ -164,7 +164,7 @@ def _drop(state: State, dropped: Job | None, newcomer: Job) -> None:
 def on_update(state: State, event: Update) -> None:
     job, spec = _live_job_of(state, event), event.spec
     _check_same_tasks(job.spec, spec)
-    owner = Caller(job.user, job.groups, operator=is_admin(state, event.by))
+    owner = Caller(job.user, job.groups, operator=is_admin(state, event.by), plain=event.by.plain)
     queue = job.queue
     if spec.reservation != job.spec.reservation and spec.reservation:
         queue = choose_queue(state, owner, spec)

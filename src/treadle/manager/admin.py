@@ -1,8 +1,6 @@
 """What operators do to a cluster: its status, its settings, its tokens and its end."""
 
 import os
-import secrets
-import time
 from collections import Counter
 from contextlib import suppress
 from functools import cache
@@ -12,13 +10,14 @@ from typing import Final
 from treadle.config.validate import validate
 from treadle.core import views
 from treadle.core.silence import pause_notice
-from treadle.manager.identity import Identity, hash_secret, new_secret
+from treadle.manager import audit
+from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
-from treadle.manager.permissions import is_admin, require_admin, require_login, require_operator
+from treadle.manager.permissions import is_admin, require_admin, require_operator
 from treadle.manager.watchers import ANY_NODE, after
 from treadle.manager.yarn.labels import with_labels
-from treadle.model.api import NewToken, ShutdownReply, Status, TokenInfo, TokenRequest
-from treadle.model.errors import Invalid, NotFound, TreadleError, did_you_mean
+from treadle.model.api import ShutdownReply, Status
+from treadle.model.errors import TreadleError
 from treadle.model.events import Caller, Configure, Kill
 from treadle.model.home import Home
 from treadle.model.jobs import JobState
@@ -116,53 +115,6 @@ def configure(manager: Manager, by: Caller, settings: Settings) -> None:
     manager.store.put_settings(settings)
 
 
-async def create_token(manager: Manager, who: Identity, request: TokenRequest) -> NewToken:
-    require_login(who, "make tokens")
-    user: str | None = who.caller.user if request.user is None else request.user
-    if request.kind == "agent":
-        require_admin(manager.core, who, "make a token for agents")
-        if request.user is not None:
-            raise Invalid("A token is for agents or for a user, not both. Give one of --agent and --user.")
-        user = None
-    elif user != who.caller.user:
-        require_admin(manager.core, who, "make a token for another user")
-        check_user_name(request.user or "")
-        if user in manager.identities.operators:
-            require_operator(who, f"make a token for {user}")
-    secret, now = new_secret(), time.time()
-    expires = None if request.expires_in is None else now + request.expires_in
-    if who.expires is not None:  # Or else a token that expires could make itself one that does not.
-        expires = min(who.expires, expires or who.expires)
-    token = TokenInfo(
-        id=secrets.token_hex(6), kind=request.kind, user=user, created_by=who.caller.user, created=now, expires=expires
-    )
-    await manager.commits.change(lambda: manager.store.put_token(hash_secret(secret), token))
-    return NewToken(manager.token_text(secret), token)
-
-
-def check_user_name(name: str) -> None:
-    if not (0 < len(name) <= 256 and name.isprintable()) or name[0] in "@-." or set(name) & set(" /:*"):
-        raise Invalid(f"{name[:100]!r} is not a user's name. Give the name of an account on the nodes.")
-
-
-def tokens(manager: Manager, who: Identity) -> list[TokenInfo]:
-    require_login(who, "see or revoke tokens")
-    admin = is_admin(manager.core, who)
-    return [token for token in manager.store.tokens() if admin or token.user == who.caller.user]
-
-
-async def revoke_token(manager: Manager, who: Identity, token_id: str) -> TokenInfo:
-    visible = {token.id: token for token in tokens(manager, who)}
-    if token_id not in visible:
-        hint = did_you_mean(token_id[:100], visible) or " `treadle token list` shows the ids."
-        raise NotFound(f"{who.caller.user} has no token with that id.{hint}")
-    await manager.commits.change(lambda: manager.store.delete_token(token_id))
-    for agent in manager.agents:
-        if agent.who.token_id == token_id:
-            agent.hang_up()
-    return visible[token_id]
-
-
 async def kill_all(manager: Manager, who: Identity) -> list[int]:
     """Returns once the jobs are gone, or their grace is well over."""
 
@@ -184,5 +136,7 @@ async def kill_all(manager: Manager, who: Identity) -> list[int]:
 async def shutdown(manager: Manager, who: Identity, kill_jobs: bool) -> ShutdownReply:
     require_admin(manager.core, who, "shut the cluster down")
     killed = await kill_all(manager, who) if kill_jobs else []
+    with suppress(TreadleError):  # A store that fails must not keep the manager up.
+        await manager.commits.change(lambda: audit.mention("shut down"))
     manager.shut_down()
     return ShutdownReply(killed, left=sorted(manager.core.jobs.keys() - set(killed)))

@@ -25,6 +25,8 @@ async def keep_house(commits: CommitLoop) -> None:
             # Whoever has just asked to keep more must not lose it to a sweep that began before.
             while commits.core.settings.history == settings and await commits.change(partial(_step, commits, sweep)):
                 await asyncio.sleep(_STEP_PAUSE)
+            while await commits.change(lambda: commits.store.audit.prune(commits.core.settings.history, commits.now)):
+                await asyncio.sleep(_STEP_PAUSE)
         await asyncio.sleep(_PAUSE)
 
 

@@ -12,6 +12,7 @@ from treadle.manager.identity import Identity
 from treadle.manager.launches import checked_job_launch
 from treadle.manager.manager import Manager
 from treadle.manager.permissions import require_manage
+from treadle.manager.privacy import shown_job
 from treadle.manager.questions import Question
 from treadle.model.api import JobPage, SubmitRequest, Unavailable, Why
 from treadle.model.errors import Invalid, NotFound, Refused, TreadleError, did_you_mean, listed
@@ -95,14 +96,14 @@ def timeline(manager: Manager, job: JobInfo) -> list[Note]:
     return sorted(notes, key=lambda note: note.at)
 
 
-async def why(manager: Manager, job: JobInfo, with_estimate: bool) -> Why:
+async def why(manager: Manager, who: Identity, job: JobInfo, with_estimate: bool) -> Why:
     if job.waiting_on is None or not with_estimate:
         return Why(job, None)
     try:
         estimate = (await manager.forecaster.ask(Question(manager.commits.clock(), job=job.id))).estimate
     except TreadleError as error:
         estimate = Estimate(start=None, text=f"Its start cannot be known. {error}")
-    job = info(manager, job.id)
+    job = shown_job(manager.core, who, info(manager, job.id))
     return Why(job, estimate if job.waiting_on else None)
 
 
@@ -156,7 +157,7 @@ async def act_on(
         manager.core.apply(event(job.id))
 
     await manager.commits.change(act)
-    return info(manager, job.id)
+    return shown_job(manager.core, who, info(manager, job.id))
 
 
 async def update(manager: Manager, who: Identity, reference: str, changes: dict[str, Any]) -> JobInfo:

@@ -16,6 +16,7 @@ from treadle.manager.grant_calls import on_grant_call
 from treadle.manager.identity import Identities, Identity, Peer
 from treadle.manager.launches import Launches
 from treadle.manager.lending import Lending
+from treadle.manager.limits import Limits
 from treadle.manager.link import Links
 from treadle.manager.main import ManagerOptions
 from treadle.manager.term import Term
@@ -60,6 +61,7 @@ class Manager:
         self.commits.on_rebuild = self._rebuilt
         self.links.on_grant_call = partial(on_grant_call, self.commits)
         self.identities = Identities(self.commits, token_key)
+        self.limits = Limits(lambda: self.core.settings.limits)
         self.keyring = Keyring(self.commits)
         self.links.keys_of = lambda node: NodeKeys(self.keyring.for_node(node))
         self.keyring.on_roll = self.links.renew_keys

@@ -7,9 +7,11 @@ from typing import Final
 from treadle.manager import jobs
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
+from treadle.manager.privacy import shown_job
 from treadle.manager.watchers import Watch, after
 from treadle.model.api import End, Frame, Progress, WaitRequest
 from treadle.model.errors import Refused
+from treadle.model.views import JobInfo
 
 _PROGRESS_SECONDS: Final = 0.2
 _PROGRESS_SECONDS_PER_JOB: Final = 0.001
@@ -33,10 +35,14 @@ async def _frames(
         async with manager.lending.lend(who.run if live and request.timeout != 0 else None):
             while live and not _passed(until):
                 if request.progress:
-                    yield [Progress([jobs.info(manager, job) for job in ids])]
+                    yield [Progress(_shown(manager, who, ids))]
                 await _until_news(manager, watch, live, until, len(ids) if request.progress else None)
     await manager.lending.until_awake(who.run)
-    yield [End([jobs.info(manager, job) for job in ids])]
+    yield [End(_shown(manager, who, ids))]
+
+
+def _shown(manager: Manager, who: Identity, ids: list[int]) -> list[JobInfo]:
+    return [shown_job(manager.core, who, jobs.info(manager, job)) for job in ids]
 
 
 async def _until_news(manager: Manager, watch: Watch, live: set[int], until: float | None, shown: int | None) -> None:

@@ -82,6 +82,10 @@ class Unavailable(TreadleError):
     """The manager cannot do this now. The same request may be sent again."""
 
 
+class TooMany(Unavailable):
+    """The caller is past its limit on requests or connections. Nothing was done."""
+
+
 ERRORS: Final[dict[str, tuple[type[TreadleError], int]]] = {
     "unauthorized": (Unauthorized, 401),
     "too_large": (TooLarge, 413),
@@ -89,6 +93,7 @@ ERRORS: Final[dict[str, tuple[type[TreadleError], int]]] = {
     "forbidden": (Forbidden, 403),
     "not_found": (NotFound, 404),
     "refused": (Refused, 409),
+    "too_many": (TooMany, 429),
     "unavailable": (Unavailable, 503),
     "failed": (TreadleError, 500),
 }
@@ -161,7 +166,8 @@ class ShutdownReply(Struct, frozen=True):
 class TokenRequest(_Request, frozen=True):
     kind: Literal["user", "agent"] = "user"
     user: str | None = None  # Default: the caller. Only administrators name others, or make agent tokens.
-    expires_in: Seconds | None = None
+    expires_in: Seconds | None = None  # Default: 90 days, or for agents to join, one day.
+    users: Annotated[tuple[str, ...], Meta(max_length=10_000)] | None = None  # For whom its agents may vouch.
 
 
 class VouchRequest(_Request, frozen=True):
@@ -175,6 +181,9 @@ class TokenInfo(Struct, frozen=True, kw_only=True):
     created_by: str
     created: float
     expires: float | None
+    users: tuple[str, ...] | None = None
+    node: str | None = None  # Of a node's own token,
+    joined_with: str | None = None  # and the id of the one that the node joined with.
 
 
 class NewToken(Struct, frozen=True):

@@ -13,6 +13,7 @@ class Caller(Struct, frozen=True):
     user: str
     groups: tuple[str, ...] = ()  # The primary group first.
     operator: bool = False  # Runs the manager. The settings name further administrators.
+    plain: bool = False  # A task, which has none of the powers that its user has as an administrator.
 
 
 class Event(Struct, frozen=True):

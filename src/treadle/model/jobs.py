@@ -135,7 +135,7 @@ class AskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
 
 
 class JobProgress(Struct, frozen=True, forbid_unknown_fields=True):
-    """What a job's master says of itself. Every user can see it."""
+    """What a job's master says of itself. Every user can see the percentage."""
 
     percent: Annotated[float, Meta(ge=0, le=100)]
     message: Annotated[str, Meta(max_length=MOST_PROGRESS_TEXT)] = ""

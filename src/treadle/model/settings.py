@@ -290,6 +290,16 @@ class HistorySettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     keep: float = 400 * 86400.0
     max_jobs: int = 2_000_000
     max_runs: int = 10_000_000
+    max_audit_entries: int = 2_000_000
+
+
+class LimitSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Each holds for one user."""
+
+    jobs: int = 250_000  # That have not ended.
+    requests_per_second: int = 2000
+    connections: int = 10_000
+    request_timeout: float = 30.0
 
 
 class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -305,3 +315,4 @@ class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     excluded_nodes: tuple[str, ...] = ()  # These get no work, as if drained.
     hadoop: HadoopSettings = HadoopSettings()
     history: HistorySettings = HistorySettings()
+    limits: LimitSettings = LimitSettings()

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ssl import SSLContext
 
 TOKEN_PREFIX: Final = "treadle_"
+OWN_SECRET_MARK: Final = "+"  # An agent sends the secret that it was given, this, and its node's own.
 
 
 class Token(NamedTuple):

@@ -84,5 +84,10 @@ CREATE TABLE past_use (
 CREATE TABLE reservations (id BIGINT PRIMARY KEY, archived SMALLINT NOT NULL, record TEXT NOT NULL) WITHOUT ROWID;
 CREATE INDEX reservations_by_archived ON reservations (archived, id);
 
+CREATE TABLE audit (
+    id INTEGER PRIMARY KEY, at DOUBLE PRECISION NOT NULL, owner TEXT NOT NULL, proof TEXT NOT NULL,
+    origin TEXT NOT NULL, request TEXT NOT NULL, changes TEXT NOT NULL
+);
+
 CREATE TABLE tokens (hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL) WITHOUT ROWID;
 """

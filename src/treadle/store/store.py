@@ -26,6 +26,7 @@ from treadle.model.jobs import (
 from treadle.model.nodes import NodeRecord
 from treadle.model.settings import Settings
 from treadle.store.applications import Applications
+from treadle.store.audit import AuditLog
 from treadle.store.database import Location
 from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, History, JobRow
 from treadle.store.ledger import Ledger
@@ -69,6 +70,7 @@ class Store:
         self.history = History(self._database)
         self.applications = Applications(self._database)
         self.ledger = Ledger(self._database)
+        self.audit = AuditLog(self._database)
         self.values = Values(self._database)
         self.reservations = Reservations(self._database)
         self._written: dict[int, tuple[JobSpec, str, JobState]] = {}  # Spec, queue and state of live jobs.
@@ -222,6 +224,9 @@ class Store:
 
     def put_token(self, secret_hash: str, token: TokenInfo) -> None:
         self._database.execute("INSERT INTO tokens VALUES (?, ?, ?)", (secret_hash, token.id, _text(token)))
+
+    def update_token(self, token: TokenInfo) -> None:
+        self._database.execute("UPDATE tokens SET record = ? WHERE id = ?", (_text(token), token.id))
 
     def token(self, secret_hash: str) -> TokenInfo | None:
         row = self._database.execute("SELECT record FROM tokens WHERE hash = ?", (secret_hash,)).fetchone()

@@ -9,6 +9,7 @@ from litestar.openapi.spec import Components, SecurityScheme
 
 from treadle.manager.admin import treadle_version
 from treadle.manager.http import (
+    audit_routes,
     cluster_routes,
     interactive_routes,
     job_routes,
@@ -31,6 +32,7 @@ def make_app(openapi: OpenAPIConfig | None = None) -> Litestar:
             *interactive_routes.ROUTES,
             *task_routes.ROUTES,
             *vouch_routes.ROUTES,
+            *audit_routes.ROUTES,
             *master_routes.ROUTES,
             *monitor_routes.ROUTES,
             *planning_routes.ROUTES,

@@ -8,7 +8,7 @@ from litestar import delete, get, patch, post, put
 from litestar.params import Parameter
 
 from treadle.core import views
-from treadle.manager import admin
+from treadle.manager import admin, tokens
 from treadle.manager.http.call import Call
 from treadle.manager.http.parameters import NodeName
 from treadle.manager.permissions import require_admin
@@ -103,19 +103,19 @@ async def apply_config(request: Call, data: dict[str, Any]) -> dict[str, Any]:
 @post("/tokens", status_code=200)
 async def create_token(request: Call, data: api.TokenRequest | None = None) -> api.NewToken:
     """Makes a token, which is shown this once. Only administrators make them for agents or for other users."""
-    return await admin.create_token(request.manager, request.who, data or api.TokenRequest())
+    return await tokens.create(request.manager, request.who, data or api.TokenRequest())
 
 
 @get("/tokens")
-async def tokens(request: Call) -> list[api.TokenInfo]:
+async def list_tokens(request: Call) -> list[api.TokenInfo]:
     """The caller's tokens, without their secrets. Administrators see all."""
-    return admin.tokens(request.manager, request.who)
+    return tokens.visible(request.manager, request.who)
 
 
 @delete("/tokens/{token:str}", status_code=200)
 async def revoke_token(request: Call, token: Annotated[str, Parameter(description="The token's id.")]) -> api.TokenInfo:
-    """Ends a token at once, and hangs up on agents that joined with it."""
-    return await admin.revoke_token(request.manager, request.who, unquote(token))
+    """Ends a token at once, with its open streams, and the tokens of the nodes that joined with it."""
+    return await tokens.revoke(request.manager, request.who, unquote(token))
 
 
 @post("/hadoop-access", status_code=200)
@@ -144,5 +144,5 @@ async def openapi(request: Call) -> dict[str, Any]:
 
 ROUTES: Final = (
     *(status, queues, nodes, change_node, remove_node, config, apply_config),
-    *(create_token, tokens, revoke_token, hadoop_access, shutdown, openapi),
+    *(create_token, list_tokens, revoke_token, hadoop_access, shutdown, openapi),
 )

@@ -10,6 +10,7 @@ from treadle.manager import jobs, output, waiting
 from treadle.manager.http.call import Call, FrameStream
 from treadle.manager.http.parameters import MOST_ID, STREAMS, JobName, Limit, PageMark, TaskIndex
 from treadle.manager.permissions import require_manage
+from treadle.manager.privacy import shown_job, shown_runs
 from treadle.model import api, events
 from treadle.model.errors import Invalid, NotFound
 from treadle.model.jobs import JobState, Launch, Note
@@ -21,7 +22,7 @@ def find_job(request: Call, job: str, private_action: str | None = None) -> JobI
     info = jobs.find(request.manager, request.who, unquote(job))
     if private_action:
         require_manage(request.manager.core, request.who, info, private_action)
-    return info
+    return shown_job(request.manager.core, request.who, info)
 
 
 @post("/jobs", status_code=200, request_max_body_size=api.MOST_SUBMIT_BYTES)
@@ -59,7 +60,8 @@ async def list_jobs(
         name_pattern=name if is_pattern else None,
         before=before,
     )
-    return jobs.page(request.manager, wanted, limit)
+    page = jobs.page(request.manager, wanted, limit)
+    return api.JobPage([shown_job(request.manager.core, request.who, job) for job in page.jobs], page.next)
 
 
 @get("/jobs/{job:str}")
@@ -82,8 +84,9 @@ async def runs(
     request: Call, job: JobName, task: TaskIndex = None, limit: Limit = 1000, after: PageMark = None
 ) -> api.RunPage:
     """Every try of every task, in the order of their starts."""
-    history = request.manager.store.history
-    found = history.runs(find_job(request, job).id, task=task, after=after or 0, limit=limit + 1)
+    manager, info = request.manager, find_job(request, job)
+    found = manager.store.history.runs(info.id, task=task, after=after or 0, limit=limit + 1)
+    found = shown_runs(manager.core, request.who, info, found)
     return api.RunPage(found[:limit], next=found[limit - 1].id if len(found) > limit else None)
 
 
@@ -96,7 +99,7 @@ async def timeline(request: Call, job: JobName) -> list[Note]:
 @get("/jobs/{job:str}/why")
 async def why(request: Call, job: JobName, estimate: bool = True) -> api.Why:
     """What the job waits for, and when it should start."""
-    return await jobs.why(request.manager, find_job(request, job), estimate)
+    return await jobs.why(request.manager, request.who, find_job(request, job), estimate)
 
 
 @get("/jobs/{job:str}/logs", **STREAMS)

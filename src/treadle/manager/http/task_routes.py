@@ -9,6 +9,7 @@ from treadle.manager.http.call import Call
 from treadle.manager.http.job_routes import find_job
 from treadle.manager.http.parameters import JobName, Limit, PageMark
 from treadle.manager.permissions import require_manage
+from treadle.manager.privacy import shown_runs
 from treadle.model.errors import Forbidden
 from treadle.model.jobs import Outcome, RunRecord, RunState
 from treadle.model.tasks import TaskPage, TaskRun
@@ -47,7 +48,7 @@ async def tasks(
     try:
         require_manage(manager.core, request.who, info, "read the command of")
     except Forbidden:
-        found = [TaskRun(run, None) for run in runs]
+        found = [TaskRun(run, None) for run in shown_runs(manager.core, request.who, info, runs)]
     else:
         found = [TaskRun(run, manager.launches.value(info.id, run.task)) for run in runs]
     return TaskPage(found, next=page[limit - 1].id if len(page) > limit else None)
