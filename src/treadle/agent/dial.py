@@ -139,7 +139,11 @@ class Dialer:
         except InvalidStatus as error:
             if error.response.status_code not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                 raise
-            what = "this token, which may be revoked or not an agent's" if self._token else "an agent of this user"
+            what = (
+                "this token, which may have expired, be revoked or not be an agent's"
+                if self._token
+                else "an agent of this user"
+            )
             raise Forbidden(
                 f"The manager at {url} refused {what}. "
                 "Have an operator run `treadle token create --agent`, and give that to --join."

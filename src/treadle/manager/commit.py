@@ -9,10 +9,12 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
+from contextvars import Context
 from typing import Any, Final, TypeVar
 
 from treadle.core.effects import Effects
 from treadle.core.entities import Run
+from treadle.manager.audit import audited
 from treadle.manager.link import Links, Outbox
 from treadle.manager.monitor import Monitor
 from treadle.manager.restore import restore
@@ -48,6 +50,7 @@ class CommitLoop:
         self.last_job_change = time.monotonic()
         self._clock_lead = self.now - time.monotonic()
         self._loop = asyncio.get_running_loop()
+        self._context = Context()  # So that a cycle is not taken for the deed of the request that woke it.
         self.stopped: asyncio.Future[None] = self._loop.create_future()
         self._pending: deque[tuple[Callable[[], Any], asyncio.Future[Any]]] = deque()
         self._outboxes: list[Outbox] = []
@@ -73,7 +76,7 @@ class CommitLoop:
         elif len(self._pending) >= MOST_PENDING:
             answer.set_exception(Unavailable(f"The manager has {MOST_PENDING} changes to make first. Try again soon."))
         else:
-            self._pending.append((act, answer))
+            self._pending.append((audited(self, act), answer))
             self.wake()
         return answer
 
@@ -129,7 +132,7 @@ class CommitLoop:
     def wake(self) -> None:
         """Asks for a cycle."""
         if self._soon is None:
-            self._soon = self._loop.call_soon(self._cycle)
+            self._soon = self._loop.call_soon(self._cycle, context=self._context)
 
     def _run_after(self, seconds: float | None) -> None:
         if self._timer is not None:
