@@ -13,7 +13,7 @@ import msgspec
 
 from treadle.client.connection import Connection
 from treadle.client.endpoint import Endpoint
-from treadle.model.api import KEEP_ALIVE, End, ErrorBody, Failure, Frame, Pulse, Unauthorized, Unavailable
+from treadle.model.api import KEEP_ALIVE, End, ErrorBody, Failure, Frame, Pulse, TooMany, Unauthorized, Unavailable
 from treadle.model.errors import Invalid, TreadleError
 from treadle.model.tokens import urls_in
 
@@ -226,7 +226,7 @@ class _Outage:
         lasted = time.monotonic() - self._since
         endpoint = self._transport.endpoint
         if isinstance(problem, Unavailable):
-            if lasted > self._patience:
+            if lasted > (WAIT_PATIENCE if isinstance(problem, TooMany) else self._patience):
                 raise problem
         elif lasted > self._patience or not self._transport.expects_manager:
             if endpoint.home:
@@ -236,7 +236,8 @@ class _Outage:
             raise Unreachable(f"No manager answers at {endpoint.url}: {_cause(problem)}. {fix}") from None
         if lasted > 2 and not self._told and self._transport.on_outage:
             self._told = True
-            self._transport.on_outage(f"The manager at {endpoint.url} is away. Tasks run on; trying again.")
+            away = f"The manager at {endpoint.url} is away. Tasks run on; trying again."
+            self._transport.on_outage(f"{problem} Trying again." if isinstance(problem, TooMany) else away)
         time.sleep(min(0.02 + lasted / 4, 2.0))
 
 
