@@ -60,6 +60,9 @@ class FrameReader:
     def receive(self, data: bytes) -> None:
         self._buffer += data
 
+    def has_unread(self) -> bool:
+        return bool(self._buffer)
+
     def take(self, size: int) -> bytes | None:
         if len(self._buffer) < size:
             return None

@@ -80,7 +80,7 @@ class ServerSide:
         self._awaiting = _Awaiting.GREETING
         self._identifier: bytes | None = None
         self._header = pb.RpcRequestHeader(call_id=_NO_CALL)
-        self.receive = self._frames.receive
+        self.receive, self.has_unread = self._frames.receive, self._frames.has_unread
 
     def next_event(self) -> Send | Login | Call | None:
         """None: more bytes are needed. After an RpcError, send `fatal` and close."""

@@ -158,15 +158,15 @@ class ClientService(ClientLogins):
         report = self._reports.attempt(client.who, self._find(named.application_id), named.attempt_id)
         return pb.GetApplicationAttemptReportResponse(application_attempt_report=report)
 
-    async def _containers(self, _: Client, request: pb.GetContainersRequest) -> Message:
+    async def _containers(self, client: Client, request: pb.GetContainersRequest) -> Message:
         named = request.application_attempt_id
-        containers = self._reports.containers(self._find(named.application_id), named.attempt_id)
+        containers = self._reports.containers(client.who, self._find(named.application_id), named.attempt_id)
         return pb.GetContainersResponse(containers=containers)
 
-    async def _container_report(self, _: Client, request: pb.GetContainerReportRequest) -> Message:
+    async def _container_report(self, client: Client, request: pb.GetContainerReportRequest) -> Message:
         attempt = request.container_id.app_attempt_id
         report = self._reports.container(
-            self._find(attempt.application_id), attempt.attempt_id, request.container_id.id
+            client.who, self._find(attempt.application_id), attempt.attempt_id, request.container_id.id
         )
         return pb.GetContainerReportResponse(container_report=report)
 

@@ -5,10 +5,10 @@ from functools import partial
 
 from treadle.core.effects import Effects
 from treadle.core.entities import Run
-from treadle.hadoop import ids, server
+from treadle.hadoop import ids
 from treadle.hadoop.launch import for_master
 from treadle.manager.manager import Manager
-from treadle.manager.yarn import proxy
+from treadle.manager.yarn import guarded, proxy
 from treadle.manager.yarn.admin_protocol import AdminService
 from treadle.manager.yarn.applications import Applications
 from treadle.manager.yarn.batching import Batching
@@ -37,16 +37,20 @@ class Front:
         self._tracker = TrackerService(manager, batching, self._launcher, labels)
         self._masters = MasterService(manager, self.applications, self.nodes, self.logins, batching)
         clients = ClientService(manager, self.applications, self.nodes, self.logins, self.reports, self._tracker)
-        self.client_connection = partial(server.Connection, clients)
-        self.master_connection = partial(server.Connection, self._masters)
-        self.tracker_connection = partial(server.Connection, self._tracker)
-        self.admin_connection = partial(server.Connection, AdminService(manager, self.nodes, self.logins, labels))
+        self.client_connection = partial(guarded.Connection, manager.limits, clients)
+        self.master_connection = partial(guarded.Connection, manager.limits, self._masters)
+        self.tracker_connection = partial(guarded.Connection, manager.limits, self._tracker)
+        self.admin_connection = partial(
+            guarded.Connection, manager.limits, AdminService(manager, self.nodes, self.logins, labels)
+        )
         self._proxy = proxy.Proxy(manager, self.applications, self.logins)
         manager.commits.on_effects = self._follow
         manager.door.on_rebuild = self._rebuilt
 
     def proxy_connection(self) -> asyncio.Protocol:
-        return asyncio.StreamReaderProtocol(asyncio.StreamReader(proxy.MOST_HEAD_BYTES), self._proxy.serve)
+        return guarded.ProxyConnection(
+            self.manager.limits, asyncio.StreamReader(proxy.MOST_HEAD_BYTES), self._proxy.serve
+        )
 
     def master_launch(self, run: Run, launch: Launch) -> Launch:
         stamp, job = self.manager.keyring.stamp, run.job

@@ -19,6 +19,7 @@ from treadle.hadoop.errors import RpcError
 from treadle.hadoop.frames import M
 from treadle.hadoop.peer import peer_uid
 from treadle.hadoop.records import attempt_id
+from treadle.manager import audit
 from treadle.manager.identity import Identity, Kind
 from treadle.manager.manager import Manager
 from treadle.model.api import TokenInfo
@@ -165,6 +166,7 @@ class Logins:
         def add() -> None:
             store.delete_expired_hadoop_tokens(now)
             store.put_token(_key(token.identifier), info)
+            audit.mention(f"create token {info.id} for {user}")
 
         await self._manager.commits.change(add)
         return token, info

@@ -135,7 +135,7 @@ class Reports:
             yarn_application_state=state,
             tracking_url=url,
             original_tracking_url=(may_view and page) or UNKNOWN,
-            diagnostics=refusal.text if refusal else (may_view and registration.diagnostics) or job.reason or "",
+            diagnostics=refusal.text if refusal else (may_view and (registration.diagnostics or job.reason)) or "",
             start_time=milliseconds(job.submitted),
             submit_time=milliseconds(job.submitted),
             launch_time=milliseconds(job.started),
@@ -201,6 +201,7 @@ class Reports:
     def _attempt(self, found: Found, number: int, run: RunRecord | None, may_view: bool) -> pb.ApplicationAttemptReport:
         job, current = found.job, number == self.attempt_number(found)
         registration = found.application.registrations.get(number, _NOT_REGISTERED) if may_view else _NOT_REGISTERED
+        cause = registration.diagnostics or (job.reason if current else None) or (run and _cause(run))
         launched = run is not None or bool(job.spec.master and job.spec.master.unmanaged)
         waiting = pb.APP_ATTEMPT_LAUNCHED if launched else pb.APP_ATTEMPT_SCHEDULED
         report = pb.ApplicationAttemptReport(
@@ -209,7 +210,7 @@ class Reports:
             rpc_port=registration.port,
             tracking_url=tracking_url(self._manager, job.id, with_key=may_view),
             original_tracking_url=registration.tracking_url or UNKNOWN,
-            diagnostics=registration.diagnostics or (job.reason if current else None) or (run and _cause(run)) or "",
+            diagnostics=(may_view and cause) or "",
             yarn_application_attempt_state=(
                 _ATTEMPT_STATES.get(self.states(found)[0], waiting) if current else pb.APP_ATTEMPT_FAILED
             ),
@@ -229,21 +230,21 @@ class Reports:
             text = ids.attempt_text(self._stamp, found.job.id, number)
             raise RpcError(errors.ATTEMPT_NOT_FOUND, f"The attempt {text} doesn't exist in this cluster.")
 
-    def containers(self, found: Found, attempt: int) -> list[pb.ContainerReport]:
+    def containers(self, who: Identity, found: Found, attempt: int) -> list[pb.ContainerReport]:
         """Those that are live, as in YARN."""
         self.require_attempt(found, attempt)
         live = self._manager.core.jobs.get(found.job.id)
         runs = [run.record() for run in live.runs.values()] if live else []
-        return [self._container(found, run) for run in runs if _attempt_of(found, run) == attempt]
+        return [self._container(who, found, run) for run in runs if _attempt_of(found, run) == attempt]
 
-    def container(self, found: Found, attempt: int, run_id: int) -> pb.ContainerReport:
+    def container(self, who: Identity, found: Found, attempt: int, run_id: int) -> pb.ContainerReport:
         run = self._manager.store.history.run(found.job.id, run_id)
         if run is None or _attempt_of(found, run) != attempt:
             text = ids.container_text(self._stamp, found.job.id, attempt, run_id)
             raise RpcError(errors.CONTAINER_NOT_FOUND, f"Container with id '{text}' doesn't exist in this cluster.")
-        return self._container(found, run)
+        return self._container(who, found, run)
 
-    def _container(self, found: Found, run: RunRecord) -> pb.ContainerReport:
+    def _container(self, who: Identity, found: Found, run: RunRecord) -> pb.ContainerReport:
         node, ended = self._nodes.id_by_name(run.node), run.state is RunState.ENDED
         asked = found.job.spec.master is not None and run.task != MASTER_TASK
         return pb.ContainerReport(
@@ -253,7 +254,7 @@ class Reports:
             priority=pb.Priority(priority=min(-run.priority, 2**31 - 1) if asked else 0),
             creation_time=milliseconds(run.started),
             finish_time=milliseconds(run.ended),
-            diagnostics_info=run.message,
+            diagnostics_info=run.message if run.message and self._may_view(who, found) else None,
             log_url=self._log_url(found, run),
             container_exit_status=records.container_status(self._stamp, run).exit_status if ended else 0,
             container_state=pb.C_COMPLETE if ended else pb.C_RUNNING,

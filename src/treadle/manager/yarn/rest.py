@@ -110,9 +110,15 @@ class _Request:
                     }
                 }
             case ["appattempts", text, "containers"]:
-                return {"container": list(map(rest_json.container, reports.containers(found, _last_number(text))))}
+                return {
+                    "container": list(
+                        map(rest_json.container, reports.containers(self._who, found, _last_number(text)))
+                    )
+                }
             case ["appattempts", text, "containers", container]:
-                return rest_json.container(reports.container(found, _last_number(text), _last_number(container)))
+                return rest_json.container(
+                    reports.container(self._who, found, _last_number(text), _last_number(container))
+                )
         raise NotFound(f"An application has no {'/'.join(path)[:200]}.")
 
     async def _put(self, text: str, what: str, change: _Change) -> tuple[int, Any]:
@@ -137,7 +143,7 @@ class _Request:
 
     def _master(self, found: Found, attempt: pb.ApplicationAttemptReport) -> pb.ContainerReport | None:
         number, run = attempt.application_attempt_id.attempt_id, attempt.am_container_id.id
-        return self._reports.container(found, number, run) if run else None
+        return self._reports.container(self._who, found, number, run) if run else None
 
     async def _applications(self) -> AsyncIterator[Found]:
         states = pb.YarnApplicationState.items()
