@@ -15,6 +15,7 @@ from typing import NamedTuple
 import psutil
 
 from tests.harness import Site, until_running
+from treadle.manager.journal import MOST_EVENTS
 
 MINUTES = 20
 PAUSE = 0.25
@@ -107,6 +108,12 @@ def operations(site):
 WORK = (one_job, array, gang, failures, chain, interactive, preemption, master, operations)
 
 
+def fill_caches(site):
+    """The manager's ring of events is bounded, but light work would take all of the soak to fill it."""
+    for _ in range(MOST_EVENTS // 2):
+        site.cluster.submit(["true"], partition="none").kill()
+
+
 def processes(site):
     """The manager, and each agent with its keeper."""
     found = {"manager": psutil.Process(site.manager.pid)}
@@ -122,6 +129,7 @@ def soak(minutes=MINUTES, on_sample=lambda name, sample: None):
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         site.start_manager("--config", site.write("treadle.toml", SETTINGS))
         site.start_agents("n1", "n2")
+        fill_caches(site)
         sample_at = time.monotonic()
         end = sample_at + 60 * minutes
         for work in itertools.takewhile(lambda _: time.monotonic() < end, itertools.cycle(WORK)):
@@ -133,7 +141,7 @@ def soak(minutes=MINUTES, on_sample=lambda name, sample: None):
                     sample = Sample(process.memory_info().rss / 2**20, process.num_fds(), process.num_threads())
                     samples[name].append(sample)
                     on_sample(name, sample)
-        jobs = site.cluster.job("last").id
+        jobs = site.cluster.job("last").id - MOST_EVENTS // 2
     return jobs, {name: (_median(each, quarter=1), _median(each, quarter=3)) for name, each in samples.items()}
 
 

@@ -15,6 +15,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import count
 from typing import Final
 
 from msgspec import DecodeError, structs
@@ -26,7 +27,7 @@ from treadle.manager.gangs import Gang
 from treadle.manager.streams import Streams
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.events import NodeAway, NodeJoined, RunExited, RunListens
-from treadle.model.jobs import ENDED_STATES, Launch, RunState
+from treadle.model.jobs import ENDED_STATES, EXIT_KILLED, Launch, RunState
 from treadle.model.link import (
     HEARTBEAT,
     PROTOCOL,
@@ -63,7 +64,8 @@ _ForCore = Exited | Hello | PortFound | Listening | Report
 class Connection:
     """One agent's socket. `on_change` is called when there is something to send, or when it should be closed."""
 
-    def __init__(self, on_change: Callable[[], None]) -> None:
+    def __init__(self, on_change: Callable[[], None], number: int) -> None:
+        self.number = number  # In the order in which they were accepted.
         self.outgoing: list[FromManager] = []
         self.closed = False
         self.node = ""  # Set once its Hello is accepted, as are the next three.
@@ -120,18 +122,20 @@ class Links:
         self._wake = wake
         self._launch_of = launch_of
         self._variables_of = variables_of
-        self._connections: set[Connection] = set()
+        self._connections: dict[Connection, None] = {}
+        self._numbers = count(1)
+        self._newest: dict[str, int] = {}  # By node, the number of the last connection that was welcomed.
         self._by_node: dict[str, Connection] = {}
         self._inbox: list[tuple[Connection, _ForCore | None]] = []  # None: it has closed.
         self._never_started: list[int] = []
         self._outbox = Outbox()
         self._forget: dict[Connection, list[int]] = defaultdict(list)
-        self._defined_on: dict[int, set[Connection]] = defaultdict(set)  # By job.
+        self._defined_on: dict[int, dict[Connection, None]] = defaultdict(dict)  # By job.
         self._gangs: dict[int, Gang] = {}  # By job.
 
     def connect(self, on_change: Callable[[], None]) -> Connection:
-        connection = Connection(on_change)
-        self._connections.add(connection)
+        connection = Connection(on_change, next(self._numbers))
+        self._connections[connection] = None
         return connection
 
     def received(self, connection: Connection, frame: bytes) -> None:
@@ -157,7 +161,7 @@ class Links:
 
     def disconnected(self, connection: Connection) -> None:
         connection.closed = True
-        self._connections.discard(connection)
+        self._connections.pop(connection, None)
         self._inbox.append((connection, None))
         self._wake()
 
@@ -210,10 +214,16 @@ class Links:
                 self._drop(connection)
                 cluster.apply(NodeAway(now, connection.node))
         while self._never_started:
-            cluster.apply(RunExited(now, self._never_started.pop(), None, "It ended before it could start."))
+            if run := cluster.runs.get(self._never_started.pop()):
+                # For one that was told to stop, this is as good as a death that was seen: a preempted task runs again.
+                status = EXIT_KILLED if run.state is RunState.STOPPING else None
+                cluster.apply(RunExited(now, run.id, status, "Others of its gang had ended before it could start."))
 
     def _greet(self, cluster: Cluster, connection: Connection, hello: Hello, now: float) -> None:
         name = hello.spec.name
+        if connection.number < self._newest.get(name, 0):
+            connection.close()  # This Hello was overtaken, so the runs and the boot that it tells of are out of date.
+            return
         earlier = self._by_node.get(name)
         try:
             self._check(hello, earlier)
@@ -230,7 +240,7 @@ class Links:
             earlier.close()
         connection.folder, connection.instance = hello.folder, hello.spec.instance
         connection.manager_host = hello.manager_host
-        self._by_node[name] = connection
+        self._by_node[name], self._newest[name] = connection, connection.number
         self._outbox.messages[connection].append(Welcome(self._cluster_id))
         if self.keys_of:
             self._outbox.messages[connection].append(self.keys_of(name))
@@ -238,7 +248,7 @@ class Links:
         for job in hello.jobs:
             if job in cluster.jobs:
                 connection.launches[job] = None
-                self._defined_on[job].add(connection)
+                self._defined_on[job][connection] = None
             else:
                 self._outbox.messages[connection].append(Undefine(job))
         self._reconcile(cluster, connection, set(hello.running), now)
@@ -273,7 +283,7 @@ class Links:
         del self._by_node[connection.node]
         self.streams.detach(connection.node)
         for job in connection.launches:
-            self._defined_on[job].discard(connection)
+            self._defined_on[job].pop(connection, None)
 
     def _reconcile(self, cluster: Cluster, connection: Connection, on_agent: set[int], now: float) -> None:
         """If the agent is not the instance that it was, the core has already lost the node's runs."""
@@ -385,7 +395,7 @@ class Links:
         job, launch, messages = run.job, self._launch_of(run), self._outbox.messages[connection]
         if (known := connection.launches.get(job.id)) is not launch and known != launch:
             connection.launches[job.id] = launch
-            self._defined_on[job.id].add(connection)
+            self._defined_on[job.id][connection] = None
             messages.append(Define(job.id, job.user, job.spec.tasks, launch))
         env = self._variables_of(run) | gang.variables(run, launch.env) if gang else self._variables_of(run)
         ids = run.node.spec.gpu_ids
@@ -419,6 +429,8 @@ class Links:
                 connection.send(Rejected(f"An operator has removed the node {name}. Start its agent to join again."))
             self._drop(connection)
             connection.close()
+        if removed:
+            self._newest.pop(name, None)
         self.streams.give_up(name)
 
 
