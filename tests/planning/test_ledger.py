@@ -101,3 +101,11 @@ def test_whole_days_outlast_pruning_and_the_rest_is_said_to_be_incomplete(store)
     whole = ask(store, T, T + DAY)
     assert (whole.total.cpu_hours, whole.notes) == (2, [])
     assert "pruned" in ask(store, T + 1, T + DAY).notes[0] and ask(store, T, T + DAY, by="job").notes
+
+
+def test_a_run_that_comes_back_from_being_lost_counts_once(store):
+    with store.transaction():
+        job, run = begin(store, 1, T, cpus=1)
+        end(store, job, run, T + HOUR)
+        end(store, job, change(store, run, T + 2 * HOUR), T + 3 * HOUR)
+    assert [ask(store, T, T + DAY, by=by).total.cpu_hours for by in ("user", "job")] == [3, 3]

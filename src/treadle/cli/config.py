@@ -7,7 +7,7 @@ import click
 
 from treadle.cli.output import counted, json_option, print_json, print_lines, print_table, say, say_notes
 from treadle.cli.session import connected
-from treadle.model.errors import TreadleError
+from treadle.model.errors import Refused, TreadleError
 from treadle.model.nodes import DEFAULT_PARTITION, NodeSpec
 from treadle.model.units import format_number
 
@@ -20,7 +20,7 @@ _path = click.argument("path", type=click.Path())
 
 @click.group()
 def config() -> None:
-    """Check, show or switch the cluster's settings."""
+    """Check, show, plan or switch the cluster's settings."""
 
 
 @config.command()
@@ -59,6 +59,28 @@ def convert(path: str, as_json: bool) -> None:
     settings, notes = load(path)
     _print_settings(settings, as_json)
     say_notes(notes)
+
+
+@config.command()
+@_path
+@json_option
+def plan(path: str, as_json: bool) -> None:
+    """Say what `apply` would change, and whom it would preempt, start or delay. This changes nothing."""
+    from treadle.cli.config_plan import assumptions, print_plan
+    from treadle.config.load import load
+
+    settings, notes = load(path)
+    found = connected().plan_config(settings)
+    if as_json:
+        print_json(found)
+    else:
+        print_plan(found)
+    sys.stdout.flush()
+    say_notes(notes)
+    if found.refused:
+        raise Refused(f"Applying {path} would be refused. {found.refused}")
+    if found.changes and not as_json:
+        say(f"\n{assumptions(found)}\nNothing was changed. `treadle config apply {path}` does it.")
 
 
 @config.command()

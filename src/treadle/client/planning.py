@@ -1,12 +1,19 @@
 """The part of the Python API that looks back and ahead."""
 
+import os
 import time
+from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from treadle.client.transport import Transport, route
+from treadle.model.api import settings_to_json
 
 if TYPE_CHECKING:
+    from treadle.config.plans import ConfigPlan
+    from treadle.model.past import PastJob
     from treadle.model.periods import Edge
+    from treadle.model.settings import Settings
     from treadle.model.usage import Grouping, Usage
 
 
@@ -33,3 +40,24 @@ class Planning:
         start, end = (None if edge is None else max(past_moment(edge, now), 0) for edge in (since, until))
         path = route("usage", by=by, since=start, until=end, user=user, queue=queue, limit=limit)
         return self.transport.call("GET", path, Usage)
+
+    def history(self, since: "Edge") -> "Iterator[PastJob]":
+        """The jobs submitted since then, with their runs; the newest first."""
+        from treadle.model.past import PastPage
+        from treadle.model.periods import past_moment
+
+        start, before = max(past_moment(since, time.time()), 0), None
+        while True:
+            page = self.transport.call("GET", route("history", since=start, before=before), PastPage)
+            yield from page.jobs
+            if (before := page.next) is None:
+                return
+
+    def plan_config(self, settings: "Settings | str | os.PathLike[str]") -> "ConfigPlan":
+        """What `apply_config` would do. This changes nothing."""
+        from treadle.config.load import load_settings
+        from treadle.config.plans import ConfigPlan
+
+        if isinstance(settings, str | os.PathLike):
+            settings = load_settings(Path(settings))
+        return self.transport.call("POST", "/config/plan", ConfigPlan, settings_to_json(settings), repeatable=True)

@@ -53,6 +53,9 @@ class Loop:
         """Plays the agents' and masters' part. It may plan, but not apply."""
         raise NotImplementedError
 
+    def on_settled(self) -> None:
+        """A pass has come to its end."""
+
     def apply(self, event: Event) -> None:
         """Raises TreadleError if the core refuses."""
         try:
@@ -119,6 +122,8 @@ class Loop:
         self._pass_due = False
         self._in_pass = self.core.schedule()
         self._take_effects()
+        if not self._in_pass:
+            self.on_settled()
         return True
 
     def _take_effects(self) -> None:

@@ -97,6 +97,11 @@ def _job_result(job: JobStory) -> JobResult:
     )
 
 
+def slowdown(job: JobResult) -> float:
+    assert job.submitted is not None and job.started is not None and job.finished is not None
+    return max((job.finished - job.submitted) / max(job.finished - job.started, SLOWDOWN_FLOOR), 1.0)
+
+
 def summarize(jobs: list[JobResult]) -> Summary:
     submits, ends, waits, slowdowns = [], [], [], []
     for job in jobs:
@@ -108,8 +113,7 @@ def summarize(jobs: list[JobResult]) -> Summary:
         if job.started is not None:
             waits.append(job.started - job.submitted)
             if job.finished is not None:
-                ran = max(job.finished - job.started, SLOWDOWN_FLOOR)
-                slowdowns.append(max((job.finished - job.submitted) / ran, 1.0))
+                slowdowns.append(slowdown(job))
     return Summary(
         jobs=len(jobs),
         finished=len(ends),

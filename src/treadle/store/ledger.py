@@ -6,7 +6,7 @@ queue, so a long period reads spans only on the days of its two edges.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from treadle.model.jobs import RunRecord, RunState
 from treadle.model.resources import CPUS, GPUS, MEMORY
@@ -84,7 +84,11 @@ class Ledger:
     def note_change(self, run: RunRecord, now: float, *, resizable: bool) -> None:
         """Before the run's new record is stored."""
         known = self.changes().get(run.id, [])
-        first = not known and resizable and History(self._database).run(run.job, run.id)
+        first = None
+        if not known and (resizable or run.state is RunState.RUNNING):
+            first = History(self._database).run(run.job, run.id)
+            if first and first.state is RunState.ENDED:
+                self._take_back(run)
         steps = [] if known else [(run.started, holding(first or run, RunState.RUNNING))]
         if (held := holding(run, run.state)) != (known or steps)[-1][1]:
             steps.append((now, held))
@@ -95,16 +99,26 @@ class Ledger:
     def close_runs(self, ended: Iterable[tuple[RunRecord, str, str]]) -> None:
         """Each comes with its user and its queue."""
         rows, changed = [], self.changes()
-        days: dict[tuple[int, str, str], list[float]] = {}
         for run, user, queue in ended:
             if changes := changed.pop(run.id, []):
                 self._database.execute("DELETE FROM run_changes WHERE job = ? AND run = ?", (run.job, run.id))
             for span in spans_of(run, changes, run.ended or run.started):
                 for day, start, stop in _by_day(span):
                     rows.append((run.job, run.id, start, stop, day, user, queue, *span.rates))
-                    sums = days.setdefault((day, user, queue), [0] * (1 + len(RATES)))
-                    sums[0] += 1
-                    for place, rate in enumerate(span.rates, 1):
-                        sums[place] += rate * (stop - start)
         self._database.executemany(f"INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?{', ?' * len(RATES)})", rows)
+        self._add_to_days(rows, 1)
+
+    def _take_back(self, run: RunRecord) -> None:
+        """It was taken for lost, and its node has come back with it."""
+        where, key = "FROM spans WHERE job = ? AND run = ?", (run.job, run.id)
+        self._add_to_days(self._database.execute(f"SELECT * {where}", key).fetchall(), -1)
+        self._database.execute(f"DELETE {where}", key)
+
+    def _add_to_days(self, spans: Iterable[Sequence[Any]], sign: int) -> None:
+        days: dict[tuple[int, str, str], list[float]] = {}
+        for _, _, start, stop, day, user, queue, *rates in spans:
+            sums = days.setdefault((day, user, queue), [0] * (1 + len(RATES)))
+            sums[0] += sign
+            for place, rate in enumerate(rates, 1):
+                sums[place] += sign * rate * (stop - start)
         self._database.executemany(_ADD_TO_DAY, [(*key, *sums) for key, sums in days.items()])

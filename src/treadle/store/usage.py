@@ -35,8 +35,8 @@ def usage(store: Store, query: UsageQuery, now: float) -> Usage:
             f"That makes {len(sums):,} rows, and the most is {MOST_USAGE_ROWS:,}. "
             "Give a shorter period, a user, a queue or a limit."
         )
-    shown = heapq.nlargest(query.limit or len(sums), sums, key=sums.__getitem__)
-    labels = _job_labels(store, shown) if query.by == "job" else {key: {query.by: key} for key in shown}
+    shown = heapq.nlargest(query.limit or len(sums), sums, key=lambda key: tuple(sums[key]))
+    labels = _job_labels(store, shown) if query.by == "job" else {key: {str(query.by): key} for key in shown}
     return Usage(
         since=query.since,
         until=reader.until,

@@ -2,11 +2,18 @@
 
 from typing import Annotated, Any, Final, TypeAlias
 
-from litestar import Response, get
+from litestar import Response, get, post
 from litestar.params import Parameter
 
-from treadle.manager import accounting
+from treadle.config.plans import ConfigPlan
+from treadle.manager import accounting, admin
 from treadle.manager.http.call import Call
+from treadle.manager.http.cluster_routes import only_admins, settings_in
+from treadle.manager.http.parameters import PageMark
+from treadle.manager.questions import Question
+from treadle.manager.yarn.labels import with_labels
+from treadle.model.api import MOST_SETTINGS_BYTES, settings_to_json
+from treadle.model.past import PastPage
 from treadle.model.usage import MOST_USAGE_ROWS, Grouping, Usage
 
 Moment: TypeAlias = Annotated[float | None, Parameter(ge=0, le=1e11, description="Seconds since the epoch.")]
@@ -27,8 +34,24 @@ async def usage(
     return _encoded(await work)
 
 
+@get("/history")
+async def history(request: Call, since: Moment = None, before: PageMark = None) -> Response[PastPage]:
+    """The jobs submitted since then, with their runs, as a replay needs them."""
+    question = Question(request.manager.commits.clock(), history=(since or 0.0, before))
+    return _encoded(await request.manager.forecaster.report(question))
+
+
+@post("/config/plan", status_code=200, guards=[only_admins], request_max_body_size=MOST_SETTINGS_BYTES)
+async def plan_config(request: Call, data: dict[str, Any]) -> Response[ConfigPlan]:
+    """What these settings would change, and whom they would preempt, start or delay. For administrators."""
+    manager, settings = request.manager, settings_in(data)
+    admin.check_settings(manager, request.who, settings)
+    question = Question(manager.commits.clock(), settings=settings_to_json(with_labels(settings, manager.store)))
+    return _encoded(await manager.forecaster.report(question))
+
+
 def _encoded(report: bytes) -> Response[Any]:
     return Response(report, media_type="application/json")
 
 
-ROUTES: Final = (usage,)
+ROUTES: Final = (usage, history, plan_config)

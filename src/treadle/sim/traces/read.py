@@ -41,10 +41,10 @@ _SWIM: Final = re.compile(r"job\d+(?:[\t,;]\d+){5}\b")
 
 
 def read_workload(
-    path: str, settings: Settings | None = None, nodes: Sequence[str] = ()
+    path: str, settings: Settings | None = None, nodes: Sequence[str] = (), data: bytes | None = None
 ) -> tuple[Scenario, TraceReport | None]:
     """`settings` and `nodes`, as `--nodes` takes them, stand in for the file's own. A scenario has no report."""
-    machines, data = read_machines(nodes), read_data(path)
+    machines, data = read_machines(nodes), read_data(path) if data is None else data
     trace = None
     if not data and not path.lower().endswith(".toml"):
         raise Invalid(f"{path} is empty. Export it again.")

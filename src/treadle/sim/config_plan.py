@@ -1,0 +1,128 @@
+"""What new settings would do: the cluster is played forward with them and without, and the two are compared."""
+
+import math
+from collections import Counter, defaultdict
+from itertools import zip_longest
+from typing import Final
+
+from treadle.config.changes import changes
+from treadle.config.plans import MOST_LISTED, Affected, ConfigPlan, JobShift, QueueShift, Terms
+from treadle.core import views
+from treadle.core.effects import Effects
+from treadle.model.errors import TreadleError
+from treadle.model.events import Configure, Snapshot
+from treadle.model.jobs import JobRecord, JobState, Outcome, RunState
+from treadle.model.settings import Settings
+from treadle.sim.forward import Forward
+from treadle.sim.loop import OPERATOR
+
+MOST_STEPS: Final = 50_000
+"""For each of the two, beyond those of the first instant."""
+
+_KINDS: Final = ("preempted", "ended", "sooner", "later")
+
+
+class _Future(Forward):
+    def __init__(self, snapshot: Snapshot, now: float) -> None:
+        self.starts: defaultdict[int, list[float]] = defaultdict(list)  # By job; without those that make up a loss.
+        self.notices: defaultdict[int, list[float]] = defaultdict(list)
+        self.causes: dict[int, str | None] = {}  # Of each job's first notice.
+        self.failures: dict[int, tuple[float, str | None]] = {}
+        self.horizon = math.inf
+        self._owed: Counter[int] = Counter()
+        self._noticed = {run.id for run in snapshot.runs if run.outcome is Outcome.PREEMPTED}
+        super().__init__(snapshot, now)
+
+    def react(self, effects: Effects) -> None:
+        super().react(effects)
+        for run in (*effects.stopped, *effects.ended):
+            if run.outcome is Outcome.PREEMPTED and run.id not in self._noticed:
+                self._noticed.add(run.id)
+                self.notices[run.job.id].append(self.now)
+                self.causes.setdefault(run.job.id, run.message)
+                self._owed[run.job.id] += 1
+        for run in (*effects.granted, *effects.launched):
+            if run.id not in self.known:
+                self.known.add(run.id)
+                if self._owed.get(run.job.id):
+                    self._owed[run.job.id] -= 1
+                else:
+                    self.starts[run.job.id].append(self.now)
+        for job in effects.jobs.values():
+            if (job.ending or job.state) in (JobState.FAILED, JobState.KILLED):
+                self.failures.setdefault(job.id, (self.now, job.reason))
+
+    def terms(self) -> dict[tuple[str, str], Terms]:
+        return {
+            (info.name, info.partition): Terms(info.guarantee, info.limit, info.weight, info.order, info.state)
+            for info in views.queue_infos(self.core)
+        }
+
+    def play(self) -> None:
+        while self.step(self.now):
+            pass
+        self.steps = 0
+        while self.step():
+            self.steps += 1
+            if self.steps >= MOST_STEPS:
+                self.horizon = self.now
+                return
+
+
+def plan(snapshot: Snapshot, now: float, settings: Settings) -> ConfigPlan:
+    result = ConfigPlan(at=now, changes=changes(snapshot.settings, settings))
+    after = _Future(snapshot, now)
+    old = after.terms()
+    try:
+        after.apply(Configure(now, OPERATOR, settings))
+    except TreadleError as refusal:
+        result.refused = str(refusal)
+        return result
+    new = after.terms()
+    result.queues = [QueueShift(*key, old.get(key), new.get(key)) for key in new | old if old.get(key) != new.get(key)]
+    before = _Future(snapshot, now)
+    before.play()
+    after.play()
+    horizon = min(before.horizon, after.horizon)
+    result.horizon = horizon if horizon < math.inf else None
+    result.endless_jobs = len(
+        {run.job for run in snapshot.runs if run.state is RunState.RUNNING and run.deadline is None}
+    )
+    affected: dict[tuple[str, str], Affected] = {}
+    for job in snapshot.jobs:
+        for kind, shift in _shifts(job, before, after, horizon).items():
+            getattr(result, kind).append(shift)
+            who = affected.setdefault((job.user, job.queue), Affected(user=job.user, queue=job.queue))
+            setattr(who, kind, getattr(who, kind) + 1)
+    result.affected = [affected[key] for key in sorted(affected)]
+    for kind in _KINDS:
+        setattr(result, kind, sorted(getattr(result, kind), key=_first_time)[:MOST_LISTED])
+    for shift in result.later:
+        if shift.after is None and (cause := after.refusal(shift.job)):
+            shift.reason = cause.text
+    return result
+
+
+def _first_time(shift: JobShift) -> float:
+    return min(time for time in (shift.before, shift.after) if time is not None)
+
+
+def _shifts(job: JobRecord, before: _Future, after: _Future, horizon: float) -> dict[str, JobShift]:
+    def shift(tasks: int, old: float, new: float, reason: str | None = None) -> JobShift:
+        first, second = (time if time < math.inf else None for time in (old, new))
+        about = {"name": job.spec.name, "user": job.user, "queue": job.queue}
+        return JobShift(job=job.id, tasks=tasks, before=first, after=second, reason=reason, **about)
+
+    found = {}
+    anyway, notices = ([at for at in each.notices.get(job.id, ()) if at < horizon] for each in (before, after))
+    if len(notices) > len(anyway):
+        first = min(anyway, default=math.inf)
+        found["preempted"] = shift(len(notices) - len(anyway), first, notices[0], after.causes[job.id])
+    at, reason = after.failures.get(job.id, (math.inf, None))
+    if at < horizon and job.id not in before.failures:
+        return found | {"ended": shift(job.spec.tasks - job.succeeded, math.inf, at, reason)}
+    starts = zip_longest(before.starts.get(job.id, ()), after.starts.get(job.id, ()), fillvalue=math.inf)
+    if moved := [(old, new) for old, new in starts if old != new and min(old, new) < horizon]:
+        sooner = moved[0][1] < moved[0][0]
+        found["sooner" if sooner else "later"] = shift(sum((new < old) == sooner for old, new in moved), *moved[0])
+    return found
