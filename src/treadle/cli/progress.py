@@ -13,15 +13,13 @@ _SECONDS_BEFORE_BAR: Final = 1.0
 _STEPS_BETWEEN_LOOKS: Final = 500
 
 
-def play(scenario: Scenario, label: str = "Simulating") -> Player:
-    player = Player(scenario)
+def play(player: Player, scenario: Scenario, label: str = "Simulating") -> None:
     if sys.stderr.isatty():
         show_at = time.monotonic() + _SECONDS_BEFORE_BAR
         while _advance(player, scenario):
             if time.monotonic() > show_at:
                 _play_with_bar(player, scenario, label)
     player.run(scenario.until)
-    return player
 
 
 def _advance(player: Player, scenario: Scenario) -> bool:

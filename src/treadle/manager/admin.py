@@ -77,16 +77,20 @@ def _sum(amounts: list[Resources]) -> Resources:
     return {name: round(sum(each.get(name, 0) for each in amounts), 3) for name in names}
 
 
-async def apply_settings(manager: Manager, who: Identity, settings: Settings) -> None:
+def check_settings(manager: Manager, who: Identity, settings: Settings) -> None:
     validate(settings)
-    topology = manager.core.settings.topology
-    if settings.topology.script not in (None, topology.script):
+    if settings.topology.script not in (None, manager.core.settings.topology.script):
         require_operator(who, "set topology.script, which the manager runs")
     new, old = settings.hadoop, manager.core.settings.hadoop
     if not set(new.gateway_hosts) <= set(old.gateway_hosts) or new.proxy_users not in ({}, old.proxy_users):
         require_operator(
             who, "add to hadoop.gateway_hosts or change hadoop.proxy_users, who could then act as that user"
         )
+
+
+async def apply_settings(manager: Manager, who: Identity, settings: Settings) -> None:
+    check_settings(manager, who, settings)
+    topology = manager.core.settings.topology
     await manager.commits.change(lambda: configure(manager, who.caller, settings))
     if settings.topology != topology:
         for agent in manager.agents:

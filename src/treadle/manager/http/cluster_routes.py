@@ -18,6 +18,7 @@ from treadle.model.errors import Invalid, NotFound, Refused
 from treadle.model.events import ChangeNode, RemoveNode
 from treadle.model.home import Home
 from treadle.model.nodes import NodeChanges
+from treadle.model.settings import Settings
 from treadle.model.views import NodeInfo, QueueInfo
 
 
@@ -84,18 +85,22 @@ async def config(request: Call) -> dict[str, Any]:
     return dict(api.settings_to_json(request.manager.core.settings))
 
 
-async def _only_admins(request: Any, _: object) -> None:
+async def only_admins(request: Any, _: object) -> None:
     """A guard runs before the body is read, and this one may be large."""
     require_admin(request.manager.core, request.who, "apply settings")
 
 
-@put("/config", guards=[_only_admins], request_max_body_size=api.MOST_SETTINGS_BYTES)
-async def apply_config(request: Call, data: dict[str, Any]) -> dict[str, Any]:
-    """Switches to these settings, all or nothing. They outlast a restart. For administrators."""
+def settings_in(body: dict[str, Any]) -> Settings:
     try:
-        settings = api.settings_from_json(data)
+        return api.settings_from_json(body)
     except msgspec.ValidationError as error:
         raise Invalid(f"The settings are not valid: {error}.") from None
+
+
+@put("/config", guards=[only_admins], request_max_body_size=api.MOST_SETTINGS_BYTES)
+async def apply_config(request: Call, data: dict[str, Any]) -> dict[str, Any]:
+    """Switches to these settings, all or nothing. They outlast a restart. For administrators."""
+    settings = settings_in(data)
     await admin.apply_settings(request.manager, request.who, settings)
     return dict(api.settings_to_json(settings))
 
