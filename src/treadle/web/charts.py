@@ -30,10 +30,14 @@ def stacked(
     ceiling: Sequence[float] = (),
     rules: int = _RULES,
     binary: bool = False,
+    reach: float = 0,
 ) -> Chart:
-    """Series of equal length, one above the other, under an optional line. `binary` suits bytes."""
+    """Series of equal length, one above the other, under an optional line. `binary` suits bytes.
+
+    The scale goes at least to `reach`, so that charts can share one.
+    """
     sums = [sum(column) for column in zip(*series.values(), strict=True)]
-    step = _round_step(max([*sums, *ceiling], default=0) / rules, binary)
+    step = _round_step(max([*sums, *ceiling, reach]) / rules, binary)
     top, bands, below = step * rules, [], [0.0] * len(sums)
     for color, (name, values) in enumerate(series.items()):
         above = [low + value for low, value in zip(below, values, strict=True)]
