@@ -16,20 +16,21 @@ IMAGES = Path(__file__).parent.parent / "docs/images"
 CONFIG = """
 admins = ["operator"]
 queue = [
-    { name = "prod", guarantee = "50%" },
+    { name = "prod", guarantee = "45%" },
     { name = "prod.etl", guarantee = "60%" },
     { name = "prod.reports", guarantee = "40%", max_running_jobs = 2 },
-    { name = "research", guarantee = "35%" },
-    { name = "research.training", guarantee = "70%", reservable = true },
+    { name = "research", guarantee = "30%" },
+    { name = "research.training", guarantee = "70%" },
     { name = "research.notebooks", guarantee = "30%", limit = "60%" },
-    { name = "adhoc", guarantee = "15%", limit = { cpus = 48 } },
+    { name = "adhoc", guarantee = "10%", limit = { cpus = 64 } },
+    { name = "booked", guarantee = "15%", reservable = true },
 ]
 [scheduler]
 grace = "1s"
 """
 SHARD = """
 echo "shard $TREADLE_TASK_INDEX of $TREADLE_TASK_COUNT: reading events/day=14"
-for step in $(seq 1 14); do echo "batch $step: $((step * 41873)) rows written"; [ $step = 9 ] && echo 'warning: 3 rows have no timestamp' >&2; done
+for step in $(seq 1 5); do echo "batch $step: $((step * 41873)) rows written"; [ $step = 3 ] && echo 'warning: 3 rows have no timestamp' >&2; done
 sleep $((4 + TREADLE_TASK_INDEX * 7 % 13))
 [ $((TREADLE_TASK_INDEX % 53)) != 17 ] || { echo 'error: the input is truncated' >&2; exit 3; }
 """  # noqa: E501
@@ -40,10 +41,10 @@ WORK = [
     (3, "ml-team", "training", "train-ranker", 3000, {"tasks": 3, "cpus": 8, "gpus": 2, "time_limit": "3h"}),
     (4, "finance", "reports", "revenue-daily", 3000, {"tasks": 2, "cpus": 4, "time_limit": "50m"}),
     (4, "ml-team", "training", "feature-sweep", 21, {"tasks": 10, "cpus": 4, "time_limit": "1h"}),
-    (6, "data-eng", "etl", "ingest-events", SHARD, {"tasks": 360, "max_parallel": 28, "cpus": 2, "memory": "2G"}),
+    (6, "data-eng", "etl", "ingest-events", SHARD, {"tasks": 264, "max_parallel": 40, "cpus": 2, "memory": "2G"}),
     (6, "analyst", "adhoc", "export-cohorts", "echo 'no such table: cohorts' >&2; exit 1", {}),
     (2, "finance", "reports", "forecast-q3", 3000, {"tasks": 3, "cpus": 4, "time_limit": "2h"}),
-    (8, "analyst", "adhoc", "backfill-sessions", 3000, {"tasks": 10, "cpus": 4, "time_limit": "4h"}),
+    (8, "analyst", "adhoc", "backfill-sessions", 3000, {"tasks": 14, "cpus": 4, "time_limit": "4h"}),
     (4, "finance", "reports", "audit-ledger", 3000, {"cpus": 4, "time_limit": "30m"}),
     (3, "ml-team", "training", "finetune-large", 3000, {"cpus": 16, "gpus": 4, "time_limit": "6h"}),
     (2, "data-eng", "etl", "publish-tables", 60, {"after": "ingest-events"}),
@@ -65,7 +66,7 @@ def log_in(site, stack, user):
 
 def start_work(site, stack):
     users = {user: log_in(site, stack, user) for user in {user for _, user, *_ in WORK}}
-    book = {"queue": "training", "cpus": 4, "memory": "16G"}
+    book = {"queue": "booked", "cpus": 4, "memory": "16G"}
     users["ml-team"].reserve(name="nightly-eval", start="+5h", duration="3h", tasks=8, every="1d", times=3, **book)
     users["ml-team"].reserve(name="paper-deadline", start="+30h", duration="14h", tasks=4, **book)
     script = site.write("ingest", f"#!/bin/sh\n{SHARD}")
@@ -92,7 +93,8 @@ def main():
         page.screenshot(path=IMAGES / "overview.png")
         page.emulate_media(color_scheme="dark")
         page.goto(f"{link.partition('#')[0]}jobs/ingest-events")
-        page.get_by_text("batch 14").wait_for()
+        page.get_by_text("batch 5").wait_for()
+        page.get_by_text("Working it out").wait_for(state="detached")
         page.screenshot(path=IMAGES / "job.png")
 
 

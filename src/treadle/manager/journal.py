@@ -1,4 +1,7 @@
-"""The latest events, in memory, worked out from what each commit changed."""
+"""The latest events, in memory, worked out from what each commit changed.
+
+Every user can read them, so none holds the reason of a job or the message of a run, which may quote its command.
+"""
 
 import asyncio
 import logging
@@ -54,6 +57,12 @@ def node_standing(node: Node) -> str:
     return "unfit" if node.spec.condition.unfit else "up"
 
 
+def _ending(how: str, exit_code: int | None) -> str:
+    if how == Outcome.FAILED:
+        return f"failed with status {exit_code}" if exit_code else "failed"
+    return f"was {how}" if how in (Outcome.KILLED, Outcome.LOST, Outcome.PREEMPTED) else how.replace("_", " ")
+
+
 class EventFilter(NamedTuple):
     job: int | None = None
     user: str | None = None
@@ -95,8 +104,8 @@ class Journal:
                 self._node_changed(now, run.node.name, run.node)
             # A job's own end says all there is about its only task.
             if run.outcome in _TOLD_OUTCOMES and (run.job.spec.tasks > 1 or run.job.state not in ENDED_STATES):
-                task = "Its master" if run.task < 0 else f"Task {run.task}"
-                text = f": {task} on {run.node.name}: {run.outcome.replace('_', ' ')}. {run.message or ''}"
+                task = "its master" if run.task < 0 else f"task {run.task}"
+                text = f": {task} {_ending(run.outcome, run.exit_code)} on {run.node.name}."
                 self._of_job(now, run.job, f"task.{run.outcome}", text, "warning", run.node.name)
         for note in effects.notes:
             if job := effects.jobs.get(note.job) or core.jobs.get(note.job):
@@ -114,9 +123,8 @@ class Journal:
             self._on_start(job)
         if state in ENDED_STATES:
             del self._jobs[job.id]
-            failed = state is JobState.FAILED
-            end = f"failed with status {job.exit_code}" if failed else state.replace("killed", "was killed")
-            self._of_job(now, job, f"job.{state}", f" {end}. {job.reason or ''}", "warning" if failed else "info")
+            level: Level = "warning" if state is JobState.FAILED else "info"
+            self._of_job(now, job, f"job.{state}", f" {_ending(state, job.exit_code)}.", level)
 
     def _node_changed(self, now: float, name: str, node: Node | None) -> None:
         standing = "removed" if node is None else node_standing(node)

@@ -16,6 +16,7 @@ from treadle.manager.admin import treadle_version
 from treadle.manager.manager import Manager
 from treadle.manager.monitor import Spread
 from treadle.manager.overview import problems, survey_nodes, waits_by_kind
+from treadle.manager.trend import waiting_jobs
 from treadle.model.jobs import ENDED_STATES, Outcome
 
 MOST_QUEUE_ROWS: Final = 200  # Queues times partitions.
@@ -81,8 +82,8 @@ def _queues(core: Cluster) -> Iterator[Metric]:
             if name in totals[info.partition]
         ]
         yield _gauge(f"queue_{field}", text, ["queue", "partition", "resource"], amounts)
-    states = ("waiting", "running", "suspended")
-    jobs = [(queue.path, state, getattr(queue.tally, state)) for queue in queues for state in states]
+    jobs = [(queue.path, "waiting", waiting_jobs(queue)) for queue in queues]
+    jobs += [(queue.path, state, getattr(queue.tally, state)) for queue in queues for state in ("running", "suspended")]
     yield _gauge("queue_jobs", "Live jobs of a queue and those beneath it.", ["queue", "state"], jobs)
 
 

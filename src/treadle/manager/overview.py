@@ -14,7 +14,7 @@ from treadle.core.entitlements import refresh_queues
 from treadle.core.why import why
 from treadle.manager.journal import SICK_STATES, node_standing
 from treadle.manager.manager import Manager
-from treadle.manager.trend import held
+from treadle.manager.trend import held, waiting_jobs
 from treadle.model.activity import Overview, SickNode
 from treadle.model.jobs import JobState
 from treadle.model.views import QueueInfo
@@ -36,7 +36,7 @@ async def overview(manager: Manager) -> Overview:
         total=core.lanes.unpack(total),
         used=core.lanes.unpack(held(core.root), total),
         running_jobs=tally.running,
-        waiting_jobs=tally.waiting,
+        waiting_jobs=waiting_jobs(core.root),
         suspended_jobs=tally.suspended,
         running_tasks=len(core.runs),
         nodes=nodes,
@@ -72,7 +72,7 @@ def sick_node(node: Node) -> SickNode:
 
 def waits_by_kind(core: Cluster) -> tuple[dict[str, int], bool]:
     """And whether they are scaled up from a sample, since to ask every job would hold up the scheduler."""
-    if not (waiting := core.root.tally.waiting):
+    if not (waiting := waiting_jobs(core.root)):
         return {}, False
     refresh_queues(core)
     chosen = islice(core.jobs.values(), 0, None, -(-waiting // MOST_ASKED))

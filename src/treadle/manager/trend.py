@@ -27,6 +27,11 @@ def held(queue: Queue) -> int:
     return sum(share.used - share.claimed - share.promised for share in queue.shares.values())
 
 
+def waiting_jobs(queue: Queue) -> int:
+    """With those that are held, which its tally counts apart."""
+    return queue.tally.jobs - queue.tally.running - queue.tally.suspended
+
+
 def sample(core: Cluster, now: float) -> Sample:
     top, lanes = core.root, core.lanes
     while len(top.children) == 1 and (only := next(iter(top.children.values()))).children:
@@ -39,7 +44,7 @@ def sample(core: Cluster, now: float) -> Sample:
         return max(part / (whole or 1) for part, whole in zip(lanes.split(busy[path]), totals, strict=True))
 
     by_queue = {path: lanes.unpack(busy[path]) for path in heapq.nlargest(MOST_QUEUES, busy, key=largest_share)}
-    return Sample(now, lanes.unpack(total), lanes.unpack(held(core.root), total), by_queue, core.root.tally.waiting)
+    return Sample(now, lanes.unpack(total), lanes.unpack(held(core.root), total), by_queue, waiting_jobs(core.root))
 
 
 class Trend:
@@ -55,5 +60,6 @@ class Trend:
 
     def at(self, times: list[float]) -> list[Sample]:
         """How things stood at each of these rising times, from the finest record that reaches back so far."""
-        record = list(next((each for each in self._records if each[0].at <= times[0]), self._records[-1]))
+        reaching = (each for each in self._records if each[0].at <= max(times[0], self.since))
+        record = list(next(reaching, self._records[-1]))
         return [record[max(bisect_right(record, time, key=lambda each: each.at) - 1, 0)] for time in times]

@@ -16,6 +16,11 @@ _WAITS: Final = {
     "preemption": "for preemption",
     "locality": "for a preferred node",
     "held": "held",
+    "running_jobs": "at a limit on jobs",
+    "queue_limit": "at a queue's limit",
+    "reservation": "for a reservation",
+    "unfit_node": "for an unfit node",
+    **dict.fromkeys(["user_limit", "user_least_share", "user_guarantee_multiple"], "at a user's limit"),
 }
 
 
@@ -46,4 +51,4 @@ def short_queue(path: str) -> str:
 
 def waiting_for(kind: str) -> str:
     """Follows a number of jobs."""
-    return _WAITS.get(kind) or f"· {kind.replace('_', ' ')}"
+    return _WAITS.get(kind) or f"({kind.replace('_', ' ')})"

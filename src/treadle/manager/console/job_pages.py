@@ -1,20 +1,23 @@
 """The facts on the list of jobs, and on one job's page."""
 
 import shlex
+from functools import partial
 from itertools import islice
 from typing import Final
 
 from treadle.manager import jobs
-from treadle.manager.console.estimates import last_estimate
 from treadle.manager.console.query import Page, Query
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
 from treadle.manager.permissions import require_manage
+from treadle.manager.privacy import may_read, shown_job, shown_runs
+from treadle.manager.trend import waiting_jobs
+from treadle.model.api import Why
 from treadle.model.errors import Forbidden, TreadleError
 from treadle.model.jobs import MASTER_TASK, JobState, Launch, Outcome, RunRecord
 from treadle.model.resources import CPUS, MEMORY, format_resources
 from treadle.model.units import format_duration
-from treadle.model.views import JobInfo
+from treadle.model.views import Estimate, JobInfo
 from treadle.store.history import JobFilter
 
 _MOST_JOBS: Final = 50
@@ -26,7 +29,7 @@ _BAD: Final = (Outcome.FAILED, Outcome.LOST, Outcome.TIMED_OUT)
 
 
 async def job_list(manager: Manager, who: Identity, query: Query) -> Page:
-    state, words, tally = query.choice("state", set(JobState)), query.text("q")[:200], manager.core.root.tally
+    state, words, root = query.choice("state", set(JobState)), query.text("q")[:200], manager.core.root
     found, older, problem = [], None, None
     try:
         wanted = JobFilter(
@@ -41,17 +44,21 @@ async def job_list(manager: Manager, who: Identity, query: Query) -> Page:
         if (number := query.number("q")) and wanted.before is None:
             by_id = jobs.page(manager, wanted._replace(name_pattern=None, before=number + 1), 1).jobs
             found = [job for job in by_id if job.id == number] + [job for job in found if job.id != number]
+        found = [shown_job(manager.core, who, job) for job in found]
     except TreadleError as error:  # A queue's name that is only half typed.
         problem = str(error)
-    counted = not (words or query.text("user") or query.text("queue"))
-    states = [("", "All"), *((each.value, each.capitalize(), counted and getattr(tally, each, 0)) for each in JobState)]
+    counts = {"waiting": waiting_jobs(root), "running": root.tally.running, "suspended": root.tally.suspended}
+    counts = {} if words or query.text("user") or query.text("queue") else counts
+    states = [("", "All"), *((each.value, each.capitalize(), counts.get(each)) for each in JobState)]
     values = {"jobs": found, "older": older, "problem": problem, "state": state, "states": states}
     return Page("Jobs", "jobs", values | {"user": who.caller.user})
 
 
 async def one_job(manager: Manager, who: Identity, query: Query) -> Page:
-    job, history, core = jobs.find(manager, who, query.parts[1]), manager.store.history, manager.core
-    may = {action: _may(manager, who, job, action) for action in ("read", "kill", "move", "hold", "resume", "retry")}
+    job = shown_job(manager.core, who, jobs.find(manager, who, query.parts[1]))
+    estimate, history, core = await _estimate(manager, job), manager.store.history, manager.core
+    may = {action: _may(manager, who, job, action) for action in ("kill", "move", "hold", "resume", "retry")}
+    may["read"] = may_read(core, who, job)
     launch = history.launch(job.id) if may["read"] else None
     window = query.window(job.tasks, _MOST_TASKS)
     has_master = job.spec.master is not None and not job.spec.master.unmanaged
@@ -63,6 +70,7 @@ async def one_job(manager: Manager, who: Identity, query: Query) -> Page:
     if task is None or not -has_master <= task < job.tasks:
         task = MASTER_TASK if has_master else failed[0].task if failed and job.ended else window.first
     chosen = history.last_run(job.id, task)
+    runs = list({run.id: run for run in [*filter(None, [chosen]), *failed]}.values())[:_MOST_RUNS]
     record = core.jobs.get(job.id) or history.job(job.id)
     notes = jobs.timeline(manager, job)
     values = {
@@ -72,13 +80,13 @@ async def one_job(manager: Manager, who: Identity, query: Query) -> Page:
         "command": launch and shlex.join(word[:1000] for word in launch.command[:200]),
         "facts": _facts(job, launch),
         "after": job.spec.after + job.spec.after_any,
-        "estimate": last_estimate(manager, job),
+        "estimate": estimate,
         "own_page": _own_page(manager, job, may["read"]),
         "queue_names": islice((path for path, queue in list(core.queues.items()) if queue.is_leaf), _MOST_QUEUE_NAMES),
         "window": window,
         "cells": [_cell(i, last.get(i)) for i in [*[MASTER_TASK] * has_master, *range(window.first, window.end)]],
         "task": task,
-        "runs": list({run.id: run for run in [*filter(None, [chosen]), *failed]}.values())[:_MOST_RUNS],
+        "runs": shown_runs(core, who, job, runs),
         "stream": query.choice("stream", ("stdout", "stderr")),
         "round": record.round if record else 0,
         "peaks": _peaks(list(last.values())),
@@ -88,6 +96,13 @@ async def one_job(manager: Manager, who: Identity, query: Query) -> Page:
     link = query.link(first=window.first or None, task=None)
     values["task_link"] = f"{link}{'&' if '?' in link else '?'}task="
     return Page(f"Job {job.id}", "job", values)
+
+
+async def _estimate(manager: Manager, job: JobInfo) -> Estimate | None:
+    if job.waiting_on is None:
+        return None
+    answer = await manager.sessions.slow.last((job.id, job.waiting_on.kind), partial(jobs.why, manager, job, True))
+    return answer.estimate if isinstance(answer, Why) else None
 
 
 def _may(manager: Manager, who: Identity, job: JobInfo, action: str) -> bool:
@@ -117,11 +132,11 @@ def _peaks(runs: list[RunRecord]) -> list[tuple[str, float, float]]:
     return [(name, *max(pairs, key=lambda pair: pair[0] / pair[1])) for name, pairs in measured.items() if pairs]
 
 
-def _own_page(manager: Manager, job: JobInfo, may_read: bool) -> str | None:
+def _own_page(manager: Manager, job: JobInfo, trusted: bool) -> str | None:
     """Never on the console's origin: at the job's own port, or on that of the proxy for YARN's applications."""
     if job.address:
         return f"http://{job.address}/"
-    application = manager.store.applications.get(job.id) if job.spec.master and may_read else None
+    application = manager.store.applications.get(job.id) if job.spec.master and trusted else None
     if application and any(each.tracking_url for each in application.registrations.values()):
         from treadle.manager.yarn.proxy import tracking_url
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, Final
 
-from treadle.manager.console import cluster_pages, job_pages, node_pages
+from treadle.manager.console import cluster_pages, job_pages, node_pages, usage_page
 from treadle.manager.console.query import Page, Query
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
@@ -21,6 +21,7 @@ _PAGES: Final[dict[tuple[str, int], Callable[[Manager, Identity, Query], Awaitab
     ("jobs", 2): job_pages.one_job,
     ("nodes", 1): node_pages.node_map,
     ("nodes", 2): node_pages.one_node,
+    ("usage", 1): usage_page.usage,
 }
 
 

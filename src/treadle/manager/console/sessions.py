@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Final, NamedTuple, TypeAlias
 
+from treadle.manager.console.slow import SlowAnswers
 from treadle.manager.identity import Identity, hash_secret
 from treadle.model.activity import LINK_SECONDS
 from treadle.model.api import Unauthorized
@@ -44,6 +45,7 @@ class Sessions:
         self._links: dict[str, _Entry] = {}  # Both by their secret's hash.
         self._sessions: dict[str, _Entry] = {}
         self._paid_until = 0.0
+        self.slow = SlowAnswers()
 
     def new_link(self, user: str, proof: Proof) -> str:
         return _add(self._links, _Entry(user, proof, time.time() + LINK_SECONDS))

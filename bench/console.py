@@ -1,0 +1,205 @@
+"""The console and the list calls on a full cluster: 10,000 nodes, 40,000 jobs that run and 60,000 that wait.
+
+The manager is real, with its store and its HTTP server, in a process of its own. Its nodes have no agents: they join,
+and their tasks end, by events that go through the commit loop.
+"""
+
+import asyncio
+import gc
+import http.client
+import json
+import multiprocessing
+import statistics
+import tempfile
+import threading
+import time
+from contextlib import closing, contextmanager
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+import uvloop
+
+import treadle
+from bench.rig import even_tree, size
+from treadle.manager import admin
+from treadle.manager.http.app import make_app
+from treadle.manager.http.gate import Gate
+from treadle.manager.http.server import serving
+from treadle.manager.listen import listen_tcp, listen_unix
+from treadle.manager.main import ManagerOptions
+from treadle.manager.manager import Manager
+from treadle.manager.term import Term
+from treadle.model.events import Caller, NodeJoined, RunExited, Submit
+from treadle.model.home import Home
+from treadle.model.jobs import JobSpec
+from treadle.model.nodes import NodeSpec
+from treadle.store import place
+from treadle.store.store import Store
+
+NODES, JOBS, CONSOLES = 10_000, 100_000, 10
+PAGES = ["/", "/queues", "/jobs", "/jobs?state=waiting", "/jobs?q=absent", f"/jobs/{JOBS}", "/nodes", "/nodes/n7"]
+PAGES += ["/nodes?q=rack-9", "/events", "/usage"]
+LISTS = ["/jobs", "/jobs?state=waiting", "/queues", "/nodes", "/gpus", "/status", "/overview", "/events", "/metrics"]
+SETTINGS, LEAVES = even_tree([5, 10])
+_BATCH = 20
+
+
+class Load:
+    """In the manager's process. The other one reads `ended` and `held`, and sets `busy`."""
+
+    def __init__(self, context):
+        self.ended, self.busy, self.held = context.Value("q"), context.Value("b"), context.Value("d")
+        self.ready = context.Event()
+
+    def __call__(self, folder):
+        uvloop.run(self._serve(Home(folder)))
+
+    async def _serve(self, home):
+        place.private_folder(home)
+        tcp = listen_tcp(None, 0)
+        self.manager = manager = Manager(ManagerOptions(home.path), Store(home.store), Term(0), tcp.url, "")
+        gc.disable()
+        await manager.commits.change(self._join)
+        for _ in range(JOBS // 1000):
+            await manager.commits.change(partial(self._submit, 1000))
+        while len(manager.core.runs) < 4 * NODES:
+            await manager.commits.change(lambda: None)
+        with listen_unix(home) as unix:
+            async with serving(Gate(manager, make_app()), unix, tcp.sock, None):
+                gc.freeze()  # As in a manager that has started on such a store.
+                gc.set_threshold(20_000, 20, 100)
+                gc.enable()
+                self.ready.set()
+                await asyncio.gather(self._churn(), self._time_turns())
+
+    def _join(self):
+        admin.configure(self.manager, Caller("operator", operator=True), SETTINGS)
+        for index in range(NODES):
+            total = size(32, 128) | ({"gpus": 8} if index % 20 == 0 else {})
+            spec = NodeSpec(name=f"n{index}", total=total, rack=f"rack-{index // 40}")
+            self.manager.core.apply(NodeJoined(self.manager.commits.now, spec))
+
+    def _submit(self, jobs):
+        manager = self.manager
+        for job in range(manager.store.next_job, manager.store.next_job + jobs):
+            spec = JobSpec(name=f"job-{job}", queue=LEAVES[job % len(LEAVES)], size=size(8, 32), time_limit=86400)
+            manager.core.apply(Submit(manager.commits.now, Caller(user := f"user{job % 101}"), job, spec))
+            manager.store.add_submission(job, user, None, None)
+
+    def _replace(self, jobs):
+        for run in list(islice(self.manager.core.runs, jobs)):
+            self.manager.core.apply(RunExited(self.manager.commits.now, run, 0))
+        self._submit(jobs)
+        self.ended.value += jobs
+
+    async def _churn(self):
+        """As fast as it can while busy. Otherwise just enough that nothing stays cached."""
+        while True:
+            await self.manager.commits.change(partial(self._replace, _BATCH if self.busy.value else 1))
+            if not self.busy.value:
+                await asyncio.sleep(0.01)
+
+    async def _time_turns(self):
+        """The most CPU time that one turn of the event loop has taken."""
+        while True:
+            began = time.thread_time()
+            await asyncio.sleep(0.1 if self.busy.value else 0)
+            self.held.value = max(self.held.value, time.thread_time() - began)
+
+
+@contextmanager
+def full_cluster():
+    context = multiprocessing.get_context("fork")
+    load = Load(context)
+    with tempfile.TemporaryDirectory() as folder:
+        (process := context.Process(target=load, args=[Path(folder)])).start()
+        try:
+            while not load.ready.wait(1):
+                if not process.is_alive():
+                    raise RuntimeError("the manager failed")
+            with treadle.connect(home=folder, start=False) as cluster:
+                yield cluster, load
+        finally:
+            process.kill()
+            process.join()
+
+
+class Tab:
+    """Asks as a browser does."""
+
+    def __init__(self, cluster):
+        link = urlsplit(cluster.console_link().url)
+        self._connection = http.client.HTTPConnection(link.netloc)
+        self._connection.request("POST", "/ui-login", headers={"X-Treadle-Link": link.fragment.removeprefix("login=")})
+        answer = self._connection.getresponse()
+        self._key = json.load(answer)["key"]
+        self._headers = {"Cookie": answer.headers["Set-Cookie"].partition(";")[0], "X-Treadle-Key": self._key}
+
+    def get(self, path, headers):
+        self._connection.request("GET", path, headers=headers)
+        answer = self._connection.getresponse()
+        body = answer.read()
+        if answer.status != 200:
+            raise RuntimeError(f"{path}: {body}")
+        return body
+
+    def page(self, address):
+        return self.get(f"/ui-session/{self._key}/console/page?address={quote(address)}", self._headers)
+
+    def stay_on(self, address, until):
+        while not until.wait(json.loads(self.page(address))["pause"]):
+            pass
+
+    def close(self):
+        self._connection.close()
+
+
+def answers_ms(cluster, load):
+    """For each page and list call, the median time to answer, and that of the longest turn of the loop meanwhile."""
+    token = {"Authorization": f"Bearer {cluster.create_token().token}"}
+    with closing(Tab(cluster)) as tab:
+        calls = {f"page {address}": partial(tab.page, address) for address in PAGES}
+        calls |= {f"GET {route}": partial(tab.get, f"/api/v1{route}", token) for route in LISTS}
+        for case, call in calls.items():
+            times, turns = [], []
+            for _ in range(5):
+                time.sleep(0.03)
+                load.held.value, began = 0, time.perf_counter()
+                call()
+                times.append(time.perf_counter() - began)
+                time.sleep(0.01)
+                turns.append(load.held.value)
+            yield case, 1000 * statistics.median(times), 1000 * statistics.median(turns)
+
+
+def jobs_a_second(cluster, load, consoles, seconds=30):
+    """Of a manager that schedules flat out. The consoles open first, and then go on at the pace that they are given."""
+    done, pages = threading.Event(), cycle(PAGES)
+    tabs = [Tab(cluster) for _ in range(consoles)]
+    threads = [threading.Thread(target=tab.stay_on, args=[next(pages), done]) for tab in tabs]
+    load.busy.value = True
+    for thread in threads:
+        thread.start()
+    time.sleep(2)
+    before = load.ended.value
+    time.sleep(seconds)
+    rate = (load.ended.value - before) / seconds
+    done.set()
+    for thread, tab in zip(threads, tabs, strict=True):
+        thread.join()
+        tab.close()
+    return rate
+
+
+def figures():
+    """Rows of a case, a figure, its unit, and what stands beside it."""
+    with full_cluster() as (cluster, load):
+        answers = list(answers_ms(cluster, load))
+        for case, ms, _ in answers:
+            yield case, ms, "ms", None
+        yield "longest turn for a page", max(turn for case, _, turn in answers if case.startswith("page")), "ms", None
+        before = jobs_a_second(cluster, load, 0, seconds=15)
+        watched = jobs_a_second(cluster, load, CONSOLES)
+        yield "with ten consoles", watched, "jobs/s", (before + jobs_a_second(cluster, load, 0, seconds=15)) / 2
