@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bench import (
     commands,
+    console,
     containment,
     core,
     live,
@@ -62,6 +63,11 @@ def row_commands():
 def row_contained():
     rate, how = containment.limited_array()
     yield result(f"2,000 tasks, {how}", rate, "tasks/s")
+
+
+def row_console():
+    for case, figure, unit, without in console.figures():
+        yield result(case, figure, unit, without, "with none", higher_is_better=True)
 
 
 def row_queues():
@@ -157,6 +163,7 @@ ROWS = {
     "queues": row_queues,
     "apply": lambda: [result("5,000 queues", 1000 * live.config_apply(), "ms")],
     "crowd": row_crowd,
+    "console": row_console,
     "preemption": lambda: [result(case, ms, "ms") for case, ms in sharing.preemption_ms().items()],
     "planner": lambda: [result(case, ms, "ms") for n in (500, 5000) for case, ms in reservations.planner_ms(n).items()],
     "usage": lambda: [result(case, ms, "ms") for n in (10**5, 10**6) for case, ms in planning.usage_ms(n).items()],
