@@ -5,6 +5,7 @@ import logging
 import random
 import signal
 import time
+from contextlib import suppress
 from typing import Final
 
 from msgspec import DecodeError, structs
@@ -17,6 +18,7 @@ from treadle.agent.condition import Check, Monitor, checks_for
 from treadle.agent.dial import Dialer, hosts_of
 from treadle.agent.folder import WorkFolder
 from treadle.agent.gpus import Gpus
+from treadle.agent.handover import Handover
 from treadle.agent.health import FailedLaunches
 from treadle.agent.keeper.protocol import Watch
 from treadle.agent.keepers import Keepers
@@ -33,8 +35,11 @@ from treadle.model.link import (
     HEARTBEAT,
     PROTOCOL,
     CloseChannel,
+    Collect,
     Credit,
     Define,
+    Discard,
+    DiscardJobs,
     FindPort,
     FromManager,
     GrantCall,
@@ -56,6 +61,8 @@ from treadle.model.tokens import parse_token
 _RETRY_LEAST: Final = 0.02
 _RETRY_MOST: Final = 10.0
 _PORTS_REMEMBERED: Final = 256
+_TIDY_FIRST: Final = 10.0
+_TIDY_EVERY: Final = 600.0
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +96,7 @@ class Agent:
         self._logs: Logs = Logs(
             folder, accounts.account_of, self._link.is_live, lambda run, on: self._link.direct(Watch(run, on))
         )
+        self._handover = Handover(folder.logs, accounts.account_of, self._link.is_live)
 
     def _make_monitor(self, options: AgentOptions) -> Monitor:
         launches = FailedLaunches(users_needed=1 if self._spec.only_user else 2)
@@ -107,7 +115,7 @@ class Agent:
         try:
             async with asyncio.TaskGroup() as tasks:
                 self._keepers = Keepers(
-                    self._folder, self._link, tasks, self._has_news.set, self._cgroups, self._options.guest
+                    self._folder, self._link, tasks, self._has_news.set, self._cgroups, self._options
                 )
                 await self._keepers.recover()
                 if self._accounts.own_uid != 0 or self._accounts.allow_root:  # So that the first job need not wait.
@@ -116,6 +124,7 @@ class Agent:
                 self._monitor = self._make_monitor(self._options)
                 tasks.create_task(self._monitor.watch(self._report))
                 tasks.create_task(self._door.serve())
+                tasks.create_task(self._keep_tidy())
                 if self._relay:
                     tasks.create_task(self._relay.serve())
                 await self._stay_connected()
@@ -123,6 +132,16 @@ class Agent:
             log.info("The agent has stopped. Its tasks go on, and the next agent on this work folder takes them over.")
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
+
+    async def _keep_tidy(self) -> None:
+        await asyncio.sleep(_TIDY_FIRST)
+        while True:
+            with suppress(OSError):
+                await asyncio.to_thread(self._scratch.drop_old_left_files)
+                for question in await self._handover.old_jobs():
+                    self._link.tell_manager(question)
+                    self._has_news.set()
+            await asyncio.sleep(_TIDY_EVERY)
 
     async def _stay_connected(self) -> None:
         lost_at, last_problem = time.monotonic(), ""
@@ -186,6 +205,12 @@ class Agent:
         match message:
             case Read() | Credit() | CloseChannel():
                 self._logs.from_manager(message)
+            case Collect():
+                self._link.to_manager.append(self._handover.collect(message))
+            case Discard():
+                self._handover.discard(message)
+            case DiscardJobs():
+                self._folder.logs.delete_jobs(message.jobs)
             case NodeKeys() | GrantReply():
                 self._door.from_manager(message)
             case Undefine():
@@ -214,6 +239,8 @@ class Agent:
         self._has_news.set()
 
     def _prepare(self, define: Define, uid: int) -> Define:
+        if define.launch.files:
+            return structs.replace(define, place=self._scratch.place(define.job, uid, {}))
         if define.launch.container is None:
             return define
         host, port = self._door.node

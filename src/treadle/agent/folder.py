@@ -4,7 +4,7 @@ lock                       held by the agent for as long as it lives; holds its 
 identity.json              which cluster and node it is, and the ports that it has promised to gangs
 keepers/UID.*              each keeper's socket, journals and own errors
 scratch/                   see yarn/scratch.py
-logs/UID/JOB/RUN.out|err   from UID down, these belong to the user: nothing there is trusted
+logs/UID/JOB/              see keeper/log_files.py. From UID down, these belong to the user
 """
 
 import fcntl
@@ -12,15 +12,14 @@ import os
 import secrets
 import socket
 import stat
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import DecodeError, Struct, field, json
 
-from treadle.agent.keeper.pipes import log_name
+from treadle.agent.log_store import LogStore
 from treadle.model.errors import Refused
 from treadle.model.home import open_private, socket_address
-from treadle.model.link import Stream
 
 
 class FolderInUse(Refused):
@@ -60,6 +59,7 @@ class WorkFolder:
         os.pwrite(self._lock, b"%-19d\n" % os.getpid(), 0)
         for name in ("keepers", "logs"):
             (path / name).mkdir(0o700, exist_ok=True)
+        self.logs = LogStore(path / "logs")
         self.identity = self._load_identity()
 
     def close(self) -> None:
@@ -112,26 +112,3 @@ class WorkFolder:
         if uid != os.geteuid():
             os.fchown(folder, uid, -1)
         return folder
-
-    def delete_logs(self, uid: int, job: int, run: int) -> None:
-        with suppress(OSError), ExitStack() as closer:
-            folder = os.open(f"{self.path}/logs/{uid}/{job}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            closer.callback(os.close, folder)
-            for stream in Stream:
-                with suppress(FileNotFoundError):
-                    os.unlink(log_name(run, stream), dir_fd=folder)
-
-    def open_log(self, uid: int, job: int, run: int, stream: Stream) -> int | None:
-        """None if the run has written nothing there. Follows no link, and opens only a plain file of that account."""
-        with ExitStack() as closer:
-            folder = os.open(f"{self.path}/logs/{uid}/{job}", os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            closer.callback(os.close, folder)
-            try:
-                file = os.open(log_name(run, stream), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-            except FileNotFoundError:
-                return None
-            found = os.fstat(file)
-            if not stat.S_ISREG(found.st_mode) or found.st_uid != uid:
-                os.close(file)
-                raise PermissionError(0, "Its log was replaced by something else")
-            return file

@@ -17,6 +17,7 @@ from treadle.agent.folder import WorkFolder
 from treadle.agent.keeper.journal import replay
 from treadle.agent.keeper.protocol import FrameReader, Holding, KeeperSetup, decode_from_keeper, frame
 from treadle.agent.link import AgentLink
+from treadle.agent.options import AgentOptions
 from treadle.model.home import open_private, socket_address
 
 _TRIES: Final = 3
@@ -28,7 +29,11 @@ log = logging.getLogger(__name__)
 
 
 def start_keeper(
-    folder: WorkFolder, uid: int, cgroups: Hierarchy | None = None, guest: bool = False
+    folder: WorkFolder,
+    uid: int,
+    cgroups: Hierarchy | None = None,
+    guest: bool = False,
+    log_bytes: int = AgentOptions().log_size,
 ) -> tuple[socket.socket, subprocess.Popen[bytes] | None]:
     """Connects to the account's keeper. If it has to be started first, its process is returned too."""
     path = folder.keeper_file(uid, "sock")
@@ -52,7 +57,15 @@ def start_keeper(
             closer.callback(os.close, logs)
             identity = folder.identity
             setup = KeeperSetup(
-                uid, identity.node, identity.mark_base, listener.fileno(), (first, second), logs, cgroups, guest
+                uid,
+                identity.node,
+                identity.mark_base,
+                listener.fileno(),
+                (first, second),
+                logs,
+                cgroups,
+                guest,
+                log_bytes,
             )
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "treadle.agent.keeper", json.encode(setup).decode()],
@@ -99,10 +112,10 @@ class Keepers:
         tasks: asyncio.TaskGroup,
         wake: Callable[[], None],
         cgroups: Hierarchy | None,
-        guest: bool,
+        options: AgentOptions,
     ) -> None:
         self._cgroups = cgroups
-        self._guest = guest
+        self._options = options
         self._folder = folder
         self._link = link
         self._tasks = tasks
@@ -182,7 +195,7 @@ class Keepers:
     async def _hold_connection(self, uid: int) -> bool:
         """Until it closes. Says whether the keeper ever answered."""
         loop = asyncio.get_running_loop()
-        keeper, process = start_keeper(self._folder, uid, self._cgroups, self._guest)
+        keeper, process = start_keeper(self._folder, uid, self._cgroups, self._options.guest, self._options.log_size)
         connection = self._connections[uid] = _Connection(uid, self._link, self._on_news)
         try:
             await loop.create_unix_connection(lambda: connection, sock=keeper)

@@ -1,26 +1,21 @@
 """Serves tasks' output from the work folder, no faster than each reader takes it."""
 
-import os
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator
-from enum import Enum
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Final
 
 from treadle.agent.folder import WorkFolder
+from treadle.agent.log_store import NO_FOLDER
 from treadle.model.errors import TreadleError
 from treadle.model.link import OUTPUT_WINDOW_BYTES, CloseChannel, Credit, Output, OutputEnd, Read, Stream
+from treadle.model.log_reading import BLOCK_BYTES, Found, Pause, outputs
 
-_BLOCK_BYTES: Final = 128 * 1024
 _TURN_BYTES: Final = 1024 * 1024  # Of reading, before the agent attends to anything else.
 _STEP_BYTES_LEAST: Final = 4096  # What a step counts for even if it reads nothing.
 
 
-class _Pause(Enum):
-    SEARCHING = "It read a block that is not to be sent."
-    CAUGHT_UP = "It has sent all that there is for now."
-
-
-_Step = Output | OutputEnd | _Pause
+_Step = Output | OutputEnd | Pause
 
 
 class _Channel:
@@ -102,8 +97,8 @@ class Logs:
         """Returns how much it has read."""
         run = next(iter(channel.ready))
         step = next(channel.cursors[run])
-        if step is _Pause.SEARCHING:
-            return _BLOCK_BYTES
+        if step is Pause.SEARCHING:
+            return BLOCK_BYTES
         if isinstance(step, Output):
             messages.append(step)
             channel.credit -= len(step.data)
@@ -122,12 +117,12 @@ class Logs:
         try:
             uid = self._account_of(read.user)
             try:
-                yield from self._outputs(read, uid)
+                yield from outputs(read, partial(self._look, read, uid), partial(self._is_live, read.run))
             finally:
                 if read.run < 0:  # A visit's output is for this one reader.
-                    self._folder.delete_logs(uid, read.job, read.run)
+                    self._folder.logs.delete_run(uid, read.job, read.run)
         except FileNotFoundError:
-            error = "The task never started there, or the agent's work folder was replaced."
+            error = NO_FOLDER
         except OSError as failure:
             error = f"{failure.strerror}."
         except TreadleError as refusal:
@@ -137,56 +132,10 @@ class Logs:
             read.channel, read.run, error and f"Cannot read the output of run {read.run} on {node}. {error}"
         )
 
-    def _outputs(self, read: Read, uid: int) -> Iterator[_Step]:
-        def look(stream: Stream, offset: int, size: int) -> tuple[bytes, int]:
-            """Some bytes, and the log's length. No file stays open, so a follower of many runs costs little."""
-            try:
-                file = self._folder.open_log(uid, read.job, read.run, stream)
-            except FileNotFoundError:
-                if self._is_live(read.run):
-                    return b"", 0
-                raise
-            if file is None:
-                return b"", 0
-            try:
-                return os.pread(file, size, offset), os.fstat(file).st_size
-            finally:
-                os.close(file)
-
-        offsets, ends = dict(read.offsets), {}
-        if read.tail is not None or not read.follow:
-            ends = {stream: look(stream, 0, 0)[1] for stream in offsets}
-        if read.tail is not None:
-            for stream, end in ends.items():
-                offsets[stream] = max(offsets[stream], (yield from _find_tail(look, stream, end, read.tail)))
-            for stream, offset in offsets.items():  # So that the reader can go on from here over a new connection.
-                yield Output(read.channel, read.run, stream, offset, b"")
-        while True:
-            last_pass = not (read.follow and self._is_live(read.run))
-            found = False
-            for stream, offset in offsets.items():
-                size = _BLOCK_BYTES if read.follow else min(_BLOCK_BYTES, ends[stream] - offset)
-                if size > 0 and (data := look(stream, offset, size)[0]):
-                    offsets[stream], found = offset + len(data), True
-                    yield Output(read.channel, read.run, stream, offset, data)
-            if not found:
-                if last_pass:
-                    return
-                yield _Pause.CAUGHT_UP
-
-
-def _find_tail(
-    look: Callable[[Stream, int, int], tuple[bytes, int]], stream: Stream, end: int, lines: int
-) -> Generator[_Pause, None, int]:
-    """Where the last lines begin. The last one need not have its line end."""
-    if lines == 0:
-        return end
-    end -= 1
-    while end > 0:
-        start = max(0, end - _BLOCK_BYTES)
-        block = look(stream, start, end - start)[0]
-        if (count := block.count(b"\n")) >= lines:
-            return start + len(block.rsplit(b"\n", lines)[0]) + 1
-        lines, end = lines - count, start
-        yield _Pause.SEARCHING
-    return 0
+    def _look(self, read: Read, uid: int, stream: Stream, offset: int, size: int) -> Found:
+        try:
+            return self._folder.logs.look(uid, read.job, read.run, stream, offset, size)
+        except FileNotFoundError:
+            if self._is_live(read.run):
+                return Found(offset, b"", 0)
+            raise

@@ -86,6 +86,9 @@ class Copier:
                 say(f"treadle: {piece.message}")
             else:
                 self.empty = False
+                if piece.cut:
+                    self.incomplete = True
+                    say(f"treadle: The {piece.stream} of task {piece.task} is cut. To keep all, use --output.")
                 self._take(piece)
         for (_, stream), data in self._held.items():
             self._write(stream, data)

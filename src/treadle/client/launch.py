@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Final, TypeAlias
 
+from treadle.client.staging import staged_files
 from treadle.model.api import SECRET_VARIABLES, escape_bytes
 from treadle.model.errors import Invalid
 from treadle.model.jobs import Launch, Stdin, Window
@@ -16,7 +17,7 @@ Command: TypeAlias = str | Sequence[str | int | float | os.PathLike[str]]
 """A program and its arguments, or one line for /bin/sh."""
 
 SURROUNDINGS: Final = ("env", "clean_env", "cwd", "pty", "port")
-LAUNCH_OPTIONS: Final = (*SURROUNDINGS, "output", "error")
+LAUNCH_OPTIONS: Final = (*SURROUNDINGS, "output", "error", "files", "archives")
 
 # These describe the submitter's login or machine, and would mislead a task.
 _SESSION_VARIABLES: Final = frozenset(
@@ -27,7 +28,7 @@ _SESSION_VARIABLES: Final = frozenset(
         *("SSH_AGENT_PID", "SSH_AUTH_SOCK", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY"),
         *("CUDA_VISIBLE_DEVICES", "TREADLE_URL", *SECRET_VARIABLES),
         *("TREADLE_JOB_ID", "TREADLE_TASK_INDEX", "TREADLE_TASK_COUNT", "TREADLE_ATTEMPT", "TREADLE_HOSTS"),
-        *("TREADLE_TASK_VALUE", "TREADLE_PORT"),
+        *("TREADLE_TASK_VALUE", "TREADLE_PORT", "TREADLE_FILES"),
     }
 )
 _TOKEN: Final = TOKEN_PREFIX + "aHR0c"  # How "http", with which every token's content begins, is encoded.
@@ -38,15 +39,19 @@ def make_launch(command: Command, options: Mapping[str, object], stdin: Stdin = 
     words = _words(command)
     cwd = _folder(options.get("cwd"))
     env = {} if flag_option("clean_env", options.get("clean_env", False)) else passed_on_environment()
+    files = staged_files(options)
+    own_folder = bool(files) and options.get("cwd") is None
+    base = cwd if own_folder else ""  # Output files are to outlast the task's folder.
     env |= {"PWD": cwd} | _added_variables(options.get("env", {}))
     return Launch(
         command=tuple(map(escape_bytes, words)),
         env={escape_bytes(name): escape_bytes(value) for name, value in env.items()},
-        cwd=escape_bytes(cwd),
+        cwd=None if own_folder else escape_bytes(cwd),
+        files=files,
         umask=_umask(),
         stdin=stdin,
-        output=_pattern("output", options.get("output")),
-        error=_pattern("error", options.get("error")),
+        output=_pattern("output", options.get("output"), base),
+        error=_pattern("error", options.get("error"), base),
         script=escape_bytes(str(options["script"])) if "script" in options else None,
         slurm=options.get("slurm") is True,
         pty=own_window() if flag_option("pty", options.get("pty", False)) else None,
@@ -118,12 +123,12 @@ def _folder(given: object) -> str:
         raise Invalid("The current folder no longer exists. Change to another, or give one with --cwd.") from None
 
 
-def _pattern(name: str, given: object) -> str | None:
+def _pattern(name: str, given: object, base: str) -> str | None:
     if given is None:
         return None
     if not isinstance(given, str | os.PathLike) or not os.path.basename(given):
         raise Invalid(f"{name} must be a file's path, such as 'logs/{{job}}-{{task}}.out', not {given!r}.")
-    return escape_bytes(os.path.expanduser(given))
+    return escape_bytes(os.path.join(base, os.path.expanduser(given)))
 
 
 def _added_variables(given: object) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """What each run executes: checked on the way in, stored once, and looked up when an agent is told to start it."""
 
+import re
 from functools import lru_cache
 from typing import Final
 
@@ -8,11 +9,13 @@ from msgspec import msgpack, structs
 from treadle.core.entities import Run
 from treadle.model.api import MOST_REQUEST_BYTES, SECRET_VARIABLES, SubmitRequest, TooLarge, unescape_bytes
 from treadle.model.arrays import Array
+from treadle.model.containers import check_names
 from treadle.model.errors import Invalid
 from treadle.model.fill import VALUE_VARIABLE, Template
 from treadle.model.jobs import MASTER_TASK, Launch
 from treadle.model.output_paths import check_pattern
 from treadle.model.resources import CPUS
+from treadle.model.uploads import ARCHIVE_ENDINGS, DIGEST_PATTERN, MOST_FILES
 from treadle.store.history import JOB_LAUNCH
 from treadle.store.store import Store
 from treadle.store.values import PAGE
@@ -61,6 +64,7 @@ def checked_launch(launch: Launch) -> Launch:
         raise Invalid(f"The folder {launch.cwd[:200]!r} is relative. Give its whole path.")
     for pattern in filter(None, (launch.output, launch.error)):
         check_pattern(pattern)
+    _check_files(launch)
     try:
         size = len(
             msgpack.encode(launch)
@@ -74,6 +78,20 @@ def checked_launch(launch: Launch) -> Launch:
     return structs.replace(
         launch, env={name: text for name, text in launch.env.items() if name not in SECRET_VARIABLES}
     )
+
+
+def _check_files(launch: Launch) -> None:
+    if launch.container and (launch.files or any(file.digest for file in launch.container.files)):
+        raise Invalid("A container takes no uploads. Give `files` or `container`.")
+    if len(launch.files) > MOST_FILES:
+        raise TooLarge(f"A task may have {MOST_FILES} files, not {len(launch.files)}. Send a folder or an archive.")
+    check_names(launch.files)
+    for file in launch.files:
+        source = file.source or file.name
+        if not (re.fullmatch(DIGEST_PATTERN, file.digest) if file.digest else source.startswith("/")) or "\0" in source:
+            raise Invalid(f"The file {file.name[:200]!r} needs an upload's `digest`, or a whole path as its `source`.")
+        if file.unpack and not source.lower().endswith(ARCHIVE_ENDINGS):
+            raise Invalid(f"The `source` of {file.name[:200]!r} must end in one of {' '.join(ARCHIVE_ENDINGS)}.")
 
 
 class Launches:

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import ExitStack, aclosing
+from functools import partial
 from typing import Final, NamedTuple
 
 from treadle.manager import jobs
@@ -15,6 +16,7 @@ from treadle.model import link
 from treadle.model.api import End, Frame, Input, Missing, Output, Stream
 from treadle.model.errors import NotFound, Refused
 from treadle.model.jobs import MASTER_TASK, Outcome, RunRecord, RunState
+from treadle.model.units import format_size
 from treadle.model.views import JobInfo
 
 _PAGE: Final = 500
@@ -70,7 +72,7 @@ class Logs(NamedTuple):
                     break
                 run, reader, closer = ahead[0]
                 while reader.pending:
-                    yield [frame for piece in await reader.take() if (frame := _frame(piece, run))]
+                    yield [frame for piece in await reader.take() for frame in _frames(piece, run)]
                 ahead.popleft()
                 closer.close()
         finally:
@@ -90,7 +92,7 @@ class Logs(NamedTuple):
                     if not taker.done():
                         continue
                     pieces, taker = taker.result(), None
-                    frames = [frame for piece in pieces if (frame := _frame(piece, reading[piece.run]))]
+                    frames = [frame for piece in pieces for frame in _frames(piece, reading[piece.run])]
                     for piece in pieces:
                         if isinstance(piece, link.OutputEnd) and reading.pop(piece.run).state is RunState.ENDED:
                             room.release()
@@ -147,11 +149,16 @@ class Logs(NamedTuple):
         reader.add(run, self.job.user, offsets=offsets, tail=tail, follow=follow)
 
 
-def _frame(piece: link.Output | link.OutputEnd, run: RunRecord) -> Frame | None:
+def _frames(piece: link.Output | link.OutputEnd, run: RunRecord) -> Iterator[Frame]:
     if isinstance(piece, link.OutputEnd):
-        return Missing(run=run.id, task=run.task, message=piece.error) if piece.error else None
-    stream = _STREAM_NAMES[piece.stream]
-    return Output(run=run.id, task=run.task, attempt=run.attempt, stream=stream, offset=piece.offset, data=piece.data)
+        if piece.error:
+            yield Missing(run=run.id, task=run.task, message=piece.error)
+        return
+    frame = partial(Output, run=run.id, task=run.task, attempt=run.attempt, stream=_STREAM_NAMES[piece.stream])
+    if piece.cut:  # The line stands in the gap, so a client that asks again drops it like any other.
+        line = f"\n[treadle: {format_size(piece.cut)} of output were cut here]\n".encode()
+        yield frame(offset=max(piece.offset - len(line), 0), data=line[-piece.offset :], cut=piece.cut)
+    yield frame(offset=piece.offset, data=piece.data)
 
 
 async def feed_input(manager: Manager, job: JobInfo, piece: Input) -> bool:

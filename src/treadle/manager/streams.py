@@ -1,11 +1,12 @@
-"""Tasks' output and input, carried over the agents' links. Output stays on the node that ran the task."""
+"""Tasks' output and input, carried over the agents' links. What a node no longer gives, the store may have."""
 
 import asyncio
 import secrets
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from typing import Final, NamedTuple, Self
 
@@ -16,22 +17,29 @@ from treadle.model.jobs import Launch, RunRecord, RunState, Window
 from treadle.model.link import (
     INPUT_BYTES_MOST,
     CloseChannel,
+    Collected,
     Credit,
     Exited,
     FromManager,
     Input,
     InputTaken,
+    OldJobs,
     Output,
     OutputEnd,
     Read,
     Stop,
     Stream,
+    StreamNews,
     Visit,
 )
+from treadle.model.log_reading import BLOCK_BYTES, COLLECTED_WHOLE, outputs
+from treadle.store.logs import Copy, Logs
 
 RETURN_WAIT: Final = 3.0
 """For this long after a node went away or the manager started, a reader waits for the node instead of failing."""
 VISIT_GRACE: Final = 1.0
+_STORED_BYTES_IN_A_TURN: Final = 512 << 10
+_STEP_BYTES_LEAST: Final = 4096
 
 
 class _Source:
@@ -73,6 +81,7 @@ class LogReader:
         self._channels: dict[str, _Channel] = {}
         self._owed: set[_Channel] = set()
         self._pieces: list[Output | OutputEnd] = []
+        self._from_store: deque[Iterator[object]] = deque()
         self._arrived = asyncio.Event()
 
     def add(
@@ -89,24 +98,33 @@ class LogReader:
         `offsets` names the wanted streams and where each begins (default: both, whole). `tail` keeps the last lines of
         each. `follow` goes on until the run has ended, also across restarts of the agent.
         """
-        if run.node not in self._channels:
-            self._channels[run.node] = self._streams._open(self, run.node)
         wanted = dict.fromkeys(Stream, 0) if offsets is None else dict(offsets)
         self.pending += 1
         source = _Source(run, user, wanted, tail, follow and run.state is not RunState.ENDED)
+        copy = self._streams._copy_of(run) if run.state is RunState.ENDED else None
+        # Of a long one, the node may still have more than the store.
+        if copy and (max(copy.lengths.values()) <= COLLECTED_WHOLE or run.node not in self._streams._senders):
+            self._read_store(source, copy)
+            return
+        if run.node not in self._channels:
+            self._channels[run.node] = self._streams._open(self, run.node)
         self._streams._add(self._channels[run.node], source)
 
     async def take(self) -> list[Output | OutputEnd]:
         """Waits for more, and is safe to cancel. Each run gives Outputs (`run`, `stream`, `offset`, `data`), in order
         within a stream, and then one OutputEnd, whose `error` says what is missing, as when the node is away.
         """
-        await self._arrived.wait()
+        if self._from_store:
+            await asyncio.sleep(0)  # Or a fast client would have the event loop to itself.
+        else:
+            await self._arrived.wait()
         self._arrived.clear()
+        self._take_stored()
         pieces, self._pieces = self._pieces, []
         self.pending -= sum(isinstance(piece, OutputEnd) for piece in pieces)
         while self._owed:
             channel = self._owed.pop()
-            self._streams._send(channel.node, Credit(channel.number, channel.untaken_bytes))
+            self._streams.send(channel.node, Credit(channel.number, channel.untaken_bytes))
             channel.untaken_bytes = 0
         return pieces
 
@@ -116,9 +134,29 @@ class LogReader:
         self._pieces.append(OutputEnd(0, run.id, reason))
         self._arrived.set()
 
+    def _read_store(self, source: _Source, copy: Copy) -> None:
+        self._from_store.append(self._streams._stored(source, copy))
+        self._arrived.set()
+
+    def _take_stored(self) -> None:
+        room = _STORED_BYTES_IN_A_TURN
+        while self._from_store and room > 0:
+            step = next(self._from_store[0])
+            if isinstance(step, Output | OutputEnd):
+                self._pieces.append(step)
+            if isinstance(step, OutputEnd):
+                self._from_store.popleft()
+            else:
+                room -= max(len(step.data), _STEP_BYTES_LEAST) if isinstance(step, Output) else BLOCK_BYTES
+
     def _deliver(self, channel: _Channel, piece: Output | OutputEnd) -> None:
         if isinstance(piece, OutputEnd):
-            del channel.sources[piece.run]
+            source = channel.sources.pop(piece.run)
+            # It may have been collected, and so deleted there, while it was being read.
+            copy = self._streams._copy_of(source.run)
+            if copy and (piece.error or any(offset < copy.lengths[each] for each, offset in source.offsets.items())):
+                self._read_store(source, copy)
+                return
         else:
             source = channel.sources[piece.run]
             source.offsets[piece.stream] = piece.offset + len(piece.data)
@@ -145,12 +183,25 @@ class OpenVisit(NamedTuple):
 class Streams:
     def __init__(self) -> None:
         self.visits: dict[int, OpenVisit] = {}
+        self._store: Logs | None = None
+        self._node_came: Callable[[str], None] = lambda _: None
+        self._node_went: Callable[[str], None] = lambda _: None
+        self._for_collector: Callable[[str, Collected | OldJobs], None] = lambda *_: None
         self._started = time.monotonic()
         self._senders: dict[str, Callable[[FromManager], None]] = {}
         self._away_since: dict[str, float] = {}
         self._numbers = count(1)
         self._channels: dict[str, dict[int, _Channel]] = defaultdict(dict)  # By node, and then by number.
         self._inputs: dict[int, tuple[str, asyncio.Future[bool | None]]] = {}  # By run. None: the link broke.
+
+    def collect_into(
+        self,
+        store: Logs,
+        node_came: Callable[[str], None],
+        node_went: Callable[[str], None],
+        received: Callable[[str, Collected | OldJobs], None],
+    ) -> None:
+        self._store, self._node_came, self._node_went, self._for_collector = store, node_came, node_went, received
 
     def reader(self) -> LogReader:
         return LogReader(self)
@@ -161,13 +212,13 @@ class Streams:
         number = -1 - secrets.randbits(52)  # An agent may still hold those of an earlier manager.
         visit = OpenVisit(structs.replace(host, id=number), asyncio.get_running_loop().create_future())
         self.visits[number] = visit
-        self._send(host.node, Visit(number, host.id, launch))
+        self.send(host.node, Visit(number, host.id, launch))
         try:
             yield visit
         finally:
             del self.visits[number]
             self.run_ended(number)
-            self._send(host.node, Stop(number, VISIT_GRACE))
+            self.send(host.node, Stop(number, VISIT_GRACE))
 
     def visit_ended(self, node: str, exited: Exited) -> None:
         if (visit := self.visits.get(exited.run)) and visit.run.node == node and not visit.exited.done():
@@ -190,7 +241,7 @@ class Streams:
                 taken: asyncio.Future[bool | None] = asyncio.get_running_loop().create_future()
                 self._inputs[run.id] = run.node, taken
                 place = None if offset is None else offset + start
-                self._send(run.node, Input(run.id, place, data[start:end], eof and end >= len(data), window))
+                self.send(run.node, Input(run.id, place, data[start:end], eof and end >= len(data), window))
                 answer = await asyncio.shield(taken)
             if answer is None:
                 raise Refused(f"The node {run.node} is away, so its task can get no input now.")
@@ -201,11 +252,13 @@ class Streams:
     def attach(self, node: str, send: Callable[[FromManager], None]) -> None:
         self._senders[node] = send
         self._away_since.pop(node, None)
+        self._node_came(node)
         for channel in self._channels[node].values():
             for source in channel.sources.values():
                 send(source.read(channel.number))
 
     def detach(self, node: str) -> None:
+        self._node_went(node)
         if self._senders.pop(node, None):
             self._away_since[node] = time.monotonic()
         for channel in self._channels[node].values():
@@ -226,16 +279,32 @@ class Streams:
         if run in self._inputs:
             self._inputs.pop(run)[1].set_result(False)
 
-    def received(self, node: str, message: Output | OutputEnd | InputTaken) -> None:
-        if isinstance(message, InputTaken):
+    def received(self, node: str, message: StreamNews) -> None:
+        if isinstance(message, Collected | OldJobs):
+            self._for_collector(node, message)
+        elif isinstance(message, InputTaken):
             if message.run in self._inputs and self._inputs[message.run][0] == node:
                 self._inputs.pop(message.run)[1].set_result(message.open)
         elif (channel := self._channels[node].get(message.channel)) and message.run in channel.sources:
             channel.reader._deliver(channel, message)
 
-    def _send(self, node: str, message: FromManager) -> None:
+    def send(self, node: str, message: FromManager) -> None:
         if node in self._senders:
             self._senders[node](message)
+
+    def _copy_of(self, run: RunRecord) -> Copy | None:
+        return self._store.copy_of(run.job, run.id) if self._store else None
+
+    def _stored(self, source: _Source, copy: Copy) -> Iterator[object]:
+        assert self._store
+        run, error = source.run, copy.error
+        if any(copy.lengths.values()) and not self._store.has_pieces(source.user, run.job, run.id):
+            error = "It was deleted to make room for newer output. An operator can raise max_logs under [history]."
+        else:
+            tail = None if any(source.offsets.values()) else source.tail
+            read = structs.replace(source.read(0), tail=tail, follow=False)
+            yield from outputs(read, partial(self._store.look, source.user, run.job, run.id, copy), lambda: False)
+        yield OutputEnd(0, run.id, error and f"Cannot read the output of run {run.id} on {run.node}. {error}")
 
     def _open(self, reader: LogReader, node: str) -> _Channel:
         channel = _Channel(next(self._numbers), reader, node)
@@ -245,13 +314,13 @@ class Streams:
     def _add(self, channel: _Channel, source: _Source) -> None:
         channel.sources[source.run.id] = source
         if channel.node in self._senders:
-            self._send(channel.node, source.read(channel.number))
+            self.send(channel.node, source.read(channel.number))
         else:
             self._await_return(channel)
 
     def _close(self, channel: _Channel) -> None:
         del self._channels[channel.node][channel.number]
-        self._send(channel.node, CloseChannel(channel.number))
+        self.send(channel.node, CloseChannel(channel.number))
         if channel.timer:
             channel.timer.cancel()
 
@@ -267,6 +336,6 @@ class Streams:
         for run in [run for run, source in channel.sources.items() if followers_too or not source.follow or run < 0]:
             error = (
                 f"The output of run {run} is on the node {channel.node}, which is away. "
-                "It can be read when that node's agent is back."
+                "It has not been collected, and can be read when that node's agent is back."
             )
             channel.reader._deliver(channel, OutputEnd(channel.number, run, error))

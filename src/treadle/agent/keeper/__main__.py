@@ -17,7 +17,7 @@ from msgspec import json
 from treadle.agent.cgroups import KeeperGroup
 from treadle.agent.keeper.limits import GUEST_NICENESS, GUEST_WEIGHT
 from treadle.agent.keeper.protocol import FrameReader, KeeperSetup, decode_to_keeper, frame
-from treadle.agent.keeper.tasks import Tasks, container_program
+from treadle.agent.keeper.tasks import Tasks, staging_programs
 from treadle.agent.system import SYSTEM
 
 _TERMINATE_GRACE: Final = 5.0
@@ -122,7 +122,7 @@ def become(uid: int) -> dict[str, str]:
     except KeyError:  # A container's user may have no name, and a deleted user's results must still be collected.
         account = None
     if uid != os.geteuid():
-        container_program()
+        staging_programs()
         gid = account.pw_gid if account else uid
         os.setgroups(os.getgrouplist(account.pw_name, gid) if account else [])
         os.setgid(gid)

@@ -3,12 +3,10 @@
 import os
 import termios
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from selectors import EVENT_READ, EVENT_WRITE, BaseSelector
 from typing import Final
 
-from treadle.agent.keeper.journal import write_all
 from treadle.model.jobs import Window
 from treadle.model.link import Input, Stream
 
@@ -18,31 +16,19 @@ _PIPE_BYTES: Final = 64 * 1024
 _DRAIN_READS_MOST: Final = 32  # More than the largest pipe holds. A writer outside the tree must not hold the keeper.
 
 
-def log_name(run: int, stream: Stream) -> str:
-    """Within the job's folder, whose name is the job's id."""
-    return f"{run}.{'out' if stream is Stream.STDOUT else 'err'}"
-
-
 class OutputPipe:
-    """Copies one stream into its log file, which is made at the first byte."""
+    """Copies one stream into the run's log."""
 
-    __slots__ = ("_file", "_open_log", "_pipe", "_selector", "_stream", "_wrote", "error")
+    __slots__ = ("_pipe", "_selector", "_stream", "_write_log", "error")
 
     def __init__(
-        self,
-        selector: BaseSelector,
-        pipe: int,
-        stream: Stream,
-        open_log: Callable[[Stream], int],
-        wrote: Callable[[], None],
+        self, selector: BaseSelector, pipe: int, stream: Stream, write_log: Callable[[Stream, bytes], None]
     ) -> None:
         self.error: str | None = None  # Why the log stops short.
         self._selector = selector
         self._pipe: int | None = pipe
-        self._file: int | None = None
         self._stream = stream
-        self._open_log = open_log
-        self._wrote = wrote
+        self._write_log = write_log
         os.set_blocking(pipe, False)
         selector.register(pipe, EVENT_READ, self._copy)
 
@@ -60,12 +46,9 @@ class OutputPipe:
             return False
         if self.error is None:
             try:
-                if self._file is None:
-                    self._file = self._open_log(self._stream)
-                write_all(self._file, data)
+                self._write_log(self._stream, data)
             except OSError as error:
                 self.error = error.strerror
-            self._wrote()
         return True
 
     def finish(self) -> None:
@@ -78,9 +61,6 @@ class OutputPipe:
         if self._pipe is not None:
             self._selector.unregister(self._pipe)
             os.close(self._pipe)
-            if self._file is not None:
-                with suppress(OSError):
-                    os.close(self._file)
             self._pipe = None
 
 
@@ -171,15 +151,14 @@ class StandardFiles:
         self,
         selector: BaseSelector,
         window: Window | None,
-        open_log: Callable[[Stream], int],
-        wrote: Callable[[], None],
+        write_log: Callable[[Stream, bytes], None],
         taken: Callable[[bool], None] | None,
     ) -> list[int]:
         """The task's three ends. Its input is empty without `taken`. Call `close_theirs` after it, even if it fails."""
         for stream in _STREAMS[:1] if window else _STREAMS:
             source, end = os.openpty() if window else os.pipe()
             self._theirs.append(end)
-            self.outputs.append(OutputPipe(selector, source, stream, open_log, wrote))
+            self.outputs.append(OutputPipe(selector, source, stream, write_log))
         files = [_no_input(), self._theirs[0], end]
         if window:
             termios.tcsetwinsize(end, window)

@@ -86,7 +86,7 @@ class Program:
         env = self.environment(start)
         own_umask, closer = os.umask(self._umask), ExitStack()
         try:
-            self._enter_folder()
+            self._enter_folder(start)
             program, self._arguments = self._arguments[:1], self._files.arguments(start)
             if self._arguments[:1] != program:
                 self._executable = None
@@ -124,7 +124,7 @@ class Program:
     def visitor(self, start: Start, pid: int, launch: Launch) -> "Program":
         """Another command, with the folder and the environment that this run began with."""
         visitor = Program(Define(start.job, "", 1, launch), self._node, {"HOME": "/"})
-        env, visitor._folder = self.environment(start), self._folder
+        env, visitor._folder = self.environment(start), self._folder_of(start)
         if self._is_container:  # A shell has worked out its variables.
             try:
                 env, visitor._folder = SYSTEM.surroundings(pid)
@@ -134,17 +134,20 @@ class Program:
         visitor._umask = self._umask
         return visitor
 
-    def sidecar(self, run: int, open_log: Callable[[Stream], int], wrote: Callable[[], None]) -> Sidecar | None:
+    def sidecar(self, run: int, write_log: Callable[[Stream, bytes], None]) -> Sidecar | None:
         return self._files.script_copy(run)
 
-    def _enter_folder(self) -> None:
+    def _folder_of(self, start: Start) -> bytes:
+        return self._folder
+
+    def _enter_folder(self, start: Start) -> None:
         try:
-            os.chdir(self._folder)
+            os.chdir(self._folder_of(start))
         except OSError as error:
             if not self._folder_is_optional:
                 raise CannotStart(
                     f"Cannot enter the folder {_shown(self._folder)} on {self._node}: {error.strerror}. "
-                    "Name one that can be entered there with --cwd."
+                    "Name one that can be entered there with --cwd, or send what the task needs with --file."
                 ) from None
             os.chdir("/")
 

@@ -41,6 +41,7 @@ class KeeperSetup(Struct):
     logs: int
     cgroups: Hierarchy | None
     guest: bool
+    log_bytes: int
 
 
 class Holding(Message):

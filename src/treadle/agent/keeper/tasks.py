@@ -12,7 +12,8 @@ from typing import Final
 from treadle.agent.cgroups import KeeperGroup
 from treadle.agent.keeper.journal import Journal
 from treadle.agent.keeper.limits import Limits
-from treadle.agent.keeper.pipes import StandardFiles, log_name
+from treadle.agent.keeper.log_files import RunLog
+from treadle.agent.keeper.pipes import StandardFiles
 from treadle.agent.keeper.program import EXIT_CANNOT_RUN, CannotStart, Program, Sidecar
 from treadle.agent.keeper.protocol import (
     TASK_NOT_RUNNING,
@@ -48,15 +49,16 @@ _FILES_SPARE: Final = 64
 _TEND_EVERY: Final = 0.2
 
 
-def container_program() -> type[Program]:
-    """A keeper that runs no containers starts sooner without it."""
+def staging_programs() -> tuple[type[Program], type[Program]]:
+    """For a container, and for a task with files. A keeper that runs neither starts sooner without them."""
     from treadle.agent.yarn.program import ContainerProgram
+    from treadle.agent.yarn.with_files import ProgramWithFiles
 
-    return ContainerProgram
+    return ContainerProgram, ProgramWithFiles
 
 
 class Task:
-    __slots__ = ("files", "pid", "program", "result", "start", "visits", "watched")
+    __slots__ = ("files", "log", "pid", "program", "result", "start", "visits", "watched")
 
     def __init__(self, start: Start | None = None, program: Program | None = None) -> None:
         """A visit has its host's Start. A run that an earlier keeper started has none."""
@@ -65,6 +67,7 @@ class Task:
         self.pid: int | None = None
         self.visits: tuple[int, ...] = ()
         self.files = StandardFiles()
+        self.log: RunLog | None = None
         self.watched = False
         self.result: Exited | None = None  # Reported only when the whole tree is gone.
 
@@ -122,7 +125,7 @@ class Tasks:
                         if self._runs.get(run):
                             del self._runs[run]
                 case Define():
-                    kind = container_program() if order.place else Program
+                    kind = staging_programs()[bool(order.launch.files)] if order.place else Program
                     self._programs[order.job] = kind(order, self._setup.node, self._account_env)
                     # The folder tells a task that printed nothing from one whose output is gone.
                     with suppress(OSError):
@@ -225,12 +228,13 @@ class Tasks:
         os.chdir("/")
 
     def _spawn(self, run: int, task: Task, start: Start, program: Program) -> int:
-        open_log, wrote = partial(self._open_log, start.job, run), partial(self._note_output, run)
+        task.log = RunLog(self._setup.logs, start.job, run, self._setup.log_bytes)
+        write_log = partial(self._write_log, run, task.log)
         fed = program.has_input and (start.task <= 0 or run != start.run)
         taken = partial(self._input_taken, run) if fed else None
         try:
-            theirs = task.files.open(self._selector, program.window, open_log, wrote, taken)
-            if sidecar := program.sidecar(run, open_log, wrote):
+            theirs = task.files.open(self._selector, program.window, write_log, taken)
+            if sidecar := program.sidecar(run, write_log):
                 self._sidecars[run], self.tend_at = sidecar, 0.0
             with self.limits.entered(start.run):
                 return program.spawn(start, self.trees.mark_base + run, theirs)
@@ -241,9 +245,9 @@ class Tasks:
         finally:
             task.files.close_theirs()
 
-    def _open_log(self, job: int, run: int, stream: Stream) -> int:
-        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
-        return os.open(f"{job}/{log_name(run, stream)}", flags, 0o600, dir_fd=self._setup.logs)
+    def _write_log(self, run: int, log: RunLog, stream: Stream, data: bytes) -> None:
+        self._note_output(run)
+        log.write(stream, data)
 
     def _note_output(self, run: int) -> None:
         if self.live[run].watched:
@@ -284,6 +288,8 @@ class Tasks:
                 task.result.message = f"Its output is cut short: {self._setup.node} could not write it: {output.error}."
         if sidecar := self._sidecars.pop(run, None):
             sidecar.close(task.result)
+        if task.log:
+            task.log.close()
         if task.files.input:
             task.files.input.close()
         del self.live[run]

@@ -1,4 +1,4 @@
-"""Copies of staged files, which all of one account's containers share. Each container's own process fills it.
+"""Copies of staged files, which all of one account's tasks share. Each task's own process fills it.
 
 lock               held while an entry is claimed or dropped
 KEY/lock           held while the copy is made, so that each is made once
@@ -16,25 +16,26 @@ from pathlib import Path
 from typing import Final
 
 from treadle.agent.system import SYSTEM
-from treadle.agent.yarn.copying import copy
-from treadle.agent.yarn.hdfs import Hdfs
+from treadle.agent.yarn.copying import Sources, copy
 from treadle.agent.yarn.removal import remove_tree
-from treadle.model.containers import StagedFile
+from treadle.model.containers import UPLOAD_TIME, StagedFile
 
 _ENTRIES_MOST: Final = 2000
 
 
 class Cache:
-    def __init__(self, folder: Path, bytes_most: int, hdfs: Hdfs) -> None:
+    def __init__(self, folder: Path, bytes_most: int, sources: Sources) -> None:
         self._folder = folder
         self._bytes_most = bytes_most
-        self._hdfs = hdfs
+        self._sources = sources
         self._has_grown = False
 
     def fetch(self, staged: StagedFile, user: Path) -> Path:
         """The copy, which stays for as long as the folder `user` exists."""
         # Copies are not synced, so one from before a crash of the machine cannot be trusted.
-        source = (self._hdfs.user, staged.file_system, staged.source)  # Users who share an account differ on HDFS.
+        name = Path(staged.source or staged.name).name.strip(".") or "files"
+        # Users who share an account differ on HDFS, and in their uploads.
+        source = (self._sources.hdfs.user, staged.file_system, staged.source or name, staged.digest)
         key = repr((SYSTEM.boot_id(), source, staged.modified_ms, staged.unpack, staged.pattern))
         entry = self._folder / hashlib.sha256(key.encode()).hexdigest()[:24]
         self._folder.mkdir(exist_ok=True)
@@ -44,13 +45,14 @@ class Cache:
             with suppress(FileExistsError):
                 (entry / "users" / user.name).symlink_to(user)
             os.utime(entry)
-        target = entry / "copy" / (Path(staged.source).name.strip(".") or "files")
+        target = entry / "copy" / name
         with _locked(entry):
-            if _size_of(entry) is None:
+            if _size_of(entry) is None or (staged.digest and not _is_as_uploaded(target)):
                 self._has_grown = True
+                (entry / "size").unlink(missing_ok=True)
                 remove_tree(target.parent)
                 try:
-                    size = copy(staged, target, self._bytes_most, self._hdfs)
+                    size = copy(staged, target, self._bytes_most, self._sources)
                 except BaseException:
                     remove_tree(target.parent)
                     raise
@@ -72,6 +74,11 @@ class Cache:
                 if entry not in in_use and (size is None or total > self._bytes_most or place >= _ENTRIES_MOST):
                     (entry / "size").unlink(missing_ok=True)
                     remove_tree(entry)
+
+
+def _is_as_uploaded(copy: Path) -> bool:
+    """Root, or an owner who lifts the write protection, can change it. The next task must not get that."""
+    return copy.exists() and copy.stat().st_mtime == UPLOAD_TIME
 
 
 def _size_of(entry: Path) -> int | None:

@@ -9,13 +9,15 @@ import stat
 import tarfile
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import IO, Final
+from typing import IO, Final, NamedTuple
 
 from hdfs_native import FileStatus
 
+from treadle.agent.yarn.download import download
 from treadle.agent.yarn.hdfs import Hdfs
-from treadle.model.containers import StagedFile
+from treadle.model.containers import UPLOAD_TIME, StagedFile
 from treadle.model.errors import Refused
 from treadle.model.units import format_size
 
@@ -27,9 +29,23 @@ _CHANGED: Final = "It has changed since the job named it. Leave it alone while t
 _DAMAGE: Final = (zipfile.BadZipFile, tarfile.TarError, zlib.error, EOFError, RuntimeError, ValueError, KeyError)
 
 
-def copy(staged: StagedFile, target: Path, bytes_most: int, hdfs: Hdfs) -> int:
+class Sources(NamedTuple):
+    hdfs: Hdfs
+    run_token: str = ""  # For the manager's uploads.
+
+
+def copy(staged: StagedFile, target: Path, bytes_most: int, sources: Sources) -> int:
     """`target` does not exist yet, and its folder is for it alone. Returns how much room the copy takes."""
-    tree = _Tree(target, bytes_most)
+    tree, hdfs, packed = _Tree(target, bytes_most), sources.hdfs, target.parent / ".packed" / target.name
+    if staged.digest:
+        (_Tree(packed, bytes_most) if staged.unpack else tree).write(download(sources.run_token, staged.digest))
+        if staged.unpack:
+            _copy_local(staged, packed, tree)
+            shutil.rmtree(packed.parent)
+            for folder, _, _ in os.walk(target):  # Or what one task writes there, later tasks would find.
+                os.chmod(folder, 0o500)
+        os.utime(target, (UPLOAD_TIME, UPLOAD_TIME))
+        return tree.size
     if not staged.file_system:
         _unchanged(staged)
         _copy_local(staged, Path(staged.source), tree)
@@ -41,7 +57,6 @@ def copy(staged: StagedFile, target: Path, bytes_most: int, hdfs: Hdfs) -> int:
     if found.isdir or not (staged.unpack and target.name.lower().endswith(_ZIPS + _TARS)):
         tree.download(hdfs, staged.file_system, found)
     else:
-        packed = target.parent / "packed" / target.name
         _Tree(packed, bytes_most).download(hdfs, staged.file_system, found)
         _copy_local(staged, packed, tree)
         shutil.rmtree(packed.parent)
@@ -115,6 +130,14 @@ class _Tree:
         path = self._make_room(name, source.length)
         with open(path, "xb") as file:
             file.writelines(hdfs.read(file_system, source.path))
+        path.chmod(0o500)
+
+    def write(self, blocks: Iterable[bytes]) -> None:
+        path = self._make_room("", 0)
+        with open(path, "xb") as file:
+            for block in blocks:
+                self._count(len(block))
+                file.write(block)
         path.chmod(0o500)
 
     def unzip(self, source: Path, pattern: re.Pattern[str] | None) -> None:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
-from treadle.agent.keeper.journal import write_all
 from treadle.model.link import Stream
 
 _BLOCK_BYTES: Final = 1024 * 1024
@@ -19,11 +18,10 @@ _PLAIN_NAMES: Final = {Stream.STDOUT: "stdout", Stream.STDERR: "stderr"}
 class LogFolder:
     """Files named `*stdout` or `*.out` go to standard output, and all others to standard error."""
 
-    def __init__(self, path: Path, open_log: Callable[[Stream], int], wrote: Callable[[], None]) -> None:
+    def __init__(self, path: Path, write_log: Callable[[Stream, bytes], None]) -> None:
         self.error: str | None = None  # Why the output stops short.
         self._path = path
-        self._open_log = open_log
-        self._wrote = wrote
+        self._write_log = write_log
         self._copied: dict[int, int] = {}  # Bytes, by inode, since a log that rolls over is renamed.
         self._last_names = dict(_PLAIN_NAMES)
 
@@ -60,12 +58,7 @@ class LogFolder:
         heading = b"" if name == self._last_names[stream] else b"\n==> %b <==\n" % os.fsencode(name)
         self._last_names[stream] = name
         try:
-            log = self._open_log(stream)
-            try:
-                write_all(log, heading + data)
-            finally:
-                os.close(log)
+            self._write_log(stream, heading + data)
         except OSError as error:
             self.error = error.strerror
-        self._wrote()
         return len(data)

@@ -1,7 +1,8 @@
-"""The folders in which containers work. Unlike the work folder, their users must be able to reach them by path.
+"""Where containers and tasks with files work. Unlike the work folder, their users must be able to reach it by path.
 
 job-JOB      belongs to the job's account, and goes when the job has ended
 cache-UID    that account's copies of staged files
+left-UID     what that account's tasks with files have written in their folders
 trash-*      is being deleted
 """
 
@@ -11,6 +12,7 @@ import re
 import secrets
 import shutil
 import stat
+import time
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +23,7 @@ from treadle.agent.folder import WorkFolder
 from treadle.agent.options import AgentOptions
 from treadle.agent.yarn.removal import remove_tree
 from treadle.hadoop.installation import hadoop_folders
-from treadle.model.containers import Place
+from treadle.model.containers import LEFT_FILES_DAYS, Place
 from treadle.model.errors import Invalid, Refused
 
 _PLAIN_PATH: Final = re.compile(r"[\w./+-]+")  # Applications put these paths in shell commands and lists, unquoted.
@@ -60,7 +62,7 @@ class Scratch:
 
     def place(self, job: int, uid: int, variables: dict[str, str]) -> Place:
         base = self._for_own_account if uid == os.geteuid() else self._for_others
-        job_folder, cache_folder = base / f"job-{job}", base / f"cache-{uid}"
+        job_folder, cache_folder, left_folder = base / f"job-{job}", base / f"cache-{uid}", base / f"left-{uid}"
         try:
             base.mkdir(0o700, exist_ok=True)
             if not _is_ours(base):
@@ -68,14 +70,20 @@ class Scratch:
                     f"{base} is another user's. Have an operator delete it, or set the agent's --scratch-dir."
                 )
             base.chmod(0o711)
-            for path in (job_folder, cache_folder):
+            for path in (job_folder, cache_folder, left_folder):
                 path.mkdir(0o700, exist_ok=True)
                 os.chown(path, uid, -1)
         except OSError as error:
             raise Refused(f"The agent cannot use {base}: {error.strerror}. Set its --scratch-dir.") from None
         self._jobs[job] = job_folder
         return Place(
-            str(job_folder), str(cache_folder), self._cache_bytes, variables, self._defaults, self._hdfs_settings
+            str(job_folder),
+            str(cache_folder),
+            self._cache_bytes,
+            variables,
+            self._defaults,
+            self._hdfs_settings,
+            str(left_folder),
         )
 
     def release(self, job: int) -> None:
@@ -86,11 +94,22 @@ class Scratch:
             except OSError as error:
                 log.warning("Cannot delete %s: %s.", path, error.strerror)
 
+    def drop_old_left_files(self) -> None:
+        oldest = time.time() - LEFT_FILES_DAYS * 86400
+        for base in filter(_is_ours, {self._for_own_account, self._for_others}):
+            for path in base.glob("left-*/*"):
+                with suppress(OSError):
+                    if path.lstat().st_ctime < oldest:
+                        remove_tree(path)
+
     def clear(self) -> None:
-        """Once nothing runs here any more."""
-        for base in {self._for_own_account, self._for_others}:
-            if _is_ours(base):
-                remove_tree(base)
+        """Once nothing runs here any more. What tasks have left stays."""
+        for base in filter(_is_ours, {self._for_own_account, self._for_others}):
+            for path in (*base.iterdir(), base):
+                if path != base and not path.name.startswith("left-"):
+                    remove_tree(path)
+                with suppress(OSError):
+                    path.rmdir()
 
     @cached_property
     def _defaults(self) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """A pool as the unmanaged master of a Treadle job. As a program, it is what the pool's watchdog runs."""
 
 import os
-import re
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -17,11 +16,11 @@ from treadle.client.launch import make_launch
 from treadle.client.master import Master
 from treadle.client.pool.backend import ERROR_BYTES, Address, Cause, Ended, Granted, Killed, News, Order, Ring, Started
 from treadle.client.transport import Transport
+from treadle.client.uploading import with_uploads
 from treadle.client.watchdog import Watchdog
 from treadle.model.api import SubmitRequest
-from treadle.model.containers import Container, StagedFile
 from treadle.model.errors import Forbidden, NotFound, Refused, TreadleError
-from treadle.model.jobs import JobProgress, JobState, Launch, MasterSpec, Outcome, RunRecord
+from treadle.model.jobs import JobProgress, JobState, MasterSpec, Outcome, RunRecord
 from treadle.model.views import JobInfo
 
 LEASE: Final = 120.0
@@ -39,10 +38,14 @@ class Backend:
     pause = 20.0
 
     def __init__(self, order: Order, ring: Ring) -> None:
-        self._launch = _with_archives(make_launch(order.command, {**order.surroundings, "port": True}), order.archives)
+        self._launch = make_launch(order.command, {**order.surroundings, "port": True})
         self._cluster = connect()
+        if order.archives:
+            launch = structs.replace(self._launch, cwd=None, files=order.archives)
+            self._launch = with_uploads(self._cluster.transport, launch)
         spec = structs.replace(order.job, master=MasterSpec(unmanaged=True, lease=LEASE, must_finish=True))
-        request = SubmitRequest(spec, key=os.urandom(16).hex())
+        # With the launch, the manager keeps the archives however long the first worker waits.
+        request = SubmitRequest(spec, self._launch if order.archives else None, key=os.urandom(16).hex())
         self._job = Job(self._cluster, self._cluster.transport.call("POST", "/jobs", JobInfo, request, repeatable=True))
         self.id = str(self._job.id)
         self._master = self._job.master()
@@ -131,23 +134,6 @@ def _ring_on_news(transport: Transport, ring: Ring) -> None:
             ring()
     transport.close()
     ring()
-
-
-def _with_archives(launch: Launch, archives: tuple[StagedFile, ...]) -> Launch:
-    """Nodes fetch and cache them as they do for YARN's containers, whose words a shell reads in double quotes."""
-    if not archives:
-        return launch
-
-    def quoted(text: str) -> str:
-        return re.sub(r'[\\"$`]', r"\\\g<0>", text)
-
-    return structs.replace(
-        launch,
-        command=tuple(map(quoted, launch.command)),
-        env={name: quoted(value) if name.isidentifier() else value for name, value in launch.env.items()},
-        cwd=None,
-        container=Container(files=archives),
-    )
 
 
 if __name__ == "__main__":

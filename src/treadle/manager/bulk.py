@@ -1,0 +1,35 @@
+"""How uploads and collected logs get into the store without crowding out the cluster's own changes."""
+
+import asyncio
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Final, TypeVar
+
+from treadle.manager.commit import CommitLoop
+
+T = TypeVar("T")
+
+SPARED_BYTES: Final = 256 << 20
+"""Of the manager's disk. Well above where it refuses jobs, so files and logs never bring it there."""
+
+
+class Bulk:
+    def __init__(self, commits: CommitLoop) -> None:
+        self._commits = commits
+        self._turn = asyncio.Lock()
+
+    async def change(self, act: Callable[[], T]) -> T:
+        """However many senders there are, a commit carries one piece."""
+        async with self._turn:
+            return await self._commits.change(act)
+
+    def has_room(self, size: int) -> bool:
+        """PostgreSQL's disk is out of sight."""
+        store = self._commits.store
+        if not isinstance(store.location, Path):
+            return True
+        if (room := shutil.disk_usage(store.location.parent).free) >= size + SPARED_BYTES:
+            return True
+        query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        return bool(room + store.database.execute(query).fetchone()[0] >= size + SPARED_BYTES)
