@@ -71,13 +71,9 @@ class KeeperRig:
 
     def output(self, run, stream=Stream.STDOUT):
         try:
-            file = self.folder.open_log(self.uid, run, run, stream)
+            return self.folder.logs.look(self.uid, run, run, stream, 0, 8 << 20).data.decode()
         except FileNotFoundError:
-            file = None
-        if file is None:
             return ""
-        with open(file) as log:
-            return log.read()
 
     def pids(self, run, count):
         """The task prints them, one to a line."""

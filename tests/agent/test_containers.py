@@ -217,7 +217,7 @@ def test_one_resource_is_not_linked_through_another(node):
 
 @pytest.mark.parametrize("name", ["", "/etc/x", "..", "a/../../b", "a//b", "a\0b"])
 def test_a_resource_name_stays_in_the_folder(name):
-    with pytest.raises(Invalid, match="within the container's folder"):
+    with pytest.raises(Invalid, match="within the task's folder"):
         launch_of(context("true", files={name: resource(__file__)}))
 
 

@@ -44,6 +44,8 @@ def values(kind, depth=0):
             return finite | st.just(math.inf) if kind.endless else finite
         case kinds.Choice():
             return st.sampled_from(list(kind.options.values()))
+        case quantities.Size():
+            return st.integers(1, 2**53 - 1)
         case quantities.Portions():
             return portions
         case quantities.Amounts():

@@ -35,3 +35,4 @@ class AgentOptions(Struct, frozen=True, kw_only=True):
     hadoop_listen: str | None = None  # HOST or HOST:PORT, for the calls of YARN masters. Default: loopback.
     scratch_dir: Path | None = None  # Where containers work. Default: the work folder, or /var/tmp for other accounts.
     cache_size: int = 10 << 30  # Bytes of staged files that each account may keep.
+    log_size: int = 1 << 30  # Bytes of each stream of a run. Beyond them, its middle is cut.

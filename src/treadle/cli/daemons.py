@@ -79,8 +79,9 @@ def manager(
 @click.option("--health-interval", metavar="DURATION", default="1m", help="How often that runs. Default: 1m.")
 @click.option("--no-cgroups", is_flag=True, help="Watch tasks' memory instead of making cgroups.")
 @click.option("--hadoop-listen", metavar="ADDRESS", help="HOST[:PORT] for YARN masters' calls. Default: loopback.")
-@click.option("--scratch-dir", type=_PATH, help="Where YARN containers keep their files and shuffle data.")
+@click.option("--scratch-dir", type=_PATH, help="Where staged files and shuffle data lie.")
 @click.option("--cache-size", metavar="SIZE", default="10G", help="Of each user's staged files. Default: 10G.")
+@click.option("--log-size", metavar="SIZE", default="1G", help="A longer output loses its middle. Default: 1G.")
 @click.option("--shut-down", is_flag=True, help="Instead, end the agent and all the tasks of --work-dir.")
 @click.option("--lock-fd", type=int, hidden=True)
 def agent(shut_down: bool, lock_fd: int | None, attribute: tuple[str, ...], **values: Any) -> None:
@@ -103,6 +104,7 @@ def agent(shut_down: bool, lock_fd: int | None, attribute: tuple[str, ...], **va
         values["cache_size"] = parse_size(values["cache_size"])
         values["min_free_disk"] = parse_size(values["min_free_disk"])
         values["health_interval"] = duration_option("--health-interval", values["health_interval"])
+        values["log_size"] = parse_size(values["log_size"])
         values["min_free_memory"] = parse_size(values["min_free_memory"]) if values["min_free_memory"] else None
     if size.get(GPUS, 0) % 1:
         raise click.UsageError(f"A node has whole GPUs, not {size[GPUS]}.")

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
+from msgspec import structs
+
 from treadle.client.endpoint import Endpoint, find_endpoint, task_endpoint
 from treadle.client.job import Job
 from treadle.client.launch import Command
@@ -79,6 +81,10 @@ class Cluster(Watching, Planning, Reservations):
     def submit(self, /, command: Command | None = None, *, stdin: Stdin = False, **options: object) -> Job:
         """Takes the options of `treadle submit` as keywords. With `stdin`, feed the job through `Job.send_input`."""
         request = self._submission(command, options, stdin)
+        if request.launch and request.launch.files:
+            from treadle.client.uploading import with_uploads
+
+            request = structs.replace(request, launch=with_uploads(self.transport, request.launch))
         return Job(self, self.transport.call("POST", "/jobs", JobInfo, request, repeatable=True))
 
     def submit_file(self, /, path: str | os.PathLike[str], **options: object) -> Job:

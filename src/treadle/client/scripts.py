@@ -23,7 +23,9 @@ _DIRECTIVE: Final = re.compile(r"\s*#(TREADLE|SBATCH)([\s-].*|)")
 _NEAR_DIRECTIVE: Final = re.compile(r"\s*#(\s*treadle|sbatch)\s+-", re.IGNORECASE)
 _OUR_SHORT_OPTIONS: Final = {"c": "cpus", "j": "max-parallel", "o": "output", "q": "queue"}
 _OUR_FLAGS: Final = frozenset({"clean-env", "fail-fast", "gang", "hold", "no-preempt", "port", "pty", "spread"})
-_REPEATING: Final = frozenset({"after", "after_any", "avoid", "env", "only", "prefer", "require", "resource"})
+_REPEATING: Final = frozenset(
+    {"files", "archives", "after", "after_any", "avoid", "env", "only", "prefer", "require", "resource"}
+)
 
 
 class Script(NamedTuple):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from treadle.config.kinds import ByName, Choice, Flag, Kind, ListOf, Number, Reading, Rows, Section, Table, Text
 from treadle.config.problems import Problems
-from treadle.config.quantities import Amounts, Duration, Percentage, Portions
+from treadle.config.quantities import Amounts, Duration, Percentage, Portions, Size
 from treadle.model.errors import Invalid
 from treadle.model.settings import (
     MOST_QUEUE_DEPTH,
@@ -247,7 +247,8 @@ HADOOP: Final = Table(
 )
 HISTORY: Final = Table(
     HistorySettings,
-    {"keep": Duration(never=True, zero=False), "max_jobs": COUNT, "max_runs": COUNT, "max_audit_entries": COUNT},
+    {"keep": Duration(never=True, zero=False), "max_jobs": COUNT, "max_runs": COUNT, "max_audit_entries": COUNT}
+    | {"max_logs": Size(), "max_uploads": Size()},
 )
 _AT_LEAST_ONE: Final = Number(whole=True, least=1)
 LIMITS: Final = Table(

@@ -1,4 +1,4 @@
-"""The kinds of value that have units: durations, percentages, resources and portions. All are written exactly."""
+"""Kinds of value with units: durations, sizes, percentages, resources and portions. All are written exactly."""
 
 import math
 import re
@@ -58,6 +58,21 @@ class Duration(Number):
             return "never"
         text = format_duration(value)
         return text if parse_duration(text) == value else _digits(value) + "s"
+
+
+class Size(Kind):
+    def read(self, value: Any, key: str, reading: Reading) -> int:
+        if isinstance(value, bool) or not isinstance(value, str | int | float):
+            raise Invalid(f'Write a size in quotes, such as "500M" or "10G", not {shown(value)}.')
+        return parse_size(str(value))
+
+    def check(self, value: int, key: str, problems: Problems) -> None:
+        if not 0 < value < 1 << 53:
+            raise Invalid('This size is out of range. Write one such as "500M" or "10G".')
+
+    def write(self, value: int) -> str:
+        text = format_size(value)
+        return text if parse_size(text) == value else f"{value}B"
 
 
 class Percentage(Number):

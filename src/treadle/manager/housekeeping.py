@@ -6,6 +6,7 @@ from functools import partial
 from typing import Final
 
 from treadle.manager.commit import CommitLoop
+from treadle.manager.expiry import expire_some
 from treadle.model.errors import TreadleError
 from treadle.store.opening import FAILURES
 from treadle.store.pruning import Sweep
@@ -26,6 +27,8 @@ async def keep_house(commits: CommitLoop) -> None:
             while commits.core.settings.history == settings and await commits.change(partial(_step, commits, sweep)):
                 await asyncio.sleep(_STEP_PAUSE)
             while await commits.change(lambda: commits.store.audit.prune(commits.core.settings.history, commits.now)):
+                await asyncio.sleep(_STEP_PAUSE)
+            while await commits.change(partial(expire_some, commits)):
                 await asyncio.sleep(_STEP_PAUSE)
         await asyncio.sleep(_PAUSE)
 

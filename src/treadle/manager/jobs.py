@@ -129,9 +129,11 @@ async def submit(manager: Manager, who: Identity, request: SubmitRequest) -> Job
         if request.key is not None and (earlier := store.history.job_with_key(who.caller.user, request.key)):
             return earlier
         store.require_room()
+        store.uploads.require(who.caller.user, launch)
         job, ended = store.next_job, _ended_dependencies(manager, spec)
         manager.core.apply(Submit(manager.commits.now, who.caller, job, spec, ended))
         store.add_submission(job, who.caller.user, launch, request.key)
+        store.uploads.attach(job, who.caller.user, launch, manager.commits.now)
         if request.values:
             store.values.put(job, request.values)
         if request.hold and job in manager.core.jobs:
@@ -179,6 +181,7 @@ async def retry(manager: Manager, who: Identity, reference: str, changes: dict[s
         manager.commits.level_store()
         if (record := history.intact_job(job.id)) is None:
             raise Refused(f"Job {job.id} cannot be retried. {job.reason} Submit it anew.")
+        manager.store.uploads.require(job.user, history.launch(job.id, JOB_LAUNCH))
         spec = _changed(record.spec, changes)
         last_runs, ended = history.unsuccessful_last_runs(job.id), _ended_dependencies(manager, spec)
         manager.core.apply(Retry(manager.commits.now, who.caller, record, last_runs, spec, ended))

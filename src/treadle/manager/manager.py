@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from treadle.core.cluster import Cluster
 from treadle.core.entities import Run
+from treadle.manager.bulk import Bulk
+from treadle.manager.collector import Collector
 from treadle.manager.commit import CommitLoop
 from treadle.manager.console.sessions import Sessions
 from treadle.manager.feeders import Feeders
@@ -65,6 +67,8 @@ class Manager:
         self.keyring = Keyring(self.commits)
         self.links.keys_of = lambda node: NodeKeys(self.keyring.for_node(node))
         self.keyring.on_roll = self.links.renew_keys
+        self.bulk = Bulk(self.commits)
+        self.collector = Collector(self.commits, self.links.streams, self.bulk)
         self.lending = Lending(self.commits)
         self.forecaster = Forecaster(store.location)
         self.feeders = Feeders(self)
@@ -103,6 +107,7 @@ class Manager:
 
     def _rebuilt(self) -> None:
         self.launches.forget()
+        self.collector.pause()
         self.door.on_rebuild()
         self.lending.level_all()
 

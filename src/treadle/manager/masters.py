@@ -65,8 +65,10 @@ async def start(manager: Manager, who: Identity, run_id: int, launch: Launch) ->
             return  # A repeat.
         if earlier is not None:
             raise Refused(f"Grant {run_id} was already started with another command. Ask for another grant.")
+        manager.store.uploads.require(job.user, launch)
         manager.core.apply(StartGrant(manager.commits.now, who.caller, job.id, job.attempt, run_id))
         manager.store.put_launch(job.id, run_id, launch)
+        manager.store.uploads.attach(job.id, job.user, launch, manager.commits.now)
 
     return _stored_run(manager, await _as_master(manager, who, start_grant), run_id)
 

@@ -270,6 +270,7 @@ class Output(Struct, frozen=True, tag="output", kw_only=True):
     stream: Stream
     offset: int  # Of `data` in that run's stream, so that a client that asks again can drop what it has.
     data: bytes
+    cut: int = 0  # This many bytes of the stream are gone here, and `data` is a line that says so.
 
 
 class Missing(Struct, frozen=True, tag="missing", kw_only=True):

@@ -8,7 +8,7 @@ from typing import Annotated, Final, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from treadle.model.containers import Container
+from treadle.model.containers import Container, StagedFile
 from treadle.model.resources import Resources
 
 MASTER_TASK: Final = -1
@@ -72,6 +72,7 @@ class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     stdin: Stdin = False
     pty: Window | None = None  # It gets a terminal of this size.
     port: bool = False  # Each run gets a free port in TREADLE_PORT, and its record the address.
+    files: tuple[StagedFile, ...] = ()  # In a folder of the run's own, where it starts unless it has `cwd`.
     container: Container | None = None
     array: str | None = None  # Such as "1-100:2". Each task's number fills `{}` in the command.
     each: bool = False  # Set by the manager: the same with the request's `values`.

@@ -88,6 +88,7 @@ class Output(Message):
     stream: Stream
     offset: int
     data: bytes
+    cut: int = 0  # This many bytes before `offset` are gone.
 
 
 class OutputEnd(Message):
@@ -96,6 +97,33 @@ class OutputEnd(Message):
     channel: int
     run: int
     error: str | None = None
+
+
+class LogWanted(Struct, array_like=True, gc=False):
+    run: int
+    job: int
+    user: str
+    offsets: dict[Stream, int]  # How far the store has each stream.
+
+
+class LogPart(Struct, array_like=True, gc=False):
+    run: int
+    pieces: list[tuple[Stream, int, bytes]]  # Each with its offset.
+    offsets: dict[Stream, int]  # As they are with these pieces.
+    done: bool
+    error: str | None = None  # Why there will never be more.
+
+
+class Collected(Message):
+    number: int  # Of the Collect.
+    parts: list[LogPart]
+    seen: int  # It had room to look at this many of the runs.
+
+
+class OldJobs(Message):
+    """The node would like to delete what it has of these jobs' output."""
+
+    jobs: list[int]
 
 
 class InputTaken(Message):
@@ -148,7 +176,7 @@ class Define(Message):
     user: str
     tasks: int
     launch: Launch
-    place: Place | None = None  # For a container. The agent adds it, for its keeper.
+    place: Place | None = None  # For a container, or a launch with files. The agent adds it, for its keeper.
 
 
 class Undefine(Message):
@@ -232,6 +260,25 @@ class Read(Message):
     follow: bool  # Go on until the run has ended.
 
 
+class Collect(Message):
+    """Asks for the output of runs that have ended, as far as one Collected holds it."""
+
+    number: int
+    runs: list[LogWanted]
+
+
+class Discard(Message):
+    """The store has the output of these runs."""
+
+    runs: list[LogWanted]
+
+
+class DiscardJobs(Message):
+    """Those of the OldJobs that have ended, and of which the node has nothing to be collected."""
+
+    jobs: list[int]
+
+
 class Credit(Message):
     channel: int
     size: int
@@ -249,9 +296,11 @@ class Input(Message):
     window: Window | None = None  # A new size for its terminal.
 
 
-FromAgent: TypeAlias = Hello | Report | Exited | Listening | PortFound | GrantCall | Output | OutputEnd | InputTaken
+StreamNews: TypeAlias = Output | OutputEnd | InputTaken | Collected | OldJobs
+FromAgent: TypeAlias = Hello | Report | Exited | Listening | PortFound | GrantCall | StreamNews
 RunOrder: TypeAlias = Define | Undefine | Start | Visit | Expect | Stop | Suspend | Resize | Signal | Forget | Input
-FromManager: TypeAlias = Welcome | Rejected | NodeKeys | GrantReply | RunOrder | FindPort | Read | Credit | CloseChannel
+LogOrder: TypeAlias = Read | Credit | CloseChannel | Collect | Discard | DiscardJobs
+FromManager: TypeAlias = Welcome | Rejected | NodeKeys | GrantReply | RunOrder | FindPort | LogOrder
 
 encode_frame: Final = msgpack.Encoder().encode
 decode_from_agent: Final = msgpack.Decoder(list[FromAgent]).decode

@@ -21,7 +21,7 @@ SPEC_OPTIONS: Final = (
     *("partition", "prefer", "only", "avoid", "require", "spread"),
     "master",
 )
-_ALIASES: Final = {"mem": MEMORY, "time": "time_limit", "resources": "resource"}
+_ALIASES: Final = {"mem": MEMORY, "time": "time_limit", "resources": "resource", "file": "files", "archive": "archives"}
 _MOST: Final = 2**31 - 1
 _NO_OPTIONS: Final = JobSpec()
 

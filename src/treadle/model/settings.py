@@ -291,6 +291,8 @@ class HistorySettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_jobs: int = 2_000_000
     max_runs: int = 10_000_000
     max_audit_entries: int = 2_000_000
+    max_logs: int = 5 << 30  # Bytes for each user, as is the next.
+    max_uploads: int = 10 << 30
 
 
 class LimitSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):

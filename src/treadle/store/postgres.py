@@ -144,7 +144,7 @@ class Postgres:
     def read_table(self, table: str, columns: Sequence[str]) -> Iterator[Sequence[object]]:
         self.execute("SELECT 1")  # Sends the BEGIN.
         with self._errors(), self._connection.cursor(name="whole_table") as cursor:
-            cursor.itersize = 2000
+            cursor.itersize = 100 if table.endswith("_pieces") else 2000
             yield from cursor.execute(f"SELECT {quoted(columns)} FROM {table}")
 
     def fill_table(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

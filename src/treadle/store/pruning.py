@@ -49,7 +49,7 @@ class Sweep:
         self._after = self._newest_pruned = 0
         # Found by their column, so that a new table is not forgotten.
         tables = {table for table, columns in store.database.tables().items() if "job" in columns}
-        self._small_tables = sorted(tables - {"runs", "launches", "spans"})
+        self._small_tables = sorted(tables - {"runs", "launches", "spans", "logs"})
 
     def step(self) -> bool:
         """Inside a transaction. True if there is more to do."""
@@ -72,6 +72,7 @@ class Sweep:
             if times.submitted > limit:
                 return False  # So were all that follow.
             if state in _ENDED and (times.finished or times.submitted) <= limit:
+                self._store.logs.job_is_pruned(job)
                 # The job goes before its runs, so that nobody retries it with some of them missing.
                 self._database.execute("DELETE FROM jobs WHERE id = ?", (job,))
                 for table in self._small_tables:
@@ -94,6 +95,7 @@ class Sweep:
         self._database.execute("DELETE FROM runs WHERE job = ? AND id <= ?", (job, last or 0))
         self._database.execute("DELETE FROM launches WHERE job = ? AND run <= ?", (job, last or 0))
         self._database.execute("DELETE FROM spans WHERE job = ? AND run <= ?", (job, last or 0))
+        self._database.execute("DELETE FROM logs WHERE job = ? AND run <= ?", (job, last or 0))
         gone.runs += count
         gone.unfinished = job if count == RUNS_IN_A_STEP else None
 

@@ -67,6 +67,31 @@ CREATE TABLE usage_days (
     cpus_measured DOUBLE PRECISION, memory_used DOUBLE PRECISION, memory_measured DOUBLE PRECISION,
     PRIMARY KEY (day, owner, queue)
 ) WITHOUT ROWID;
+-- `node` has yet to give the run's output, and is null once it has. Pieces go in steps, after their job is pruned.
+CREATE TABLE logs (
+    job BIGINT NOT NULL, run BIGINT NOT NULL, node TEXT, stdout BIGINT NOT NULL, stderr BIGINT NOT NULL, error TEXT,
+    PRIMARY KEY (job, run)
+) WITHOUT ROWID;
+CREATE INDEX logs_by_node ON logs (node, run) WHERE node IS NOT NULL;
+CREATE TABLE log_pieces (
+    owner TEXT NOT NULL, of_job BIGINT NOT NULL, run BIGINT NOT NULL, stream SMALLINT NOT NULL, start BIGINT NOT NULL,
+    data BLOB NOT NULL, PRIMARY KEY (owner, of_job, run, stream, start)
+);
+CREATE TABLE log_owners (owner TEXT PRIMARY KEY, bytes BIGINT NOT NULL) WITHOUT ROWID;
+CREATE TABLE pruned_logs (of_job BIGINT PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE uploads (
+    owner TEXT NOT NULL, digest TEXT NOT NULL, size BIGINT NOT NULL, stored BIGINT NOT NULL, whole SMALLINT NOT NULL,
+    used DOUBLE PRECISION NOT NULL, PRIMARY KEY (owner, digest)
+) WITHOUT ROWID;
+CREATE TABLE upload_pieces (
+    owner TEXT NOT NULL, digest TEXT NOT NULL, start BIGINT NOT NULL, data BLOB NOT NULL,
+    PRIMARY KEY (owner, digest, start)
+);
+CREATE TABLE job_files (
+    job BIGINT NOT NULL, digest TEXT NOT NULL, owner TEXT NOT NULL, PRIMARY KEY (job, digest)
+) WITHOUT ROWID;
+CREATE INDEX job_files_by_upload ON job_files (owner, digest);
 
 CREATE TABLE applications (job INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE masters_told (job INTEGER PRIMARY KEY, record TEXT NOT NULL);

@@ -30,9 +30,11 @@ from treadle.store.audit import AuditLog
 from treadle.store.database import Location
 from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, History, JobRow
 from treadle.store.ledger import Ledger
+from treadle.store.logs import Logs
 from treadle.store.opening import open_database, transaction
 from treadle.store.reservations import Reservations
 from treadle.store.space import Space
+from treadle.store.uploads import Uploads
 from treadle.store.values import Values
 
 # Names of facts.
@@ -72,6 +74,8 @@ class Store:
         self.ledger = Ledger(self._database)
         self.audit = AuditLog(self._database)
         self.values = Values(self._database)
+        self.logs = Logs(self._database)
+        self.uploads = Uploads(self._database)
         self.reservations = Reservations(self._database)
         self._written: dict[int, tuple[JobSpec, str, JobState]] = {}  # Spec, queue and state of live jobs.
         self.next_job, self.next_run, self._change = self._stored_counters()

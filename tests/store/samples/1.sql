@@ -1,19 +1,33 @@
 BEGIN TRANSACTION;
 CREATE TABLE applications (job INTEGER PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE audit (
+    id INTEGER PRIMARY KEY, at DOUBLE PRECISION NOT NULL, owner TEXT NOT NULL, proof TEXT NOT NULL,
+    origin TEXT NOT NULL, request TEXT NOT NULL, changes TEXT NOT NULL
+);
+INSERT INTO "audit" VALUES(1,1.79889772890363311766e+09,'root','account','socket, uid 0','POST /tokens','create token 1056ceb88c56 for agents');
+INSERT INTO "audit" VALUES(2,1.79889773100226378439e+09,'','token 1056ceb88c56','127.0.0.1','join','create token ff96734659f7 for node n1');
+INSERT INTO "audit" VALUES(3,1.79889773107473254203e+09,'root','account','socket, uid 0','POST /jobs','submit job 1');
+INSERT INTO "audit" VALUES(4,1.79889773169624805448e+09,'root','account','socket, uid 0','POST /jobs','submit job 2');
+INSERT INTO "audit" VALUES(5,1.79889773180274653435e+09,'root','account','socket, uid 0','POST /jobs','submit job 3');
+INSERT INTO "audit" VALUES(6,1.79889773183740258209e+09,'root','account','socket, uid 0','POST /jobs','submit job 4');
+INSERT INTO "audit" VALUES(7,1.79889773185243129725e+09,'root','account','socket, uid 0','POST /tokens','create token dd2458533451 for ann');
 CREATE TABLE counters (next_job BIGINT NOT NULL, next_run BIGINT NOT NULL, change BIGINT NOT NULL);
 INSERT INTO "counters" VALUES(5,6,9);
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
-INSERT INTO "facts" VALUES('cluster_id',X'D2B6DBD2FB4ECE9D');
+INSERT INTO "facts" VALUES('cluster_id',X'972D26033032C8C8');
 INSERT INTO "facts" VALUES('settings',X'7B22717565756573223A5B7B226E616D65223A22726F6F74227D2C7B226E616D65223A22726F6F742E7465616D222C2267756172616E746565223A7B222A223A7B226261736973223A22706172656E74222C2276616C7565223A302E357D7D7D2C7B226E616D65223A22726F6F742E64656661756C74227D5D7D');
 INSERT INTO "facts" VALUES('settings_from_file',X'7B22717565756573223A5B7B226E616D65223A22726F6F74227D2C7B226E616D65223A22726F6F742E7465616D222C2267756172616E746565223A7B222A223A7B226261736973223A22706172656E74222C2276616C7565223A302E357D7D7D2C7B226E616D65223A22726F6F742E64656661756C74227D5D7D');
+CREATE TABLE job_files (
+    job BIGINT NOT NULL, digest TEXT NOT NULL, owner TEXT NOT NULL, PRIMARY KEY (job, digest)
+) WITHOUT ROWID;
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, queue TEXT NOT NULL, state TEXT NOT NULL,
     record TEXT NOT NULL, set_aside TEXT
 );
-INSERT INTO "jobs" VALUES(1,'root','done','root.team','succeeded','{"id":1,"user":"root","groups":["root"],"spec":{},"queue":"root.team","state":"succeeded","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798896782.9949248,"started":1798896782.9949248,"finished":1798896783.2847881,"exit_code":0,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":2,"succeeded":2,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
-INSERT INTO "jobs" VALUES(2,'root','failed','root.default','failed','{"id":2,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"failed","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798896783.29558,"started":1798896783.29558,"finished":1798896783.3230772,"exit_code":1,"reason":"The task exited with status 1.","held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":1,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
-INSERT INTO "jobs" VALUES(3,'root','running','root.default','running','{"id":3,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"running","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798896783.3309345,"started":1798896783.3309345,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
-INSERT INTO "jobs" VALUES(4,'root','waiting','root.default','waiting','{"id":4,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"waiting","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798896783.3423357,"started":null,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":0,"succeeded":0,"failed":0,"waiting_for":[3],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(1,'root','done','root.team','succeeded','{"id":1,"user":"root","groups":["root"],"spec":{},"queue":"root.team","state":"succeeded","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798897731.0747325,"started":1798897731.0747325,"finished":1798897731.6645515,"exit_code":0,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":2,"succeeded":2,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(2,'root','failed','root.default','failed','{"id":2,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"failed","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798897731.696248,"started":1798897731.696248,"finished":1798897731.7966835,"exit_code":1,"reason":"The task exited with status 1.","held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":1,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(3,'root','running','root.default','running','{"id":3,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"running","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798897731.8027465,"started":1798897731.8027465,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(4,'root','waiting','root.default','waiting','{"id":4,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"waiting","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798897731.8374026,"started":null,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":0,"succeeded":0,"failed":0,"waiting_for":[3],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
 CREATE TABLE launches (job BIGINT NOT NULL, run BIGINT NOT NULL, launch TEXT NOT NULL, PRIMARY KEY (job, run));
 INSERT INTO "launches" VALUES(1,0,'{"command":["true"],"env":{"PWD":"/","PATH":"/bin"},"cwd":"/"}');
 INSERT INTO "launches" VALUES(2,0,'{"command":["false"],"env":{"PWD":"/","PATH":"/bin"},"cwd":"/"}');
@@ -21,17 +35,31 @@ INSERT INTO "launches" VALUES(3,0,'{"command":["sleep","600"],"env":{"PWD":"/","
 INSERT INTO "launches" VALUES(4,0,'{"command":["true"],"env":{"PWD":"/","PATH":"/bin"},"cwd":"/"}');
 CREATE TABLE lease (epoch BIGINT NOT NULL, holder TEXT NOT NULL, url TEXT NOT NULL, expires DOUBLE PRECISION NOT NULL);
 INSERT INTO "lease" VALUES(0,'','',0.0);
+CREATE TABLE log_owners (owner TEXT PRIMARY KEY, bytes BIGINT NOT NULL) WITHOUT ROWID;
+CREATE TABLE log_pieces (
+    owner TEXT NOT NULL, of_job BIGINT NOT NULL, run BIGINT NOT NULL, stream SMALLINT NOT NULL, start BIGINT NOT NULL,
+    data BLOB NOT NULL, PRIMARY KEY (owner, of_job, run, stream, start)
+);
+CREATE TABLE logs (
+    job BIGINT NOT NULL, run BIGINT NOT NULL, node TEXT, stdout BIGINT NOT NULL, stderr BIGINT NOT NULL, error TEXT,
+    PRIMARY KEY (job, run)
+) WITHOUT ROWID;
+INSERT INTO "logs" VALUES(1,1,'n1',0,0,NULL);
+INSERT INTO "logs" VALUES(1,2,'n1',0,0,NULL);
+INSERT INTO "logs" VALUES(2,3,'n1',0,0,NULL);
+INSERT INTO "logs" VALUES(2,4,'n1',0,0,NULL);
 CREATE TABLE managers (url TEXT PRIMARY KEY, seen DOUBLE PRECISION NOT NULL) WITHOUT ROWID;
 CREATE TABLE masters_told (job INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE nodes (name TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
-INSERT INTO "nodes" VALUES('n1','{"spec":{"name":"n1","total":{"cpus":2,"memory":4294967296},"host":"127.0.0.1","rpc_port":37485,"http_port":37485,"instance":"0013c9cec03c6a24.1.0d31dd4b-d6a7-47e7-b7cf-da2844fc3c3e","condition":{"containment":"cgroups v1"}},"changes":{},"state":"up","drain_deadline":null}');
+INSERT INTO "nodes" VALUES('n1','{"spec":{"name":"n1","total":{"cpus":2,"memory":4294967296},"host":"127.0.0.1","rpc_port":44453,"http_port":44453,"instance":"3c505ba03673b50f.1.0d31dd4b-d6a7-47e7-b7cf-da2844fc3c3e","boot":"0d31dd4b-d6a7-47e7-b7cf-da2844fc3c3e","condition":{"containment":"cgroups v1"}},"changes":{},"state":"up","drain_deadline":null}');
 CREATE TABLE notes (id INTEGER PRIMARY KEY, job BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL, text TEXT NOT NULL);
 CREATE TABLE past_use (
     queue TEXT NOT NULL, owner TEXT NOT NULL, part TEXT NOT NULL,
     amount DOUBLE PRECISION NOT NULL, at DOUBLE PRECISION NOT NULL, PRIMARY KEY (queue, owner, part)
 ) WITHOUT ROWID;
-INSERT INTO "past_use" VALUES('root.default','root','default',1.37486456742796411129e-02,1.79889678332307720179e+09);
-INSERT INTO "past_use" VALUES('root.team','root','default',2.8986334800717383775e-01,1.79889678328478813174e+09);
+INSERT INTO "past_use" VALUES('root.default','root','default',5.02177464663631847874e-02,1.79889773179668354991e+09);
+INSERT INTO "past_use" VALUES('root.team','root','default',5.89818954467861367163e-01,1.79889773166455149647e+09);
+CREATE TABLE pruned_logs (of_job BIGINT PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE reservations (id BIGINT PRIMARY KEY, archived SMALLINT NOT NULL, record TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE run_changes (
     job BIGINT NOT NULL, run BIGINT NOT NULL, step BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL,
@@ -42,11 +70,11 @@ CREATE TABLE runs (
     job BIGINT NOT NULL, id BIGINT NOT NULL, task BIGINT NOT NULL, succeeded SMALLINT NOT NULL,
     change BIGINT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (job, id)
 ) WITHOUT ROWID;
-INSERT INTO "runs" VALUES(1,1,0,1,3,'{"id":1,"job":1,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798896782.9949248,"ended":1798896783.2847881,"deadline":null,"time_left":null,"outcome":"succeeded","exit_code":0,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":21381120,"cpu_seconds":0.001,"out_of_memory":false}');
-INSERT INTO "runs" VALUES(1,2,1,1,4,'{"id":2,"job":1,"task":1,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798896782.9949248,"ended":1798896783.2847881,"deadline":null,"time_left":null,"outcome":"succeeded","exit_code":0,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":21381120,"cpu_seconds":0.001,"out_of_memory":false}');
-INSERT INTO "runs" VALUES(2,3,0,0,7,'{"id":3,"job":2,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798896783.29558,"ended":1798896783.3097982,"deadline":null,"time_left":null,"outcome":"failed","exit_code":1,"message":null,"failures":1,"again":true,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":21381120,"cpu_seconds":0.001,"out_of_memory":false}');
-INSERT INTO "runs" VALUES(2,4,0,0,8,'{"id":4,"job":2,"task":0,"attempt":2,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798896783.3097982,"ended":1798896783.3230772,"deadline":null,"time_left":null,"outcome":"failed","exit_code":1,"message":null,"failures":2,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":21381120,"cpu_seconds":0.001,"out_of_memory":false}');
-INSERT INTO "runs" VALUES(3,5,0,0,9,'{"id":5,"job":3,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"running","started":1798896783.3309345,"ended":null,"deadline":null,"time_left":null,"outcome":null,"exit_code":null,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":null,"cpu_seconds":null,"out_of_memory":false}');
+INSERT INTO "runs" VALUES(1,1,0,1,3,'{"id":1,"job":1,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798897731.0747325,"ended":1798897731.6645515,"deadline":null,"time_left":null,"outcome":"succeeded","exit_code":0,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":18669568,"cpu_seconds":0.001,"out_of_memory":false}');
+INSERT INTO "runs" VALUES(1,2,1,1,4,'{"id":2,"job":1,"task":1,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798897731.0747325,"ended":1798897731.6645515,"deadline":null,"time_left":null,"outcome":"succeeded","exit_code":0,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":18669568,"cpu_seconds":0.001,"out_of_memory":false}');
+INSERT INTO "runs" VALUES(2,3,0,0,7,'{"id":3,"job":2,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798897731.696248,"ended":1798897731.726731,"deadline":null,"time_left":null,"outcome":"failed","exit_code":1,"message":null,"failures":1,"again":true,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":18669568,"cpu_seconds":0.001,"out_of_memory":false}');
+INSERT INTO "runs" VALUES(2,4,0,0,8,'{"id":4,"job":2,"task":0,"attempt":2,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798897731.726731,"ended":1798897731.7966835,"deadline":null,"time_left":null,"outcome":"failed","exit_code":1,"message":null,"failures":2,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":18669568,"cpu_seconds":0.001,"out_of_memory":false}');
+INSERT INTO "runs" VALUES(3,5,0,0,9,'{"id":5,"job":3,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"running","started":1798897731.8027465,"ended":null,"deadline":null,"time_left":null,"outcome":null,"exit_code":null,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":null,"cpu_seconds":null,"out_of_memory":false}');
 CREATE TABLE schema_version (version INTEGER NOT NULL);
 INSERT INTO "schema_version" VALUES(1);
 CREATE TABLE spans (
@@ -55,10 +83,10 @@ CREATE TABLE spans (
     cpus DOUBLE PRECISION, memory DOUBLE PRECISION, gpus DOUBLE PRECISION, cpus_used DOUBLE PRECISION,
     cpus_measured DOUBLE PRECISION, memory_used DOUBLE PRECISION, memory_measured DOUBLE PRECISION
 );
-INSERT INTO "spans" VALUES(1,1,1.79889678299492478371e+09,1.79889678328478813174e+09,20820,'root','root.team',1.0,2147483648.0,0.0,3.44990150315642278566e-03,1.0,21381120.0,2147483648.0);
-INSERT INTO "spans" VALUES(1,2,1.79889678299492478371e+09,1.79889678328478813174e+09,20820,'root','root.team',1.0,2147483648.0,0.0,3.44990150315642278566e-03,1.0,21381120.0,2147483648.0);
-INSERT INTO "spans" VALUES(2,3,1798896783.29558,1.79889678330979824062e+09,20820,'root','root.default',1.0,2147483648.0,0.0,7.0331745925280034215e-02,1.0,21381120.0,2147483648.0);
-INSERT INTO "spans" VALUES(2,4,1.79889678330979824062e+09,1.79889678332307720179e+09,20820,'root','root.default',1.0,2147483648.0,0.0,7.53070956621660486662e-02,1.0,21381120.0,2147483648.0);
+INSERT INTO "spans" VALUES(1,1,1.79889773107473254203e+09,1.79889773166455149647e+09,20820,'root','root.team',1.0,2147483648.0,0.0,1.69543551021068134021e-03,1.0,18669568.0,2147483648.0);
+INSERT INTO "spans" VALUES(1,2,1.79889773107473254203e+09,1.79889773166455149647e+09,20820,'root','root.team',1.0,2147483648.0,0.0,1.69543551021068134021e-03,1.0,18669568.0,2147483648.0);
+INSERT INTO "spans" VALUES(2,3,1.79889773169624805448e+09,1.79889773172673106188e+09,20820,'root','root.default',1.0,2147483648.0,0.0,3.28051620976887864378e-02,1.0,18669568.0,2147483648.0);
+INSERT INTO "spans" VALUES(2,4,1.79889773172673106188e+09,1.79889773179668354991e+09,20820,'root','root.default',1.0,2147483648.0,0.0,1.4295417209153312224e-02,1.0,18669568.0,2147483648.0);
 CREATE TABLE specs (job INTEGER PRIMARY KEY, spec TEXT NOT NULL);
 INSERT INTO "specs" VALUES(1,'{"name":"done","queue":"team","tasks":2}');
 INSERT INTO "specs" VALUES(2,'{"name":"failed","retries":1}');
@@ -67,22 +95,31 @@ INSERT INTO "specs" VALUES(4,'{"name":"waiting","after":[3]}');
 CREATE TABLE submit_keys (
     owner TEXT NOT NULL, submit_key TEXT NOT NULL, job BIGINT NOT NULL, PRIMARY KEY (owner, submit_key)
 ) WITHOUT ROWID;
-INSERT INTO "submit_keys" VALUES('root','bb7a2d13819ca23a7f979873b1680c45',1);
-INSERT INTO "submit_keys" VALUES('root','8c035943fb35295bdfa56a782942eb6d',2);
-INSERT INTO "submit_keys" VALUES('root','7de6f0b631472250ed2bf07c80b24f9b',3);
-INSERT INTO "submit_keys" VALUES('root','f4013d1ff64eca1f50e823c0abdb24e5',4);
+INSERT INTO "submit_keys" VALUES('root','7e4ff027b3b1231d8a7d6719532532cb',1);
+INSERT INTO "submit_keys" VALUES('root','1be358de87047c07e1b22f8460f5b742',2);
+INSERT INTO "submit_keys" VALUES('root','8ff71e7bd3907b55af0321d47cd103e0',3);
+INSERT INTO "submit_keys" VALUES('root','9ea3b59a274bd0ca7fd84cd1abbad387',4);
 CREATE TABLE task_values (job BIGINT NOT NULL, page BIGINT NOT NULL, texts TEXT NOT NULL, PRIMARY KEY (job, page));
 CREATE TABLE tokens (hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL) WITHOUT ROWID;
-INSERT INTO "tokens" VALUES('0c52923dc2996c118ea6b3ce4ffd55fc5894f570bcad8ab82d2a81158e907441','f5c5b0e5010c','{"id":"f5c5b0e5010c","kind":"agent","user":null,"created_by":"root","created":1798896782.2947023,"expires":null}');
-INSERT INTO "tokens" VALUES('f21371938b1356f8e8483aa324527d464ff05e5251d5977e11f19d151d515c34','7d7f020b6fcb','{"id":"7d7f020b6fcb","kind":"user","user":"ann","created_by":"root","created":1798896783.3545587,"expires":null}');
+INSERT INTO "tokens" VALUES('4c76857ba314163f1ab81f5f7508daf7d6d3613af1ba3fede0577c23f60b547d','dd2458533451','{"id":"dd2458533451","kind":"user","user":"ann","created_by":"root","created":1798897731.8524086,"expires":1806673731.8524086,"users":null,"node":null,"joined_with":null}');
+INSERT INTO "tokens" VALUES('56a9e401e2bbbc9b008a1624781bc38b2d698c4471199dae192641aed8c11348','1056ceb88c56','{"id":"1056ceb88c56","kind":"agent","user":null,"created_by":"root","created":1798897728.9036,"expires":1798984128.9036,"users":null,"node":null,"joined_with":null}');
+INSERT INTO "tokens" VALUES('f01914609d64b97c4fcb0e330efccca2e63eebbf67506f54fa03a4f352ecc449','ff96734659f7','{"id":"ff96734659f7","kind":"agent","user":null,"created_by":"root","created":1798897731.0023391,"expires":1806673731.0023391,"users":null,"node":"n1","joined_with":"1056ceb88c56"}');
+CREATE TABLE upload_pieces (
+    owner TEXT NOT NULL, digest TEXT NOT NULL, start BIGINT NOT NULL, data BLOB NOT NULL,
+    PRIMARY KEY (owner, digest, start)
+);
+CREATE TABLE uploads (
+    owner TEXT NOT NULL, digest TEXT NOT NULL, size BIGINT NOT NULL, stored BIGINT NOT NULL, whole SMALLINT NOT NULL,
+    used DOUBLE PRECISION NOT NULL, PRIMARY KEY (owner, digest)
+) WITHOUT ROWID;
 CREATE TABLE usage_days (
     day BIGINT NOT NULL, owner TEXT NOT NULL, queue TEXT NOT NULL, spans BIGINT NOT NULL,
     cpus DOUBLE PRECISION, memory DOUBLE PRECISION, gpus DOUBLE PRECISION, cpus_used DOUBLE PRECISION,
     cpus_measured DOUBLE PRECISION, memory_used DOUBLE PRECISION, memory_measured DOUBLE PRECISION,
     PRIMARY KEY (day, owner, queue)
 ) WITHOUT ROWID;
-INSERT INTO "usage_days" VALUES(20820,'root','root.default',2,2.749729156494140625e-02,59049984.0,0.0,0.002,2.749729156494140625e-02,587922.890625,59049984.0);
-INSERT INTO "usage_days" VALUES(20820,'root','root.team',2,5.79726696014404296875e-01,1244953600.0,0.0,0.002,5.79726696014404296875e-01,12395206.0546875,1244953600.0);
+INSERT INTO "usage_days" VALUES(20820,'root','root.default',2,1.00435495376586914062e-01,215683584.0,0.0,0.002,1.00435495376586914062e-01,1.87508731054687499996e+06,215683584.0);
+INSERT INTO "usage_days" VALUES(20820,'root','root.team',2,1.179637908935546875e+00,2533253120.0,0.0,0.002,1.179637908935546875e+00,22023330.15625,2533253120.0);
 CREATE INDEX jobs_by_owner ON jobs (owner, id);
 CREATE INDEX jobs_by_name ON jobs (name, id);
 CREATE INDEX jobs_by_queue ON jobs (queue, id);
@@ -94,6 +131,8 @@ CREATE INDEX runs_by_change ON runs (job, change);
 CREATE INDEX runs_not_succeeded ON runs (job, succeeded, id, task) WHERE succeeded = 0;
 CREATE INDEX spans_by_run ON spans (job, run);
 CREATE INDEX spans_by_day ON spans (day);
+CREATE INDEX logs_by_node ON logs (node, run) WHERE node IS NOT NULL;
+CREATE INDEX job_files_by_upload ON job_files (owner, digest);
 CREATE INDEX notes_by_job ON notes (job, id);
 CREATE INDEX reservations_by_archived ON reservations (archived, id);
 COMMIT;

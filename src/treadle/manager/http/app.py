@@ -11,6 +11,7 @@ from treadle.manager.admin import treadle_version
 from treadle.manager.http import (
     audit_routes,
     cluster_routes,
+    file_routes,
     interactive_routes,
     job_routes,
     master_routes,
@@ -29,6 +30,7 @@ def make_app(openapi: OpenAPIConfig | None = None) -> Litestar:
     return Litestar(
         [
             *job_routes.ROUTES,
+            *file_routes.ROUTES,
             *interactive_routes.ROUTES,
             *task_routes.ROUTES,
             *vouch_routes.ROUTES,
