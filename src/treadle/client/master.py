@@ -97,9 +97,13 @@ class Master:
         return news
 
     def start(self, grant: RunRecord | int, command: Command | Launch, **options: object) -> RunRecord:
-        """Runs a command in a grant. The options are `env`, `clean_env` and `cwd`."""
+        """Runs a command in a grant. The options are `env`, `clean_env`, `cwd`, `files` and `archives`."""
         given = canonical_options(options, LAUNCH_OPTIONS)
         launch = command if isinstance(command, Launch) else make_launch(command, given)
+        if launch.files:
+            from treadle.client.uploading import with_uploads
+
+            launch = with_uploads(self.transport, launch)
         path = route("master", "runs", _run_id(grant), "start")
         return self.transport.call("POST", path, RunRecord, launch, repeatable=True, ongoing=True)
 

@@ -11,9 +11,9 @@ from typing import Final, Self
 
 from treadle.client.launch import SURROUNDINGS, Command, default_name
 from treadle.client.master import checked_progress
-from treadle.client.pool.archives import staged
 from treadle.client.pool.backend import Address, Backend, Killed, Order, Ring
 from treadle.client.pool.roster import Roster, Worker, WorkerEvent, WorkerState
+from treadle.client.staging import staged_files
 from treadle.model.errors import Invalid, NotFound, Refused, TreadleError, did_you_mean
 from treadle.model.jobs import JobProgress, JobSpec
 from treadle.model.options import SIZE_OPTIONS, canonical_options, spec_from_options
@@ -282,7 +282,7 @@ def failure_from(error: BaseException | None) -> str | None:
 def _order(command: Command, options: Mapping[str, object], archives: Sequence[str | os.PathLike[str]]) -> Order:
     given = canonical_options(options, (*TASK_OPTIONS, *SURROUNDINGS))
     surroundings: dict[str, object] = {name: given.pop(name) for name in SURROUNDINGS if name in given}
-    sources = tuple(map(staged, [archives] if isinstance(archives, str | os.PathLike) else archives))
+    sources = staged_files({"archives": archives})
     if sources and "cwd" in surroundings:
         raise Invalid("With archives, each worker gets a folder of its own. Leave out cwd.")
     name = default_name(command) if command and str(command).strip() else "pool"
