@@ -44,6 +44,7 @@ class CommitLoop:
         self.watchers = Watchers()
         self.on_rebuild: Callable[[], None] = lambda: None
         self.on_runs_changed: Callable[[list[Run]], None] = lambda _: None
+        self.on_runs_ended: Callable[[list[Run]], None] = lambda _: None
         self.on_effects: Callable[[Effects], None] = lambda _: None  # Inside the transaction, once they are written.
         self._links = links
         self.now = time.time()  # Of the cycle. It never goes back.
@@ -109,6 +110,8 @@ class CommitLoop:
             store.put_past_use(effects.past_use)
         # Nobody runs before this cycle is over, so waking them early shows them nothing uncommitted.
         self.watchers.notify({run.job.id for run in runs.values()}.union(effects.jobs))
+        if effects.ended:
+            self.on_runs_ended(effects.ended)
         if effects.changed:
             self.on_runs_changed(effects.changed)
         if effects.jobs:
