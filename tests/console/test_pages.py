@@ -33,6 +33,7 @@ def test_a_name_is_text_on_every_page(shared):
         assert "<script" not in html and "<img" not in html
     for address in ("/jobs?q=", "/jobs?user=", "/jobs?queue=", "/nodes?q=", "/usage?user=", "/queues?x=", "/?range="):
         assert not re.search("<script|<img", tab.page(address + quote(HOSTILE)))
+    eventually(lambda: "Working it out" not in tab.page(f"/jobs/{waiting.id}"), "the estimate")
     assert "1 × 0.5 CPUs" in tab.page("/queues") and "1 borrowed" in tab.page("/queues")  # noqa: RUF001
 
 

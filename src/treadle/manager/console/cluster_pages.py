@@ -49,7 +49,9 @@ async def overview(manager: Manager, who: Identity, query: Query) -> Page:
         "times": times,
         "use": _use_chart(samples, resource),
         "waiting": charts.stacked({"Waiting jobs": [each.waiting for each in samples]}, words.amount, rules=1),
-        "holders": [(each, core.lanes.unpack(core.pools[each.partition].total).get(resource, 0)) for each in holders],
+        "holders": holders,
+        "whole": 1.15
+        * max((amounts.get(resource, 0) for q in holders for amounts in (q.used, q.guarantee)), default=0),
         "lends": core.guarantees_stated,
         "oldest": [views.job_info(core, job.id) for job in oldest],
         # One line for each job. Nodes that are still sick have lines of their own.

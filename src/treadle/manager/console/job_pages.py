@@ -56,7 +56,7 @@ async def job_list(manager: Manager, who: Identity, query: Query) -> Page:
 
 async def one_job(manager: Manager, who: Identity, query: Query) -> Page:
     job = shown_job(manager.core, who, jobs.find(manager, who, query.parts[1]))
-    estimate, history, core = await _estimate(manager, job), manager.store.history, manager.core
+    estimate, history, core = await _estimate(manager, who, job), manager.store.history, manager.core
     may = {action: _may(manager, who, job, action) for action in ("kill", "move", "hold", "resume", "retry")}
     may["read"] = may_read(core, who, job)
     launch = history.launch(job.id) if may["read"] else None
@@ -98,10 +98,11 @@ async def one_job(manager: Manager, who: Identity, query: Query) -> Page:
     return Page(f"Job {job.id}", "job", values)
 
 
-async def _estimate(manager: Manager, job: JobInfo) -> Estimate | None:
+async def _estimate(manager: Manager, who: Identity, job: JobInfo) -> Estimate | None:
     if job.waiting_on is None:
         return None
-    answer = await manager.sessions.slow.last((job.id, job.waiting_on.kind), partial(jobs.why, manager, job, True))
+    ask = partial(jobs.why, manager, who, job, with_estimate=True)
+    answer = await manager.sessions.slow.last((job.id, job.waiting_on.kind), ask)
     return answer.estimate if isinstance(answer, Why) else None
 
 
