@@ -1,26 +1,25 @@
 """What operators do to a cluster: its status, its settings, its tokens and its end."""
 
 import os
-from collections import Counter
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from typing import Final
 
 from treadle.config.validate import validate
-from treadle.core import views
 from treadle.core.silence import pause_notice
 from treadle.manager import audit
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
 from treadle.manager.permissions import is_admin, require_admin, require_operator
+from treadle.manager.trend import waiting_jobs
 from treadle.manager.watchers import ANY_NODE, after
 from treadle.manager.yarn.labels import with_labels
 from treadle.model.api import ShutdownReply, Status
 from treadle.model.errors import TreadleError
 from treadle.model.events import Caller, Configure, Kill
 from treadle.model.home import Home
-from treadle.model.jobs import JobState
+from treadle.model.nodes import NodeState
 from treadle.model.resources import Resources
 from treadle.model.settings import Settings
 
@@ -38,8 +37,8 @@ async def until_a_node_is_up(manager: Manager, seconds: float) -> None:
 
 def status(manager: Manager, who: Identity) -> Status:
     core = manager.core
-    up = [node for node in views.node_infos(core) if manager.is_up(node.name)]
-    states = Counter(job.state for job in core.jobs.values())
+    up = [node for node in core.nodes.values() if node.state is NodeState.UP]
+    total, tally = sum(node.total for node in up), core.root.tally
     return Status(
         cluster_id=manager.cluster_id,
         version=treadle_version(),
@@ -53,11 +52,11 @@ def status(manager: Manager, who: Identity) -> Status:
         admin=is_admin(core, who),
         nodes=len(core.nodes),
         nodes_up=len(up),
-        total=_sum([node.total for node in up]),
-        used=_sum([node.used for node in up]),
-        waiting_jobs=states[JobState.WAITING],
-        running_jobs=states[JobState.RUNNING],
-        suspended_jobs=states[JobState.SUSPENDED],
+        total=_sum([node.resources for node in up]),
+        used=core.lanes.unpack(sum(node.used for node in up), total),
+        waiting_jobs=waiting_jobs(core.root),
+        running_jobs=tally.running,
+        suspended_jobs=tally.suspended,
         set_aside=manager.store.history.set_aside(),
         store=os.fsencode(manager.store.name).decode(errors="replace") if is_admin(core, who) else None,
         store_problem=manager.store.space.shortage(manager.store.database),

@@ -59,9 +59,8 @@ async def change_node(
     await manager.commits.change(
         lambda: manager.core.apply(ChangeNode(manager.commits.now, caller, name, data, deadline))
     )
-    for info in views.node_infos(manager.core):
-        if info.name == name:
-            return info
+    if changed := manager.core.nodes.get(name):
+        return views.node_info(manager.core, changed)
     raise NotFound(f"The node {name} was changed, and then removed.")
 
 
