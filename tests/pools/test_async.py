@@ -1,4 +1,5 @@
 import asyncio
+import subprocess
 import sys
 import threading
 
@@ -38,8 +39,8 @@ def test_many_waits_hold_up_nothing_and_end_when_cancelled(native):
     async def work():
         cluster = await treadle.connect_async()
         job = await cluster.submit(SLEEP)
-        waits = [asyncio.create_task(job.wait()) for _ in range(60)]
-        await asyncio.to_thread(eventually, lambda: threads_in("stream") == 60)
+        waits = [asyncio.create_task(job.wait()) for _ in range(600)]
+        await asyncio.to_thread(eventually, lambda: threads_in("stream") == 17)
         assert (await cluster.status()).running_jobs == 1
         for wait in waits:
             wait.cancel()
@@ -50,3 +51,45 @@ def test_many_waits_hold_up_nothing_and_end_when_cancelled(native):
         await cluster.close()
 
     asyncio.run(work())
+
+
+def test_a_crowd_of_jobs_needs_few_files_and_each_wait_ends_with_its_own_job(native):
+    program = f"""
+import asyncio, resource, treadle
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
+async def main():
+    async with treadle.connect_async() as cluster:
+        first = await cluster.submit({SLEEP})
+        jobs = await asyncio.gather(*(cluster.submit(["true"], after_any=first) for _ in range(80)))
+        heard = asyncio.Event()
+        waits = [asyncio.create_task(job.wait(on_progress=job is jobs[-1] and (lambda _: heard.set()))) for job in jobs]
+        await heard.wait()
+        print(*await asyncio.gather(first.wait(0.01), return_exceptions=True))
+        await jobs[-1].kill()
+        assert await waits.pop() != 0 and jobs.pop().state == "killed" and not any(wait.done() for wait in waits)
+        await asyncio.gather(*(job.kill() for job in jobs[:-1]))
+        await first.kill()
+        print([status == 0 for status in await asyncio.gather(*waits)] == [False] * 78 + [True])
+
+asyncio.run(main())
+"""
+    said = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=PATIENCE)
+    assert "is still" in said and said.endswith("True\n")
+
+
+def test_a_fork_works_and_a_wait_that_is_left_over_does_not_hold_up_the_exit(native):
+    program = f"""
+import asyncio, os, treadle
+cluster, loop = treadle.connect_async(), asyncio.new_event_loop()
+job = loop.run_until_complete(cluster.submit({SLEEP}))
+if not os.fork():
+    os._exit(asyncio.run(treadle.connect_async().job(job.id)).id != job.id)
+assert os.wait()[1] == 0
+waiting = loop.create_task(job.wait())
+loop.run_until_complete(job.refresh())
+print(job.id)
+"""
+    job = native.site.cluster.job(int(subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE)))
+    job.kill()
+    assert native.ending(job.id) == "killed"

@@ -79,6 +79,25 @@ def test_scaling_stops_the_newest_gently_and_never_reuses_an_index(place, tmp_pa
         assert not (tmp_path / "bye0").exists()
 
 
+def test_closing_sends_one_sigterm_and_waits_for_the_clean_up(place, tmp_path):
+    program = """
+import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+os.mkdir("began")
+signal.sigwait([signal.SIGTERM])
+os.mkdir("again" if signal.sigtimedwait([signal.SIGTERM], 0.2) else "cleaned")
+"""
+    with Pool([sys.executable, "-Sc", program], cwd=tmp_path, **SMALL) as pool:
+        eventually((tmp_path / "began").exists)
+        pool.wait_ready(PATIENCE)
+    assert (tmp_path / "cleaned").exists()
+
+
+def test_a_time_limit_ends_the_pool(laptop):
+    with Pool(SLEEP, time_limit="0.1s") as pool:
+        assert story(pool, 0)[-1] == "cancelled" and "time limit" in pool.over
+
+
 def test_an_archive_is_unpacked_in_each_workers_folder(place, tmp_path):
     (tmp_path / "say").write_text('#!/bin/sh\necho "unpacked $1 $WORD" >&2; exit 9\n')
     (tmp_path / "say").chmod(0o755)

@@ -92,6 +92,10 @@ def test_it_adapts_and_scales_down_without_loss(start, laptop):
 
             cluster.scale(2)
             await client.wait_for_workers(2, PATIENCE)
+            assert len(set((await client.run(hash, "word")).values())) == 1
+            assert set((await client.run(os.getenv, "MALLOC_TRIM_THRESHOLD_")).values()) == {"65536"}
+            with pytest.raises(treadle.Invalid, match="whole number"):
+                cluster.scale(-1)
             held = [await client.scatter(address, workers=[address]) for address in await client.nthreads()]
             expected = await client.gather(held)
             cluster.scale(1)

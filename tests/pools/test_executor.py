@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import traceback
+import venv
 
 import pytest
 
@@ -108,3 +109,58 @@ call.result()
         job = int(owner.stdout.readline())
         owner.kill()
     assert native.ending(job) == "killed"
+
+
+def test_a_result_does_not_wait_for_the_tasks_end_and_ctrl_c_ends_all(native):
+    with pytest.raises(KeyboardInterrupt), treadle.Executor(max_workers=1, **SMALL) as executor:
+        lingering = executor.submit(lambda: threading.Thread(target=signal.pause).start() or 5)
+        queued = executor.submit(int)
+        assert lingering.result(PATIENCE) == 5
+        raise KeyboardInterrupt
+    assert native.ending(lingering.job.id) == "killed" and queued.cancelled() and queued.job is None
+
+
+def test_a_plain_call_imports_little_and_any_result_still_comes_back(native):
+    with treadle.Executor(**SMALL) as executor:
+        modules = executor.submit(eval, "list(__import__('sys').modules)")
+        assert executor.submit(eval, "lambda: 7", {}).result()() == 7
+        assert not {"cloudpickle", "pickle", "typing"} & set(modules.result())
+
+
+def test_another_python_keeps_its_own_packages_and_gets_the_programs_modules(native, tmp_path, monkeypatch):
+    venv.create(tmp_path / "bare")
+    (tmp_path / "beside.py").write_text(
+        "def has(name):\n    import importlib.util\n    return bool(importlib.util.find_spec(name))"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    import beside
+
+    with treadle.Executor(python=tmp_path / "bare/bin/python", **SMALL) as executor:
+        assert list(executor.map(beside.has, ["beside", "pytest"])) == [True, False]
+
+
+def test_a_python_of_another_version_is_named(native, monkeypatch):
+    monkeypatch.setattr("treadle.client.executor._VERSION", "3.99")
+    with treadle.Executor(**SMALL) as executor, pytest.raises(treadle.TaskFailed, match=r"from Python 3\.99"):
+        executor.submit(int).result()
+
+
+def test_a_forked_child_leaves_its_parents_calls_and_workers_alone(native):
+    program = f"""
+import os, signal, sys, treadle
+with treadle.Executor() as executor, treadle.Pool({SLEEP}) as pool:
+    call = executor.submit(signal.pause)
+    pool.wait_ready()
+    while not call.running():
+        os.sched_yield()
+    if not os.fork():
+        for use in (pool.wait_ready, lambda: executor.submit(int)):
+            try:
+                use()
+            except treadle.Refused as refusal:
+                print(refusal)
+        sys.exit()
+    print(os.wait()[1], call.job.refresh().reason, pool.workers[0].state, call.cancel())
+"""
+    said = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=PATIENCE)
+    assert said.count("after a fork") == 2 and said.endswith("0 None running True\n")

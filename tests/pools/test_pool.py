@@ -1,5 +1,6 @@
 """What is the same on every back end by construction, and what only Treadle can be made to do quickly."""
 
+import math
 import os
 import random
 import threading
@@ -47,6 +48,16 @@ def test_a_callback_may_block_raise_and_use_the_pool(laptop, caplog):
         until(pool, lambda event: (event.index, event.new) == (1, "running"))
         release.set()
     assert caplog.text.count("ZeroDivisionError") == 6
+
+
+def test_a_callback_that_never_returns_does_not_hold_up_the_close(laptop, caplog, monkeypatch):
+    monkeypatch.setattr("treadle.client.pool.pool._CALLBACK_PATIENCE", 0.05)
+    release = threading.Event()
+    with Pool(SLEEP) as pool:
+        pool.on_change(lambda _: release.wait())
+        pool.wait_ready(math.inf)
+    release.set()
+    assert "a callback has not returned from: worker 0: new -> waiting" in caplog.text
 
 
 def test_back_off_doubles_and_a_long_run_starts_afresh():
@@ -99,7 +110,8 @@ def test_a_preempted_worker_gets_one_sigterm_and_comes_back(way, request, tmp_pa
 def test_progress_shows_in_ls_and_in_yarns_report(native):
     from tests.hadoop.rig import Yarn
 
-    with Pool(SLEEP, 0, name="crunch") as pool:
+    with Pool(SLEEP, name="crunch", **SMALL) as pool:
+        pool.wait_ready(PATIENCE)
         pool.set_progress(40, "step\n2 of 5")
         eventually(lambda: native.percent(pool.id))
         (row,) = (line for line in native.site.treadle("ls").stdout.splitlines() if "crunch" in line)
@@ -107,7 +119,8 @@ def test_progress_shows_in_ls_and_in_yarns_report(native):
         yarn = Yarn.of(native.site)
         reports = yarn.client().getApplications().applications
         yarn.close()
-        assert [report.progress for report in reports if report.name == "crunch"] == [pytest.approx(0.4)]
+        (report,) = (report for report in reports if report.name == "crunch")
+        assert (report.progress, report.diagnostics) == (pytest.approx(0.4), "step 2 of 5")
 
 
 @pytest.mark.slow

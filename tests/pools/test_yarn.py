@@ -164,4 +164,5 @@ class TestOnRealHadoop:
             command(pair.conf, "rmadmin", "-transitionToActive", "--forceactive", "a")
             pair.ports = pair.standby_ports
             assert facts(pool, 1)["pid"] != first and alive(first)
-        assert pair.ending(pool.id) == "succeeded"
+            pool.set_progress(100, "all 7 parts done")
+        assert pair.ending(pool.id) == "succeeded" and pair.report(pool.id).diagnostics == "all 7 parts done"

@@ -2,16 +2,15 @@
 
 import asyncio
 import os
-import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import Context
+from contextlib import nullcontext, suppress
 from functools import partial, wraps
 from typing import Any, Concatenate, Final, ParamSpec, Self, TypeVar
 
 from treadle.client.cluster import Cluster, connect
 from treadle.client.job import Job, exit_status
-from treadle.client.transport import INTERRUPT, Interrupt
+from treadle.client.threads import SharedWait, in_thread
+from treadle.client.transport import Interrupt
 from treadle.model.activity import ClusterEvent
 from treadle.model.api import Missing, Output
 from treadle.model.jobs import JobState
@@ -20,8 +19,9 @@ from treadle.model.views import JobInfo
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# The loop's own threads are few, and waits for jobs would use them all up.
-_THREADS: Final = ThreadPoolExecutor(sys.maxsize, thread_name_prefix="treadle")
+# Each takes a thread and a connection, and a program may have only some hundred files open.
+_MOST_BRIEF_CALLS: Final = 16
+_MOST_OWN_WAITS: Final = 16
 
 
 def connect_async(
@@ -31,27 +31,22 @@ def connect_async(
     return AsyncCluster(connect(url, token, home=home, start=start))
 
 
-async def _in_thread(work: Callable[[], T], interrupt: Interrupt | None = None) -> T:
-    interrupt, context = interrupt or Interrupt(), Context()
-    context.run(INTERRUPT.set, interrupt)
-    try:
-        return await asyncio.get_running_loop().run_in_executor(_THREADS, context.run, work)
-    except asyncio.CancelledError:
-        interrupt.fire()
-        raise
-
-
 def _blocking(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [each.blocking if isinstance(each, AsyncJob) else each for each in value]
     return value.blocking if isinstance(value, AsyncJob) else value
 
 
-def _awaitable(method: Callable[Concatenate[Any, P], T]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
+def _awaitable(
+    method: Callable[Concatenate[Any, P], T], brief: bool = True
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
+    """Brief calls take turns. One that waits for a task must not, since the task may be waiting for a later call."""
+
     @wraps(method)
     async def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> T:
         given = {name: _blocking(value) for name, value in options.items()}
-        return await _in_thread(partial(method, self.blocking, *map(_blocking, arguments), **given))
+        async with self._turns if brief else nullcontext():
+            return await in_thread(partial(method, self.blocking, *map(_blocking, arguments), **given))
 
     return call
 
@@ -73,6 +68,7 @@ class AsyncJob:
         self.id = blocking.id
         self.blocking = blocking
         self._cluster = cluster
+        self._turns = cluster._turns
 
     def __repr__(self) -> str:
         return repr(self.blocking)
@@ -94,13 +90,21 @@ class AsyncJob:
         return self.info.exit_code
 
     async def wait(self, timeout: float | None = None, on_progress: Callable[[JobInfo], None] | None = None) -> int:
-        await self._cluster.wait([self], timeout, (lambda infos: on_progress(infos[0])) if on_progress else None)
-        return exit_status(self.info)
+        cluster = self._cluster
+        if not cluster._own_waits.locked():
+            async with cluster._own_waits:
+                await cluster.wait([self], timeout, (lambda infos: on_progress(infos[0])) if on_progress else None)
+            return exit_status(self.info)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(cluster._shared_wait.until_ended(self.blocking, on_progress), timeout)
+            return exit_status(self.info)
+        async with self._turns:  # A last look, which also words the error.
+            return await in_thread(partial(self.blocking.wait, 0))
 
     async def output(self, task: int | None = None, **options: Any) -> AsyncIterator[Output | Missing]:
         pieces, interrupt = self.blocking.output(task, **options), Interrupt()
         try:
-            while (piece := await _in_thread(lambda: next(pieces, None), interrupt)) is not None:
+            while (piece := await in_thread(lambda: next(pieces, None), interrupt)) is not None:
                 yield piece
         finally:
             interrupt.fire()
@@ -112,8 +116,8 @@ class AsyncJob:
     runs = _awaitable(Job.runs)
     tasks = _awaitable(Job.tasks)
     logs = _awaitable(Job.logs)
-    exec = _awaitable(Job.exec)
-    send_input = _awaitable(Job.send_input)
+    exec = _awaitable(Job.exec, brief=False)
+    send_input = _awaitable(Job.send_input, brief=False)
     kill = _awaitable(Job.kill)
     retry = _awaitable(Job.retry)
     update = _awaitable(Job.update)
@@ -126,6 +130,9 @@ class AsyncJob:
 class AsyncCluster:
     def __init__(self, blocking: Cluster) -> None:
         self.blocking = blocking
+        self._turns = asyncio.Semaphore(_MOST_BRIEF_CALLS)
+        self._own_waits = asyncio.Semaphore(_MOST_OWN_WAITS)
+        self._shared_wait = SharedWait(blocking)
 
     def __await__(self) -> Generator[Any, None, Self]:
         return self.__aenter__().__await__()
@@ -143,7 +150,7 @@ class AsyncCluster:
         self.blocking.close()
 
     async def jobs(self, **filters: Any) -> list[AsyncJob]:
-        return [AsyncJob(self, job) for job in await _in_thread(partial(self.blocking.jobs, **filters))]
+        return [AsyncJob(self, job) for job in await _awaitable(Cluster.jobs)(self, **filters)]
 
     async def wait(
         self,
@@ -155,12 +162,12 @@ class AsyncCluster:
         soon: Any = asyncio.get_running_loop().call_soon_threadsafe
         report = partial(soon, on_progress) if on_progress else None
         wanted = _blocking([jobs] if isinstance(jobs, AsyncJob | int | str) else list(jobs))
-        return await _in_thread(partial(self.blocking.wait, wanted, timeout, report))
+        return await in_thread(partial(self.blocking.wait, wanted, timeout, report))
 
     async def events(self, **options: Any) -> AsyncIterator[ClusterEvent]:
         """Takes what `Cluster.events` does. `on_gap` is called in another thread."""
-        events = await _in_thread(partial(self.blocking.events, **options))
-        while event := await _in_thread(partial(next, events, None)):
+        events = await in_thread(partial(self.blocking.events, **options))
+        while event := await in_thread(partial(next, events, None)):
             yield event
 
     submit = _giving_a_job(Cluster.submit)

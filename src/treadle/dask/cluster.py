@@ -8,14 +8,15 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, Self
 
+import dask
 from dask.utils import parse_bytes
 from distributed import Scheduler, Security, SpecCluster
 from distributed.core import Status
 from distributed.utils import NoOpAwaitable
 
-from treadle.client.pool.pool import NotReady, Pool, backend_module, chosen_backend, failure_from
+from treadle.client.pool.pool import NotReady, Pool, backend_module, checked_count, chosen_backend, failure_from
 from treadle.client.pool.roster import Worker, WorkerEvent, WorkerState
 from treadle.client.pool.routes import address_facing
 from treadle.model.options import named_values, size_from_options
@@ -69,7 +70,7 @@ class TreadleCluster(SpecCluster):  # type: ignore[misc]
             "resources": {"GPU": size[GPUS]} if size.get(GPUS) else None,
             **(worker_options or {}),
         }
-        self._wanted = n_workers
+        self._wanted = checked_count("n_workers", n_workers)
         self._failure: str | None = None
         self._has_dashboard = dashboard_address is not None
         if isinstance(security, bool):
@@ -92,6 +93,14 @@ class TreadleCluster(SpecCluster):  # type: ignore[misc]
             silence_logs=silence_logs,
         )
 
+    def __enter__(self) -> Self:
+        super().__enter__()
+        return self
+
+    async def __aenter__(self) -> Self:
+        await super().__aenter__()
+        return self
+
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._failure = failure_from(error)
         self.close()
@@ -112,7 +121,7 @@ class TreadleCluster(SpecCluster):  # type: ignore[misc]
             n = max(n, math.ceil(parse_bytes(memory) / self._memory_per_worker()))
         if cores is not None:
             n = max(n, math.ceil(cores / self._threads_per_worker()))
-        self._wanted = n
+        self._wanted = checked_count("The number of workers", n)
         self.loop.add_callback(self._correct_state)
         return NoOpAwaitable() if self.asynchronous else None
 
@@ -154,11 +163,16 @@ class TreadleCluster(SpecCluster):  # type: ignore[misc]
             "scheduler": self.scheduler.contact_address or self.scheduler.address,
             "security": {field: getattr(self.security, field) for field in _FOR_WORKERS},
             "options": self._worker_options,
+            "script_folder": os.path.abspath(sys.path[0]),
         }
-        env = named_values("env", self._pool_options.get("env") or {}) | {
-            _PROGRAM_VARIABLE: Path(__file__).with_name("worker.py").read_text(),
-            "TREADLE_DASK_SETTINGS": json.dumps(settings),
-        }
+        env = (
+            _nanny_variables()
+            | named_values("env", self._pool_options.get("env") or {})
+            | {
+                _PROGRAM_VARIABLE: Path(__file__).with_name("worker.py").read_text(),
+                "TREADLE_DASK_SETTINGS": json.dumps(settings),
+            }
+        )
         self._pool_options["env"] = env
         return Pool(self._command, 0, **self._pool_options)
 
@@ -181,6 +195,15 @@ class TreadleCluster(SpecCluster):  # type: ignore[misc]
         finally:
             if hasattr(self, "pool"):
                 self.pool.close(self._failure)  # Not in a thread: none can be started while Python exits.
+
+
+def _nanny_variables() -> dict[str, str]:
+    """What Dask's nanny would give a worker. The pool stands in for it."""
+    given = {**dask.config.get("distributed.nanny.pre-spawn-environ"), **dask.config.get("distributed.nanny.environ")}
+    variables = {name: os.environ.get(name, str(value)) for name, value in given.items() if value is not None}
+    # With seeds of their own, workers would disagree on `hash`, and on the order of a set.
+    seed = os.environ.get("PYTHONHASHSEED", "")
+    return {"PYTHONHASHSEED": seed if seed.isdecimal() else "1"} | variables
 
 
 def _name(worker: Worker) -> str:

@@ -15,6 +15,7 @@ from distributed.utils import get_ip
 async def serve() -> None:
     given = json.loads(os.environ.pop("TREADLE_DASK_SETTINGS"))
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    sys.path.append(given["script_folder"])  # For the modules beside the program, if this node has them.
     told_to_stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, told_to_stop.set)
     defaults = {

@@ -1,5 +1,6 @@
 """Workers as child processes. Every ask is granted, and no resource is counted."""
 
+import math
 import os
 import shutil
 import signal
@@ -8,6 +9,7 @@ import subprocess
 import tarfile
 import tempfile
 import threading
+import time
 import zipfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -15,7 +17,7 @@ from itertools import count, islice
 from typing import IO, Final
 
 from treadle.client.launch import make_launch
-from treadle.client.pool.backend import ERROR_BYTES, Cause, Ended, Granted, News, Order, Ring, Started
+from treadle.client.pool.backend import ERROR_BYTES, Cause, Ended, Granted, Killed, News, Order, Ring, Started
 from treadle.client.pool.routes import LOOPBACK
 from treadle.client.watchdog import Watchdog
 from treadle.model.api import unescape_bytes
@@ -31,8 +33,6 @@ def hosts() -> list[str]:
 
 
 class Backend:
-    pause = 60.0
-
     def __init__(self, order: Order, ring: Ring) -> None:
         launch = make_launch(order.command, order.surroundings)
         self.id = f"local-{os.getpid()}"
@@ -40,15 +40,23 @@ class Backend:
         self._env = {unescape_bytes(name): unescape_bytes(value) for name, value in launch.env.items()}
         self._unpacked = _unpack(order.archives) if order.archives else None
         self._env["PWD"] = self._unpacked.name if self._unpacked else self._env["PWD"]
+        self._deadline = time.monotonic() + (order.job.time_limit or math.inf)
         self._ring = ring
         self._grants = count()
         self._changed = threading.Condition()
         self._news: list[News] = []
         self._children: dict[int, subprocess.Popen[bytes]] = {}
+        self._stopping: set[int] = set()  # A second SIGTERM would break into their clean-up.
         self._ports: dict[int, int] = {}
         self._watchdog = Watchdog(["/bin/sh", "-c", 'kill -s KILL -- "$@"', "kill"])
 
+    @property
+    def pause(self) -> float:
+        return min(self._deadline - time.monotonic(), 60.0)
+
     def exchange(self, wanted: int, release: Sequence[int], progress: JobProgress | None) -> list[News]:
+        if time.monotonic() >= self._deadline:
+            raise Killed("The pool has reached its time limit.")
         for grant in release:
             self._stop(grant)
         with self._changed:
@@ -110,15 +118,18 @@ class Backend:
         copier.join(1)  # A process that left the group may hold the pipe for ever.
         with self._changed:
             del self._children[grant], self._ports[grant]
+            self._stopping.discard(grant)
             self._guard()
             detail = tail.decode(errors="replace")
             self._tell(Ended(grant, Cause.EXITED, status if status >= 0 else 128 - status, detail))
 
     def _stop(self, grant: int) -> None:
-        if self._signal(grant, signal.SIGTERM):
-            killer = threading.Timer(GRACE, self._signal, (grant, signal.SIGKILL))
-            killer.daemon = True
-            killer.start()
+        with self._changed:
+            if grant not in self._stopping and self._signal(grant, signal.SIGTERM):
+                self._stopping.add(grant)
+                killer = threading.Timer(GRACE, self._signal, (grant, signal.SIGKILL))
+                killer.daemon = True
+                killer.start()
 
     def _signal(self, grant: int, number: int) -> bool:
         with self._changed, suppress(ProcessLookupError):

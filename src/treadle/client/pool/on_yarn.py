@@ -59,6 +59,7 @@ class Backend:
         self._node_tokens: dict[tuple[str, int], pb.Token] = {}
         self._last = pb.AllocateResponse()
         self._wanted = 0
+        self._message = ""
         self._asked: int | None = 0  # None: the manager's count may be another.
         self._stirred = time.monotonic()
         size = _DEFAULT_SIZE | order.job.size
@@ -95,6 +96,7 @@ class Backend:
     def exchange(self, wanted: int, release: Sequence[int], progress: JobProgress | None) -> list[News]:
         for grant in release:
             self._containers.stop(grant).add_done_callback(partial(self._has_stopped, grant))
+        self._message = progress.message if progress else ""
         request = pb.AllocateRequest(progress=progress.percent / 100 if progress else 0)
         request.release.extend(self._held.pop(grant).id for grant in _drain(self._stopped) if grant in self._held)
         answer = self._allocate(request, wanted)
@@ -135,7 +137,8 @@ class Backend:
     def finish(self, failure: str | None) -> None:
         self._containers.close()
         status = pb.APP_SUCCEEDED if failure is None else pb.APP_FAILED
-        request = pb.FinishApplicationMasterRequest(final_application_status=status, diagnostics=failure or "")
+        last_words = "\n".join(filter(None, [failure, self._message]))  # YARN takes no text from a master before this.
+        request = pb.FinishApplicationMasterRequest(final_application_status=status, diagnostics=last_words)
         self._master.patience = 30.0
         with closing(self._master):
             while True:

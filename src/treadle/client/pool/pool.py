@@ -27,6 +27,7 @@ TASK_OPTIONS: Final = (
     *("no_preempt", "prefer", "only", "avoid", "require", "spread"),
 )
 _CLOSE_PATIENCE: Final = 60.0  # After that, the watchdog or the lease ends the job.
+_CALLBACK_PATIENCE: Final = 10.0  # For one call, when the pool is closed.
 _MOST_ERRORS_SHOWN: Final = 3
 
 log = logging.getLogger("treadle.pool")
@@ -58,18 +59,19 @@ class Pool:
         archives: Sequence[str | os.PathLike[str]] = (),
         **options: object,
     ) -> None:
-        self.min_workers = self._least = _count("min_workers", min_workers)
-        self.max_workers = self._least if max_workers is None else _count("max_workers", max_workers)
+        self.min_workers = self._least = checked_count("min_workers", min_workers)
+        self.max_workers = self._least if max_workers is None else checked_count("max_workers", max_workers)
         if self.max_workers < self.min_workers:
             raise Invalid(f"max_workers is {max_workers}, which is below min_workers, {min_workers}. Lower that too.")
         self.backend = chosen_backend(backend)
-        self._roster = Roster(_count("max_requeues", max_requeues), _count("retries", retries))
-        self._changed = threading.Condition()
+        self._roster = Roster(checked_count("max_requeues", max_requeues), checked_count("retries", retries))
+        self._pid = os.getpid()
+        self._condition = threading.Condition()
         self._bell = threading.Event()
         self._progress: JobProgress | None = None
         self._failure: str | None = None
         self.over: str | None = None  # Why no worker will run any more.
-        self._listeners: list[threading.Thread] = []
+        self._listeners: dict[threading.Thread, WorkerEvent | None] = {}  # Each with the event that it is at.
         make: Callable[[Order, Ring], Backend] = backend_module(self.backend).Backend
         self._cluster = make(_order(command, options, archives), self._bell.set)
         self.id = self._cluster.id
@@ -87,6 +89,12 @@ class Pool:
         return f"<Pool {self.id} on {self.backend}: {self._roster.running} of {self.max_workers} running>"
 
     @property
+    def _changed(self) -> threading.Condition:
+        if os.getpid() != self._pid:  # The thread that does the work is not here.
+            raise Refused("A pool does not work after a fork. Use it in the process that made it.")
+        return self._condition
+
+    @property
     def workers(self) -> list[Worker]:
         """All that it ever had, by index."""
         with self._changed:
@@ -97,7 +105,7 @@ class Pool:
         events, seen = self._roster.events, 0
         while True:
             with self._changed:
-                if not self._changed.wait_for(lambda: len(events) > seen or self.over, timeout):  # noqa: B023
+                if not self._changed.wait_for(lambda: len(events) > seen or self.over, _bounded(timeout)):  # noqa: B023
                     raise TimeoutError(f"No worker has changed in {timeout:g} seconds.")
                 fresh = events[seen:]
             if not fresh:
@@ -110,14 +118,16 @@ class Pool:
 
         def listen() -> None:
             for event in self.events():
+                self._listeners[listener] = event
                 try:
                     callback(event)
                 except Exception:
                     log.exception("A callback of pool %s failed on: %s", self.id, event)
 
         listener = threading.Thread(target=listen, name=f"listener of pool {self.id}", daemon=True)
-        listener.start()
-        self._listeners.append(listener)
+        with self._changed:  # Its first event comes only after this.
+            listener.start()
+            self._listeners[listener] = None
 
     def wait_ready(self, timeout: float | None = None) -> None:
         """Returns when `min_workers` run or have finished. Raises NotReady; by default, after ten minutes at most."""
@@ -152,7 +162,7 @@ class Pool:
 
     def scale(self, count: int) -> None:
         """Makes `count` workers wait or run. That is the new `max_workers`, and `min_workers` stays within it."""
-        count = _count("The number of workers", count)
+        count = checked_count("The number of workers", count)
         with self._changed:
             if self.over:
                 raise Refused(f"{self.over} Make a new pool.")
@@ -177,6 +187,8 @@ class Pool:
 
     def close(self, failure: str | None = None) -> None:
         """Stops the workers, and finishes the job: as failed, given a reason or if too many workers have failed."""
+        if os.getpid() != self._pid:  # A forked child is leaving its parent's block.
+            return
         with self._changed:
             if not self.over:
                 short = f"{len(self._roster.failed)} of its workers failed." if self._short() else None
@@ -184,8 +196,16 @@ class Pool:
                 self._end(WorkerState.CANCELLED, "The pool was closed.")
         self._thread.join(_CLOSE_PATIENCE)
         if threading.current_thread() not in self._listeners:
-            for listener in self._listeners:
-                listener.join()
+            for listener in list(self._listeners):
+                self._let_finish(listener)
+
+    def _let_finish(self, listener: threading.Thread) -> None:
+        while listener.is_alive():
+            event = self._listeners[listener]
+            listener.join(_CALLBACK_PATIENCE)
+            if listener.is_alive() and self._listeners[listener] is event:
+                log.warning("Pool %s is closed, though a callback has not returned from: %s", self.id, event)
+                return
 
     def _short(self) -> bool:
         return self._roster.live + self._roster.finished < self.min_workers
@@ -197,7 +217,7 @@ class Pool:
     def _wait_for(self, condition: Callable[[], bool], timeout: float | None, standing: Callable[[], str]) -> None:
         timeout = READY_TIMEOUT if timeout is None else timeout
         with self._changed:
-            if self._changed.wait_for(condition, timeout):
+            if self._changed.wait_for(condition, _bounded(timeout)):
                 return
             summary = f"After {timeout:g} seconds, {standing()}."
             setbacks = [each for each in self._roster.workers if each.reason and each.state != WorkerState.CANCELLED]
@@ -289,10 +309,15 @@ def _order(command: Command, options: Mapping[str, object], archives: Sequence[s
     return Order(command, surroundings, spec_from_options(given, JobSpec(name=name)), sources)
 
 
-def _count(name: str, value: object) -> int:
+def checked_count(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value <= MOST_WORKERS:
         raise Invalid(f"{name} must be a whole number from 0 to {MOST_WORKERS}, not {value!r}.")
     return value
+
+
+def _bounded(timeout: float | None) -> float | None:
+    """Locks refuse `math.inf`."""
+    return timeout and min(timeout, threading.TIMEOUT_MAX)
 
 
 def _errors(workers: Sequence[Worker]) -> list[str]:
