@@ -119,9 +119,9 @@ class Reports:
             timeout.expire_time = time_text(found.expires)
             timeout.remaining_time = 0 if over else max(int(found.expires - time.time()), 0)
         done = application.progress if job.spec.master else (job.succeeded + job.failed) / job.spec.tasks
-        done = (
-            job.progress.percent / 100 if job.progress and not is_application(job) else done
-        )  # A master that speaks HTTP.
+        news = ""
+        if job.progress and not application.registrations:  # A master that speaks HTTP.
+            done, news = job.progress.percent / 100, job.progress.message
         url, page = tracking_url(self._manager, job.id, with_key=may_view), registration.tracking_url
         if over and registration.final_status is None:
             page = url  # Its own went with its master.
@@ -135,7 +135,7 @@ class Reports:
             yarn_application_state=state,
             tracking_url=url,
             original_tracking_url=(may_view and page) or UNKNOWN,
-            diagnostics=refusal.text if refusal else (may_view and (registration.diagnostics or job.reason)) or "",
+            diagnostics=refusal.text if refusal else (may_view and (registration.diagnostics or job.reason)) or news,
             start_time=milliseconds(job.submitted),
             submit_time=milliseconds(job.submitted),
             launch_time=milliseconds(job.started),
