@@ -32,3 +32,9 @@ def test_a_line_that_is_nearly_an_option_is_named(tmp_path):
 def test_a_late_first_line_counts_and_a_carriage_return_in_a_command_stays(tmp_path):
     (tmp_path / "job").write_bytes(b"\r\n#!/bin/sh\r\ntr -d '\r'\r\n")
     assert read_script(tmp_path / "job", [], {}, bool).options["script"] == "#!/bin/sh\ntr -d '\r'\n"
+
+
+def test_a_partition_of_another_cluster_is_refused_with_our_queues(local):
+    path = local.write("elsewhere.sh", "#SBATCH -p gpu-long\ntrue")
+    assert "name a queue: default" in local.treadle("submit", path, status=1).stderr
+    assert local.submit("--queue", "default", path).info.spec.partition is None

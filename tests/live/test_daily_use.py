@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import PATIENCE
+from tests.harness import PATIENCE, alive, eventually, kill_9, until_logged
 
 # Outside a key press zsh lets nothing add a match, so the two functions that would do so print instead.
 _SHELLS = {
@@ -45,3 +45,16 @@ def test_each_failed_command_has_a_cause(local):
     job.wait(PATIENCE)
     rows = local.treadle("show", job.id, "--state", "failed").stdout.splitlines()[-3:]
     assert all(cause in row for cause, row in zip(["SIGUSR1", "not found", "status 3"], rows, strict=True))
+
+
+@pytest.mark.slow
+def test_a_task_goes_when_its_keeper_dies_and_no_other_can_start(site):
+    site.env["PYTHONPATH"] = str(site.folder)
+    site.up()
+    job = site.cluster.submit("setsid sleep 600 & echo $PPID $$ $! ready; wait")
+    until_logged(job, "ready")
+    keeper, *tasks = map(int, job.logs().split()[:3])
+    site.write("sitecustomize.py", "import os, sys\nif 'treadle.agent.keeper' in sys.orig_argv: os._exit(1)")
+    kill_9(keeper)
+    assert job.wait(PATIENCE) != 0 and "cannot start a keeper" in job.info.reason
+    eventually(lambda: not any(map(alive, tasks)))
