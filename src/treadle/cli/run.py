@@ -19,7 +19,7 @@ from treadle.cli.session import connected, own_failures_apart
 from treadle.cli.terminal import TERMINAL
 from treadle.client.job import Job, exit_status
 from treadle.client.many import MANY_OPTIONS
-from treadle.client.slurm import refuse_queue_as_partition
+from treadle.client.slurm import check_partition
 from treadle.client.transport import Transport, Unreachable
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.jobs import EXIT_TREADLE_FAILED, JobState, Outcome
@@ -43,7 +43,7 @@ def run(command: tuple[str, ...], no_stdin: bool, interleave: bool, **values: An
     with own_failures_apart():
         cluster = connected()
         cluster.status()  # While a cluster is being started or looked for, a signal can still simply end us.
-        refuse_queue_as_partition(cluster, options)
+        check_partition(cluster, options)
         stopper = _Stopper()
         job = cluster.submit(command or None, stdin=feeds and input_kind(), **options)
         # Each thread has its own handle, or a late answer could replace the job's final state.

@@ -10,7 +10,7 @@ from treadle.cli.describe import outcome, title, why_fields
 from treadle.cli.options import JobCommand, checked_options, launch_options, spec_options
 from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, say, say_notes
 from treadle.cli.session import connected
-from treadle.client.slurm import names_a_queue, refuse_queue_as_partition
+from treadle.client.slurm import check_partition, names_a_queue
 from treadle.model.resources import format_resources
 from treadle.model.views import JobInfo
 
@@ -84,7 +84,7 @@ def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **values: Any
     """Submit a command, a copy of a script, or a job file, and print the job's id."""
     options = _options_for(command, checked_options(values))
     cluster = connected()
-    refuse_queue_as_partition(cluster, options)
+    check_partition(cluster, options)
     if not dry_run:
         job = cluster.submit(**options)
         print_json(job.info) if as_json else print_lines([str(job.id)])

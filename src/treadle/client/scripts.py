@@ -39,6 +39,7 @@ def submit_script(
     script = read_script(path, arguments, overrides, lambda name: slurm.names_a_queue(cluster, name))
     for note in script.notes:
         warnings.warn(note, stacklevel=3)
+    slurm.check_partition(cluster, script.options)
     return cluster.submit(**script.options)
 
 

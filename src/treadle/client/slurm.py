@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Final
 
-from treadle.model.errors import Invalid
+from treadle.model.errors import Invalid, listed
 from treadle.model.options import size_from_options
 from treadle.model.resources import CPUS, GPUS
 
@@ -208,6 +208,10 @@ def names_a_queue(cluster: "Cluster", partition: str) -> bool:
     return partition != "default" and all(node.partition != partition for node in cluster.nodes())
 
 
-def refuse_queue_as_partition(cluster: "Cluster", options: Mapping[str, Any]) -> None:
+def check_partition(cluster: "Cluster", options: Mapping[str, Any]) -> None:
     if (name := options.get("partition")) and "queue" not in options and names_a_queue(cluster, name):
         raise Invalid(f"{name} is a queue, and a partition is a set of nodes. Write --queue {name}.")
+    # A script from another cluster would wait for ever, where sbatch refuses it.
+    if name and options.get("slurm") and all(node.partition != name for node in cluster.nodes()):
+        queues = listed(queue.name.removeprefix("root.") for queue in cluster.queues() if "." in queue.name)
+        raise Invalid(f"The script's partition {name!r} is not here. Take that line out, or name a queue: {queues}.")
