@@ -18,6 +18,7 @@ from treadle.agent.keeper.journal import replay
 from treadle.agent.keeper.protocol import FrameReader, Holding, KeeperSetup, decode_from_keeper, frame
 from treadle.agent.link import AgentLink
 from treadle.agent.options import AgentOptions
+from treadle.agent.unkept import kill_marked
 from treadle.model.home import open_private, socket_address
 
 _TRIES: Final = 3
@@ -144,7 +145,11 @@ class Keepers:
                 running = [run for run, exited in runs.items() if exited is None]
                 self._link.adopt(uid, Holding(running, [exited for exited in runs.values() if exited]))
                 if uid not in self._tended:
-                    self._link.keeper_failed(uid, "Its keeper died, and no other could be started.")
+                    self._give_up(uid, "Its keeper died, and no other could be started.")
+
+    def _give_up(self, uid: int, reason: str) -> None:
+        kill_marked({self._folder.identity.mark_base + run for run in self._link.runs_of(uid)})
+        self._link.keeper_failed(uid, reason)
 
     def _sweep_soon(self) -> None:
         """A dead keeper's cgroups are empty once the next one has killed its tasks."""
@@ -188,7 +193,7 @@ class Keepers:
         else:
             reason = f"The agent of {self._folder.identity.node} cannot start a keeper for its tasks: {problem}."
             log.error("%s", reason)
-            self._link.keeper_failed(uid, reason)
+            self._give_up(uid, reason)
         self._tended.remove(uid)
         self._on_news()
 
