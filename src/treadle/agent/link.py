@@ -94,6 +94,9 @@ class AgentLink:
     def is_live(self, run: int) -> bool:
         return run in self._held or run in self._expected
 
+    def runs_of(self, account: int) -> list[int]:
+        return [run for run, held in self._held.items() if held.account == account]
+
     def holds_runs_of(self, account: int) -> bool:
         return any(held.account == account for held in self._held.values())
 
