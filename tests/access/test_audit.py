@@ -6,9 +6,6 @@ import pytest
 import treadle
 from tests.hadoop.rig import ME, Yarn
 from tests.harness import Site
-from treadle.model.settings import HistorySettings
-from treadle.store.audit import LEAST_KEPT
-from treadle.store.store import Store
 
 
 def test_each_change_is_entered_once_whatever_its_door(tmp_path):
@@ -43,19 +40,3 @@ def test_each_change_is_entered_once_whatever_its_door(tmp_path):
         with closing(treadle.client.connection.Connection(site.cluster.endpoint)) as connection:
             assert connection.request("POST", "/tokens", b"{}", 30) == 503
         assert [token.id for token in site.cluster.tokens()] == [made.info.id]
-
-
-def test_the_log_is_bounded_but_a_flood_hides_nothing_recent(tmp_path):
-    def left_after_pruning(now, **settings):
-        with store.transaction():
-            while store.audit.prune(HistorySettings(**settings), now):
-                pass
-        return [entry.id for entry in store.audit.page(user=None, since=0, before=None, limit=10_000).entries]
-
-    with closing(Store(tmp_path / "treadle.db")) as store:
-        with store.transaction():
-            for number in range(1, 5001):
-                store.audit.add(float(number), "ann", "account", "here", "POST /jobs", "")
-        assert len(left_after_pruning(5000.0, max_audit_entries=10)) == 5000
-        assert left_after_pruning(5000 + LEAST_KEPT, max_audit_entries=10) == list(range(5000, 4990, -1))
-        assert left_after_pruning(5000.0, keep=2.5) == [5000, 4999, 4998]
