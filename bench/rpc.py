@@ -11,7 +11,7 @@ from tests.harness import Site
 from tests.spark.rig import peer_cluster
 
 PEER = Path(peer_cluster.__file__).with_name("peer")
-RATES = (2000,)
+RATES = (2000, 8000)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pytest
 
 from tests.hadoop.folder import manager_on_folder, running, write_folder
 from tests.hadoop.rig import NodeManager, Yarn, ask, refused, size, text
-from tests.harness import eventually, kill_9
+from tests.harness import PATIENCE, eventually, kill_9
 from treadle.config.load import load, load_settings
 from treadle.hadoop import errors, records, tokens
 from treadle.hadoop import messages as pb
@@ -122,6 +122,25 @@ def test_after_a_crash_of_the_manager_each_container_is_accounted_for(tmp_path):
         }
         live = {run.id: run.state for run in site.cluster.job(master.application.id).runs() if run.state != "ended"}
         assert live == {goes_on.id.id: "running", unstarted.id.id: "granted"}
+
+
+def test_a_master_that_a_crash_left_unlaunched_is_launched_in_the_same_attempt(tmp_path):
+    with (
+        manager_on_folder(tmp_path) as site,
+        closing(Yarn.of(site)) as yarn,
+        socket.create_server(("127.0.0.1", 0)) as port,
+    ):
+        port.settimeout(PATIENCE)
+        node = NodeManager(yarn, port.getsockname()[1]).join()
+        application = yarn.client().submit("true", max_app_attempts=1)
+        with port.accept()[0]:
+            kill_9(site.manager.pid)
+        site.start_manager("--config", site.folder / "conf")
+        node.connect()
+        node.join()
+        assert [run.state for run in site.cluster.job(application.id).runs()] == ["running"]
+        with port.accept()[0] as launch:
+            assert launch.recv(4) == b"hrpc"
 
 
 def test_a_silent_one_is_away_and_comes_back_with_its_containers(bare):

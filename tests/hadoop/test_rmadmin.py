@@ -58,9 +58,10 @@ def test_a_broken_file_changes_nothing(bare):
     assert leaves(bare) == {"root.default"}
 
 
-def test_an_emptied_include_file_does_not_cut_off_the_cluster(bare):
+@pytest.mark.parametrize("exclude", ["", "retired.example"])
+def test_an_emptied_include_file_does_not_cut_off_the_cluster(bare, exclude):
     node = NodeManager(bare, 1).join()
-    write_folder(bare.site, include="")
+    write_folder(bare.site, include="", exclude=exclude)
     with refused(errors.YARN_FAILED, "include file is empty"):
         bare.admin().refreshNodes()
     assert node.beat().node_action == pb.DO_NORMAL

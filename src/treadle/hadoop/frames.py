@@ -37,10 +37,10 @@ def delimited(data: bytes, at: int) -> tuple[bytes, int]:
     raise Malformed("A message is cut short.")
 
 
-def pack(*parts: Message) -> bytes:
+def pack(*parts: Message | bytes) -> bytes:
     body = b""
     for part in parts:
-        data = part.SerializeToString()
+        data = part if isinstance(part, bytes) else part.SerializeToString()
         body += varint(len(data)) + data
     return len(body).to_bytes(4) + body
 

@@ -80,6 +80,7 @@ class ServerSide:
         self._awaiting = _Awaiting.GREETING
         self._identifier: bytes | None = None
         self._header = pb.RpcRequestHeader(call_id=_NO_CALL)
+        self._named, self._names = b"", ("", "")
         self.receive, self.has_unread = self._frames.receive, self._frames.has_unread
 
     def next_event(self) -> Send | Login | Call | None:
@@ -90,8 +91,10 @@ class ServerSide:
             self._header = header = parse(pb.RpcRequestHeader, parts[0])
             shape = (min(header.call_id, 0), len(parts))
             if shape == (0, 3) and self._awaiting is _Awaiting.CALLS and header.rpc_kind == pb.RPC_PROTOCOL_BUFFER:
-                named = parse(pb.RequestHeader, parts[1])
-                return Call(header, named.declaring_class_protocol_name, named.method_name, parts[2])
+                if parts[1] != self._named:  # A connection mostly repeats one method.
+                    named = parse(pb.RequestHeader, parts[1])
+                    self._named, self._names = parts[1], (named.declaring_class_protocol_name, named.method_name)
+                return Call(header, *self._names, parts[2])
             if shape == (_CONTEXT_CALL, 2) and self._awaiting is _Awaiting.CONTEXT:
                 names = parse(pb.IpcConnectionContext, parts[1]).user_info
                 self._awaiting, self._frames.most_bytes = _Awaiting.CALLS, MOST_CALL_BYTES
@@ -134,7 +137,7 @@ class ServerSide:
         return _failure(self._header, pb.RPC_FATAL, error, _FATAL_DETAILS.get(error.java_class, pb.FATAL_UNAUTHORIZED))
 
 
-def reply(call: Call, response: Message) -> bytes:
+def reply(call: Call, response: Message | bytes) -> bytes:
     return pack(_reply_header(call.header, pb.RPC_SUCCESS), response)
 
 

@@ -17,8 +17,8 @@ from treadle.model.errors import Invalid, TreadleError
 
 T = TypeVar("T")
 
-Method = tuple[type[Message], Callable[[Any, Any], Message | Awaitable[Message]]]
-"""The type of its request, and its handler, which gets what `log_in` returned and the request."""
+Method = tuple[type[Message], Callable[[Any, Any], Message | Awaitable[Message | bytes]]]
+"""The type of its request, and its handler, which gets what `log_in` returned and the request. Bytes are a message."""
 
 MOST_CALLS_AT_ONCE: Final = 16
 MOST_LIST_ENTRIES: Final = 100_000
@@ -136,11 +136,13 @@ class Connection(asyncio.Protocol):
         else:
             self._await(result, lambda done: self._answer(call, done.exception() or done.result()))
 
-    def _answer(self, call: rpc.Call, result: Message | BaseException) -> None:
+    def _answer(self, call: rpc.Call, result: Message | bytes | BaseException) -> None:
         if isinstance(result, Malformed):
             self._give_up(result)
             return
-        answer = rpc.reply(call, result) if isinstance(result, Message) else rpc.refusal(call, _for_hadoop(result))
+        answer = (
+            rpc.refusal(call, _for_hadoop(result)) if isinstance(result, BaseException) else rpc.reply(call, result)
+        )
         if not self._over and not self._transport.is_closing():
             self._transport.write(answer)
 

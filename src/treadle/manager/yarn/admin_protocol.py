@@ -99,8 +99,14 @@ class AdminService(ClientLogins):
 
     async def _refresh_nodes(self, by: Caller, request: pb.RefreshNodesRequest) -> Message:
         def merge(live: Settings, new: Settings) -> Settings:
-            joined = (node.spec.node_manager and node.open for node in self._manager.core.nodes.values())
-            if not new.hadoop.node_hosts and not new.excluded_nodes and any(joined):
+            excluded = set(new.excluded_nodes)
+            staying = (
+                node.spec.node_manager
+                and node.open
+                and excluded.isdisjoint((node.name, node.spec.host, node.spec.address))
+                for node in self._manager.core.nodes.values()
+            )
+            if not new.hadoop.node_hosts and any(staying):
                 raise Refused("The include file is empty, which here admits no NodeManager. List the nodes' hosts.")
             return _taking(live, new, "allowed_nodes", "excluded_nodes", hadoop=("node_hosts", "drain_deadline"))
 

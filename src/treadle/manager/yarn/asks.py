@@ -7,7 +7,7 @@ rack says how many are wanted there. A master sends only those that changed, and
 from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import Final
+from typing import Final, TypeAlias
 
 from treadle.core.admission import MOST_LIST_LENGTH, require_between
 from treadle.core.cluster import Cluster
@@ -24,6 +24,8 @@ from treadle.model.jobs import AskSpec, RunState
 from treadle.model.resources import Resources, check_resources
 
 ANYWHERE: Final = "*"
+
+Counts: TypeAlias = dict[str, int]
 
 
 def translate(
@@ -63,26 +65,22 @@ def _merged(
     changed: list[pb.ResourceRequest],
     unseen: list[Run],
 ) -> AskSpec:
-    old = job.asks[key].spec() if key in job.asks else AskSpec(count=0, partition=partition)
-    count, strict, partition = old.count, old.strict, old.partition
-    nodes, racks = dict(old.nodes), dict(old.racks)
+    count, strict = 0, False
+    nodes: Counts = {}
+    racks: Counts = {}
+    if (old := job.asks.get(key)) is not None:
+        spec = old.spec()
+        count, strict, partition = spec.count, spec.strict, spec.partition
+        nodes, racks = dict(spec.nodes), dict(spec.racks)
+    placed = []
     for request in changed:
         if request.resource_name == ANYWHERE:
             count, strict = request.num_containers - len(unseen), not request.relax_locality
             partition = request.node_label_expression.strip() or partition
-    on_node, in_rack = Counter(run.node.name for run in unseen), Counter(run.node.rack for run in unseen)
-    for request in changed:
-        name, wanted = request.resource_name, request.num_containers
-        if name.startswith("/"):
-            rack = book.rack(name)
-            # A rack that may not be relaxed to only stands for the hosts that are named in it.
-            racks[rack] = wanted - in_rack[rack] if request.relax_locality else 0
-        elif name != ANYWHERE:
-            # Data often lies on hosts that run no agent, and waiting for those would gain nothing.
-            members = book.named(name) or ([name] if strict else [])
-            nodes |= dict.fromkeys(members, wanted - sum(on_node[member] for member in members))
-    nodes, racks = ({name: left for name, left in places.items() if left > 0} for places in (nodes, racks))
-    require_between("The number of hosts and racks in an ask", len(nodes) + len(racks), 0, MOST_LIST_LENGTH)
+        else:
+            placed.append(request)
+    if placed or nodes or racks:
+        nodes, racks = _places(book, nodes, racks, strict, placed, unseen)
     return AskSpec(
         count=max(count, 0) if nodes or racks or not strict else 0,
         size=size,
@@ -93,6 +91,25 @@ def _merged(
         strict=strict,
         partition=partition_of(job.queue, partition),
     )
+
+
+def _places(
+    book: NodeBook, nodes: Counts, racks: Counts, strict: bool, changed: list[pb.ResourceRequest], unseen: list[Run]
+) -> tuple[Counts, Counts]:
+    on_node, in_rack = Counter(run.node.name for run in unseen), Counter(run.node.rack for run in unseen)
+    for request in changed:
+        name, wanted = request.resource_name, request.num_containers
+        if name.startswith("/"):
+            rack = book.rack(name)
+            # A rack that may not be relaxed to only stands for the hosts that are named in it.
+            racks[rack] = wanted - in_rack[rack] if request.relax_locality else 0
+        else:
+            # Data often lies on hosts that run no agent, and waiting for those would gain nothing.
+            members = book.named(name) or ([name] if strict else [])
+            nodes |= dict.fromkeys(members, wanted - sum(on_node[member] for member in members))
+    nodes, racks = ({name: left for name, left in places.items() if left > 0} for places in (nodes, racks))
+    require_between("The number of hosts and racks in an ask", len(nodes) + len(racks), 0, MOST_LIST_LENGTH)
+    return nodes, racks
 
 
 def avoided(book: NodeBook, job: Job, change: pb.ResourceBlacklistRequest) -> tuple[str, ...] | None:

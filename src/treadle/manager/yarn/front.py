@@ -60,6 +60,7 @@ class Front:
 
     def _rebuilt(self) -> None:
         self._tracker.known.clear()  # They register again, with all that was not stored.
+        self._launcher.since = self.manager.commits.now
         self.nodes.follow_all()
         self.lifetimes.watch_all()
 

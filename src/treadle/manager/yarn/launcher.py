@@ -16,7 +16,7 @@ from treadle.hadoop.tokens import CONTAINER, sign
 from treadle.manager.manager import Manager
 from treadle.manager.yarn.nodes import NodeBook, label_of
 from treadle.model.events import RunExited
-from treadle.model.jobs import Launch
+from treadle.model.jobs import MASTER_TASK, Launch, RunState
 
 _CALL_SECONDS: Final = 60.0
 _MASTERS_VARIABLES: Final = ("APP_SUBMIT_TIME_ENV", "APPLICATION_WEB_PROXY_BASE")
@@ -41,6 +41,7 @@ def without_context(launch: Launch) -> Launch:
 class Launcher:
     def __init__(self, manager: Manager, book: NodeBook, master_launch: Callable[[Run, Launch], Launch]) -> None:
         self.starting: dict[int, asyncio.Task[None]] = {}  # By run.
+        self.since = manager.started  # What was granted before may never have been launched.
         self._manager = manager
         self._book = book
         self._master_launch = master_launch
@@ -49,6 +50,13 @@ class Launcher:
         """Call it in the commit that grants the run. The task begins after that."""
         self.starting[run.id] = task = asyncio.create_task(self._start(run))
         task.add_done_callback(lambda _: self.starting.pop(run.id, None))
+
+    def is_owed(self, run: Run) -> bool:
+        """If its NodeManager does not know this run: did a crash come between its grant and its launch?"""
+        if run.task != MASTER_TASK or run.state is not RunState.RUNNING or run.started > self.since:
+            return False
+        application = self._manager.store.applications.get(run.job.id)
+        return application is not None and run.attempt not in application.registrations
 
     async def _start(self, run: Run) -> None:
         manager, spec = self._manager, run.node.spec

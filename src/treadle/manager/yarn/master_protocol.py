@@ -152,28 +152,28 @@ class MasterService:
             raise self._over(master)
         return pb.FinishApplicationMasterResponse(is_unregistered=True)
 
-    def _allocate(self, master: Master, request: pb.AllocateRequest) -> pb.AllocateResponse:
+    def _allocate(self, master: Master, request: pb.AllocateRequest) -> bytes:
         manager, core = self._manager, self._manager.core
         response = pb.AllocateResponse(response_id=next_response_id(request.response_id))
         if (job := self._live(master)) is None:
             if self._has_finished(master):
-                return response  # Its heartbeat may well go on for a moment.
+                return response.SerializeToString()  # Its heartbeat may well go on for a moment.
             raise self._over(master)
         if (session := self._session(job)) is None:
             self._take_back_lost_reply(job, response.response_id)
             raise self._not_registered(master)
-        if response.response_id == session.last.response_id:
-            return session.last
-        if request.response_id != session.last.response_id:
+        if response.response_id == session.last_id:
+            return session.last_reply
+        if request.response_id != session.last_id:
             raise RpcError(  # Clients read the number out of these words.
                 errors.INVALID_MASTER_REQUEST,
                 f"Invalid responseId in AllocateRequest from application attempt: {self._text(master)}, "
-                f"expect responseId to be {session.last.response_id}, but get {request.response_id}",
+                f"expect responseId to be {session.last_id}, but get {request.response_id}",
             )
 
         application = self._applications.of(job)
         self._set_asks(session, application.partition, request)
-        for update in request.update_requests:
+        for update in request.update_requests[:]:
             if reason := self._resize(session, update):
                 version = session.versions.get(update.container_id.id, 0)
                 response.update_errors.add(reason=reason, update_request=update, current_container_version=version)
@@ -186,7 +186,6 @@ class MasterService:
             core.schedule()  # What can be granted now goes into this reply, not into the next heartbeat's.
         manager.commits.level_store()
 
-        session.add_news(response)
         response.limit.CopyFrom(
             records.to_resource(headroom(core, job, partition_of(job.queue, application.partition)))
         )
@@ -195,8 +194,7 @@ class MasterService:
         if session.key_id != manager.keyring.ring.current:
             session.key_id = manager.keyring.ring.current
             response.am_rm_token.CopyFrom(self._logins.master_token(job.id, job.attempt))
-        session.last = response
-        return response
+        return session.complete(response)
 
     def _take_back_lost_reply(self, job: Job, awaited: int) -> None:
         """The first call after a restart shows whether the last reply before it arrived."""
@@ -207,15 +205,18 @@ class MasterService:
 
     def _set_asks(self, session: Session, partition: str | None, request: pb.AllocateRequest) -> None:
         core, job = self._manager.core, session.job
-        if any(named.app_attempt_id.application_id.id != job.id for named in request.release):
+        released = request.release[:]
+        if any(named.app_attempt_id.application_id.id != job.id for named in released):
             raise RpcError(errors.INVALID_RELEASE, "A master can release only the containers of its own application.")
-        avoid = asks.avoided(self._book, job, request.blacklist_request)
+        avoid = (
+            asks.avoided(self._book, job, request.blacklist_request) if request.HasField("blacklist_request") else None
+        )
         try:
             require_between("The number of container updates in one call", len(request.update_requests), 0, MOST_ASKS)
             if request.scheduling_requests:
                 raise Invalid("Placement constraints are not supported. Send resource requests instead.")
-            wanted = asks.translate(core, self._book, job, partition, request.ask, session.newest_grant)
-            release = tuple(named.id for named in request.release)
+            wanted = asks.translate(core, self._book, job, partition, request.ask[:], session.newest_grant)
+            release = tuple(named.id for named in released)
             now = self._manager.commits.now
             done = JobProgress(100 * min(request.progress, 1)) if request.progress > 0 else None
             core.apply(SetAsks(now, _owner(job), job.id, job.attempt, wanted, release, avoid, progress=done))

@@ -6,7 +6,9 @@ it, which waits until that end is stored, and it reports all that it keeps when 
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Final, NamedTuple
+from typing import Final
+
+from msgspec import Struct
 
 from treadle.core.cluster import Cluster
 from treadle.core.entities import Run
@@ -23,22 +25,27 @@ _EXIT_NOT_STARTED: Final = 126
 _VANISHED: Final = "Its NodeManager no longer knows it, as after a restart without recovery."
 
 
-class Ending(NamedTuple):
+class Ending(Struct, gc=False):
     run: Run
     status: int | None  # YARN's, which may be negative. None: its fate is unknown.
     diagnostics: str
 
 
-class News(NamedTuple):
+class News(Struct):
     started: list[Run]
     ended: list[Ending]
 
     def apply(self, core: Cluster, now: float) -> None:
+        by = Caller("")
         for run in self.started:
             if run.state is RunState.GRANTED and core.runs.get(run.id) is run:
-                with suppress(TreadleError):  # Its master is on its way out, and the grant goes with it.
-                    core.apply(StartGrant(now, Caller(run.job.user), run.job.id, run.attempt, run.id))
-        for run, status, diagnostics in self.ended:
+                by = by if by.user == run.job.user else Caller(run.job.user)
+                try:
+                    core.apply(StartGrant(now, by, run.job.id, run.attempt, run.id))
+                except TreadleError:
+                    continue  # Its master is on its way out, and the grant goes with it.
+        for ending in self.ended:
+            run, status = ending.run, ending.status
             if core.runs.get(run.id) is not run:
                 continue
             if status == records.EXIT_KILLED_BY_MASTER and run.outcome is None:
@@ -47,7 +54,7 @@ class News(NamedTuple):
                     core.apply(SetAsks(now, by, job, run.attempt, release=(run.id,), reason=STOPPED_BY_MASTER))
             if status is not None and status < 0 and run.task == MASTER_TASK:  # It becomes the job's exit status.
                 status = _EXIT_NOT_STARTED if status == records.EXIT_UNKNOWN else EXIT_KILLED
-            core.apply(RunExited(now, run.id, status, diagnostics or None))
+            core.apply(RunExited(now, run.id, status, ending.diagnostics or None))
 
 
 class NodeManager:
@@ -56,6 +63,7 @@ class NodeManager:
         self.spec = spec
         self.joined = False  # The core has been told of it.
         self.heard = True
+        self.owed: list[Run] = []  # Masters to launch once it has joined.
         self.admitted_under: Settings | None = None
         self.size = spec.total  # What it believes that it has.
         self.signals: dict[tuple[int, int], pb.SignalContainerRequest] = {}  # By run and command.
@@ -82,8 +90,9 @@ class NodeManager:
         """Also writes into the reply what it should stop and forget."""
         node = core.nodes.get(self.spec.name)
         runs = node.runs if node else {}
-        for stored in [run for run in self._ending if run not in runs]:
-            reply.containers_to_be_removed_from_nm.append(self._ending.pop(stored))
+        if self._ending:
+            stored = [self._ending.pop(run) for run in list(self._ending) if run not in runs]
+            reply.containers_to_be_removed_from_nm.extend(stored)
         news, running = News([], []), set()
         for status in statuses:
             named, complete = status.container_id, status.state == pb.C_COMPLETE
@@ -103,11 +112,12 @@ class NodeManager:
             running.add(run.id)
             if run.state is RunState.STOPPING:
                 self._stop(run, named, now, reply)
-        for gone in self._running.difference(running, self._ending):
-            if gone in runs:
-                news.ended.append(Ending(runs[gone], None, _VANISHED))
-        self._running = running
-        self._given_notice &= running
+        if self._running != running:
+            for gone in self._running.difference(running, self._ending):
+                if gone in runs:
+                    news.ended.append(Ending(runs[gone], None, _VANISHED))
+            self._running = running
+            self._given_notice &= running
         self._finish_applications(core, reply)
         if self.signals:
             reply.containers_to_signal.extend(self.signals.values())

@@ -122,6 +122,7 @@ class Reports:
         news = ""
         if job.progress and not application.registrations:  # A master that speaks HTTP.
             done, news = job.progress.percent / 100, job.progress.message
+        words = registration.diagnostics or job.reason or news
         url, page = tracking_url(self._manager, job.id, with_key=may_view), registration.tracking_url
         if over and registration.final_status is None:
             page = url  # Its own went with its master.
@@ -135,7 +136,7 @@ class Reports:
             yarn_application_state=state,
             tracking_url=url,
             original_tracking_url=(may_view and page) or UNKNOWN,
-            diagnostics=refusal.text if refusal else (may_view and (registration.diagnostics or job.reason)) or news,
+            diagnostics=refusal.text if refusal else words if may_view else "",
             start_time=milliseconds(job.submitted),
             submit_time=milliseconds(job.submitted),
             launch_time=milliseconds(job.started),

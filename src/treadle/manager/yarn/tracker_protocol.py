@@ -7,7 +7,6 @@ import socket
 import time
 from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
-from itertools import chain
 from typing import Final
 
 from msgspec import structs
@@ -84,8 +83,12 @@ class TrackerService:
         except TreadleError as refusal:
             return pb.RegisterNodeManagerResponse(node_action=pb.DO_SHUTDOWN, diagnostics_message=str(refusal))
         node = manager.core.nodes.get(spec.name)
-        started = {run.id for run in node.runs.values() if run.state is not RunState.GRANTED} if node else set()
-        known = NodeManager(spec, manager.keyring.stamp, request, started - self._launcher.starting.keys())
+        started = {run.id: run for run in node.runs.values() if run.state is not RunState.GRANTED} if node else {}
+        expected = started.keys() - self._launcher.starting.keys()
+        missing = expected - {each.container_id.id for each in request.container_statuses}
+        owed = {run for run in missing if self._launcher.is_owed(started[run])}
+        known = NodeManager(spec, manager.keyring.stamp, request, expected - owed)
+        known.owed = [started[run] for run in owed]
         self.known[spec.name], known.admitted_under = known, settings
         if self._watch is None:
             self._watch_for_silence()
@@ -165,7 +168,7 @@ class TrackerService:
         elif node.resources != known.size:
             known.size = node.resources
             reply.resource.CopyFrom(records.to_resource(node.resources))
-        statuses, known.ended_before = chain(known.ended_before, status.containers_statuses), []
+        statuses, known.ended_before = known.ended_before + status.containers_statuses[:], []
         news = known.hear(core, now, statuses, reply)
         if news.started or news.ended:
             self._change(known, lambda: news.apply(manager.core, manager.commits.now))
@@ -185,6 +188,8 @@ class TrackerService:
         if self.known.get(known.spec.name) is known:
             self._manager.core.apply(NodeJoined(self._manager.commits.now, known.spec))
             known.joined = True
+            while known.owed:
+                self._launcher.launch(known.owed.pop())
 
     # Leaving
 
