@@ -5,8 +5,10 @@ queue, so a long period reads spans only on the days of its two edges.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Final, NamedTuple, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, Final, TypeAlias
+
+from msgspec import Struct
 
 from treadle.model.jobs import RunRecord, RunState
 from treadle.model.resources import CPUS, GPUS, MEMORY
@@ -20,13 +22,14 @@ RATES: Final = ("cpus", "memory", "gpus", "cpus_used", "cpus_measured", "memory_
 Holding: TypeAlias = tuple[float, float, float]
 """CPUs, memory and GPUs."""
 
+_ADD_SPAN: Final = f"INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?{', ?' * len(RATES)})"
 _ADD_TO_DAY: Final = (
     f"INSERT INTO usage_days VALUES (?, ?, ?, ?{', ?' * len(RATES)}) ON CONFLICT (day, owner, queue) DO UPDATE SET "
     + ", ".join(f"{name} = usage_days.{name} + excluded.{name}" for name in ("spans", *RATES))
 )
 
 
-class Span(NamedTuple):
+class Span(Struct, gc=False):
     started: float
     ended: float
     rates: tuple[float, ...]
@@ -41,25 +44,23 @@ def holding(run: RunRecord, state: RunState) -> Holding:
 
 def spans_of(run: RunRecord, changes: Sequence[tuple[float, Holding]], end: float) -> list[Span]:
     """Its CPU time is spread over the CPUs that it held."""
-    changes = changes or [(run.started, holding(run, RunState.RUNNING))]
+    if not changes:
+        held = holding(run, RunState.RUNNING)
+        return [Span(run.started, end, _rates(run, held, 1 / (end - run.started)))] if end > run.started else []
     ends = [*(at for at, _ in changes[1:]), end]
     stretches = [(start, stop, held) for (start, held), stop in zip(changes, ends, strict=True) if stop > start]
     cpu_time = sum((stop - start) * held[0] for start, stop, held in stretches)
-    spans = []
-    for start, stop, (cpus, memory, gpus) in stretches:
-        cpu_use = (0.0, 0.0)
-        if run.cpu_seconds is not None:
-            cpu_use = (run.cpu_seconds * (cpus / cpu_time if cpu_time else 1 / (end - run.started)), cpus)
-        memory_use = (0, 0) if run.peak_memory is None else (run.peak_memory, memory)
-        spans.append(Span(start, stop, tuple(map(float, (cpus, memory, gpus, *cpu_use, *memory_use)))))
-    return spans
+    return [
+        Span(start, stop, _rates(run, held, held[0] / cpu_time if cpu_time else 1 / (end - run.started)))
+        for start, stop, held in stretches
+    ]
 
 
-def _by_day(span: Span) -> Iterator[tuple[int, float, float]]:
-    start, day = span.started, int(span.started // DAY)
-    while start < span.ended:
-        yield day, start, (start := min(span.ended, float((day + 1) * DAY)))
-        day += 1
+def _rates(run: RunRecord, held: Holding, cpu_time_share_a_second: float) -> tuple[float, ...]:
+    cpus, memory, gpus = float(held[0]), float(held[1]), float(held[2])
+    cpu_use = (0.0, 0.0) if run.cpu_seconds is None else (run.cpu_seconds * cpu_time_share_a_second, cpus)
+    memory_use = (0.0, 0.0) if run.peak_memory is None else (float(run.peak_memory), memory)
+    return (cpus, memory, gpus, *cpu_use, *memory_use)
 
 
 class Ledger:
@@ -103,10 +104,14 @@ class Ledger:
             if changes := changed.pop(run.id, []):
                 self._database.execute("DELETE FROM run_changes WHERE job = ? AND run = ?", (run.job, run.id))
             for span in spans_of(run, changes, run.ended or run.started):
-                for day, start, stop in _by_day(span):
+                start, day = span.started, int(span.started // DAY)
+                while start < span.ended:
+                    stop = min(span.ended, (day + 1.0) * DAY)
                     rows.append((run.job, run.id, start, stop, day, user, queue, *span.rates))
-        self._database.executemany(f"INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?{', ?' * len(RATES)})", rows)
-        self._add_to_days(rows, 1)
+                    start, day = stop, day + 1
+        if rows:
+            self._database.executemany(_ADD_SPAN, rows)
+            self._add_to_days(rows, 1)
 
     def _take_back(self, run: RunRecord) -> None:
         """It was taken for lost, and its node has come back with it."""
@@ -115,10 +120,13 @@ class Ledger:
         self._database.execute(f"DELETE {where}", key)
 
     def _add_to_days(self, spans: Iterable[Sequence[Any]], sign: int) -> None:
+        alike: defaultdict[Sequence[Any], list[float]] = defaultdict(list)
+        for span in spans:
+            alike[span[4:]].append(span[3] - span[2])
         days: dict[tuple[int, str, str], list[float]] = {}
-        for _, _, start, stop, day, user, queue, *rates in spans:
-            sums = days.setdefault((day, user, queue), [0] * (1 + len(RATES)))
-            sums[0] += sign
+        for (day, user, queue, *rates), lengths in alike.items():
+            sums, seconds = days.setdefault((day, user, queue), [0] * (1 + len(RATES))), sum(lengths)
+            sums[0] += sign * len(lengths)
             for place, rate in enumerate(rates, 1):
-                sums[place] += sign * rate * (stop - start)
+                sums[place] += sign * rate * seconds
         self._database.executemany(_ADD_TO_DAY, [(*key, *sums) for key, sums in days.items()])
