@@ -28,6 +28,7 @@ from treadle.model.settings import Settings
 from treadle.store.applications import Applications
 from treadle.store.audit import AuditLog
 from treadle.store.database import Location
+from treadle.store.feeds import Feeds
 from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, History, JobRow
 from treadle.store.ledger import Ledger
 from treadle.store.logs import Logs
@@ -46,9 +47,13 @@ _CLOSED_IDS: Final = "closed_ids"
 _NO_SPEC: Final = JobSpec()
 _LIVE: Final = ", ".join(f"'{state}'" for state in JobState if state not in ENDED_STATES)
 _OPEN_RUNS: Final = (
-    "SELECT job, record FROM runs WHERE (job, id) IN (SELECT job, id FROM runs WHERE succeeded = 0"
+    "SELECT job, record FROM runs WHERE id IN (SELECT id FROM runs WHERE succeeded = 0"
     f" AND job IN (SELECT id FROM jobs WHERE state IN ({_LIVE})) AND {LAST_OF_ITS_TASK})"
 )
+# Setting a column rewrites its index, even if the value stays.
+_ON_RUN: Final = "ON CONFLICT (id) DO UPDATE SET change = excluded.change, record = excluded.record"
+_PUT_RUN: Final = f"INSERT INTO runs VALUES (?, ?, ?, 0, ?, ?) {_ON_RUN}"
+_PUT_SUCCESS: Final = f"INSERT INTO runs VALUES (?, ?, ?, 1, ?, ?) {_ON_RUN}, succeeded = 1"
 _encode = json.Encoder().encode
 _decode_run = json.Decoder(RunRecord).decode
 
@@ -70,6 +75,7 @@ class Store:
         self.name = self._database.name
         self.space = Space(location)
         self.history = History(self._database)
+        self.feeds = Feeds(self.history)
         self.applications = Applications(self._database)
         self.ledger = Ledger(self._database)
         self.audit = AuditLog(self._database)
@@ -99,6 +105,7 @@ class Store:
         except BaseException:
             self._written.clear()
             self.ledger.forget()
+            self.feeds.forget()
             self.next_job, self.next_run, self._change = before
             raise
 
@@ -151,6 +158,8 @@ class Store:
             spec, queue, state = self._written.pop(job.id, (None, None, None))
             if job.state not in ENDED_STATES:
                 self._written[job.id] = job.spec, job.queue, job.state
+            else:
+                self.feeds.end(job.id)
             if spec is not job.spec:
                 self._database.execute(
                     "INSERT INTO specs VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET spec = excluded.spec",
@@ -169,17 +178,19 @@ class Store:
 
     def put_runs(self, runs: Iterable[RunRecord]) -> None:
         """Each write gets a rising number, by which readers learn what changed since they last looked."""
-        rows = []
+        others, succeeded = [], []
         for run in runs:
             self._change += 1
-            self.next_run = max(self.next_run, run.id + 1)
-            succeeded = run.state is RunState.ENDED and run.outcome is Outcome.SUCCEEDED
-            rows.append((run.job, run.id, run.task, int(succeeded), self._change, _text(run)))
-        self._database.executemany(
-            "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (job, id) DO UPDATE"
-            " SET succeeded = excluded.succeeded, change = excluded.change, record = excluded.record",
-            rows,
-        )
+            if run.id >= self.next_run:
+                self.next_run = run.id + 1
+            self.feeds.add(run, self._change)
+            row = (run.job, run.id, run.task, self._change, _encode(run).decode())
+            if run.outcome is Outcome.SUCCEEDED and run.state is RunState.ENDED:
+                succeeded.append(row)
+            else:
+                others.append(row)
+        self._database.executemany(_PUT_RUN, others)
+        self._database.executemany(_PUT_SUCCESS, succeeded)
 
     def open_runs(self) -> Iterator[RunRecord]:
         """Of live jobs, the last run of each task, unless it ended in success."""

@@ -4,17 +4,17 @@ CREATE TABLE audit (
     id INTEGER PRIMARY KEY, at DOUBLE PRECISION NOT NULL, owner TEXT NOT NULL, proof TEXT NOT NULL,
     origin TEXT NOT NULL, request TEXT NOT NULL, changes TEXT NOT NULL
 );
-INSERT INTO "audit" VALUES(1,1.79889772890363311766e+09,'root','account','socket, uid 0','POST /tokens','create token 1056ceb88c56 for agents');
-INSERT INTO "audit" VALUES(2,1.79889773100226378439e+09,'','token 1056ceb88c56','127.0.0.1','join','create token ff96734659f7 for node n1');
-INSERT INTO "audit" VALUES(3,1.79889773107473254203e+09,'root','account','socket, uid 0','POST /jobs','submit job 1');
-INSERT INTO "audit" VALUES(4,1.79889773169624805448e+09,'root','account','socket, uid 0','POST /jobs','submit job 2');
-INSERT INTO "audit" VALUES(5,1.79889773180274653435e+09,'root','account','socket, uid 0','POST /jobs','submit job 3');
-INSERT INTO "audit" VALUES(6,1.79889773183740258209e+09,'root','account','socket, uid 0','POST /jobs','submit job 4');
-INSERT INTO "audit" VALUES(7,1.79889773185243129725e+09,'root','account','socket, uid 0','POST /tokens','create token dd2458533451 for ann');
+INSERT INTO "audit" VALUES(1,1.79889803458402919768e+09,'root','account','socket, uid 0','POST /tokens','create token e154d38cf5a6 for agents');
+INSERT INTO "audit" VALUES(2,1.79889803526308655738e+09,'','token e154d38cf5a6','127.0.0.1','join','create token 4128690c909b for node n1');
+INSERT INTO "audit" VALUES(3,1.79889803529514551161e+09,'root','account','socket, uid 0','POST /jobs','submit job 1');
+INSERT INTO "audit" VALUES(4,1.79889803548337578768e+09,'root','account','socket, uid 0','POST /jobs','submit job 2');
+INSERT INTO "audit" VALUES(5,1.79889803551249814034e+09,'root','account','socket, uid 0','POST /jobs','submit job 3');
+INSERT INTO "audit" VALUES(6,1.79889803552781534197e+09,'root','account','socket, uid 0','POST /jobs','submit job 4');
+INSERT INTO "audit" VALUES(7,1.79889803553135037422e+09,'root','account','socket, uid 0','POST /tokens','create token 4a5febdc24e3 for ann');
 CREATE TABLE counters (next_job BIGINT NOT NULL, next_run BIGINT NOT NULL, change BIGINT NOT NULL);
 INSERT INTO "counters" VALUES(5,6,9);
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
-INSERT INTO "facts" VALUES('cluster_id',X'972D26033032C8C8');
+INSERT INTO "facts" VALUES('cluster_id',X'3313FBE052EB83FA');
 INSERT INTO "facts" VALUES('settings',X'7B22717565756573223A5B7B226E616D65223A22726F6F74227D2C7B226E616D65223A22726F6F742E7465616D222C2267756172616E746565223A7B222A223A7B226261736973223A22706172656E74222C2276616C7565223A302E357D7D7D2C7B226E616D65223A22726F6F742E64656661756C74227D5D7D');
 INSERT INTO "facts" VALUES('settings_from_file',X'7B22717565756573223A5B7B226E616D65223A22726F6F74227D2C7B226E616D65223A22726F6F742E7465616D222C2267756172616E746565223A7B222A223A7B226261736973223A22706172656E74222C2276616C7565223A302E357D7D7D2C7B226E616D65223A22726F6F742E64656661756C74227D5D7D');
 CREATE TABLE job_files (
@@ -24,10 +24,10 @@ CREATE TABLE jobs (
     id INTEGER PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, queue TEXT NOT NULL, state TEXT NOT NULL,
     record TEXT NOT NULL, set_aside TEXT
 );
-INSERT INTO "jobs" VALUES(1,'root','done','root.team','succeeded','{"id":1,"user":"root","groups":["root"],"spec":{},"queue":"root.team","state":"succeeded","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798897731.0747325,"started":1798897731.0747325,"finished":1798897731.6645515,"exit_code":0,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":2,"succeeded":2,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
-INSERT INTO "jobs" VALUES(2,'root','failed','root.default','failed','{"id":2,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"failed","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798897731.696248,"started":1798897731.696248,"finished":1798897731.7966835,"exit_code":1,"reason":"The task exited with status 1.","held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":1,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
-INSERT INTO "jobs" VALUES(3,'root','running','root.default','running','{"id":3,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"running","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798897731.8027465,"started":1798897731.8027465,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
-INSERT INTO "jobs" VALUES(4,'root','waiting','root.default','waiting','{"id":4,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"waiting","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798897731.8374026,"started":null,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":0,"succeeded":0,"failed":0,"waiting_for":[3],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(1,'root','done','root.team','succeeded','{"id":1,"user":"root","groups":["root"],"spec":{},"queue":"root.team","state":"succeeded","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798898035.2951455,"started":1798898035.2951455,"finished":1798898035.4674165,"exit_code":0,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":2,"succeeded":2,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(2,'root','failed','root.default','failed','{"id":2,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"failed","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798898035.4833758,"started":1798898035.4833758,"finished":1798898035.5068252,"exit_code":1,"reason":"The task exited with status 1.","held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":1,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(3,'root','running','root.default','running','{"id":3,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"running","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798898035.5124981,"started":1798898035.5124981,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(4,'root','waiting','root.default','waiting','{"id":4,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"waiting","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798898035.5278153,"started":null,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":0,"succeeded":0,"failed":0,"waiting_for":[3],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
 CREATE TABLE launches (job BIGINT NOT NULL, run BIGINT NOT NULL, launch TEXT NOT NULL, PRIMARY KEY (job, run));
 INSERT INTO "launches" VALUES(1,0,'{"command":["true"],"env":{"PWD":"/","PATH":"/bin"},"cwd":"/"}');
 INSERT INTO "launches" VALUES(2,0,'{"command":["false"],"env":{"PWD":"/","PATH":"/bin"},"cwd":"/"}');
@@ -44,21 +44,21 @@ CREATE TABLE logs (
     job BIGINT NOT NULL, run BIGINT NOT NULL, node TEXT, stdout BIGINT NOT NULL, stderr BIGINT NOT NULL, error TEXT,
     PRIMARY KEY (job, run)
 ) WITHOUT ROWID;
-INSERT INTO "logs" VALUES(1,1,'n1',0,0,NULL);
-INSERT INTO "logs" VALUES(1,2,'n1',0,0,NULL);
+INSERT INTO "logs" VALUES(1,1,NULL,0,0,NULL);
+INSERT INTO "logs" VALUES(1,2,NULL,0,0,NULL);
 INSERT INTO "logs" VALUES(2,3,'n1',0,0,NULL);
 INSERT INTO "logs" VALUES(2,4,'n1',0,0,NULL);
 CREATE TABLE managers (url TEXT PRIMARY KEY, seen DOUBLE PRECISION NOT NULL) WITHOUT ROWID;
 CREATE TABLE masters_told (job INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE nodes (name TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
-INSERT INTO "nodes" VALUES('n1','{"spec":{"name":"n1","total":{"cpus":2,"memory":4294967296},"host":"127.0.0.1","rpc_port":44453,"http_port":44453,"instance":"3c505ba03673b50f.1.0d31dd4b-d6a7-47e7-b7cf-da2844fc3c3e","boot":"0d31dd4b-d6a7-47e7-b7cf-da2844fc3c3e","condition":{"containment":"cgroups v1"}},"changes":{},"state":"up","drain_deadline":null}');
+INSERT INTO "nodes" VALUES('n1','{"spec":{"name":"n1","total":{"cpus":2,"memory":4294967296},"host":"127.0.0.1","rpc_port":38221,"http_port":38221,"instance":"3300d6ead7590a34.1.0d31dd4b-d6a7-47e7-b7cf-da2844fc3c3e","boot":"0d31dd4b-d6a7-47e7-b7cf-da2844fc3c3e","condition":{"containment":"cgroups v1"}},"changes":{},"state":"up","drain_deadline":null}');
 CREATE TABLE notes (id INTEGER PRIMARY KEY, job BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL, text TEXT NOT NULL);
 CREATE TABLE past_use (
     queue TEXT NOT NULL, owner TEXT NOT NULL, part TEXT NOT NULL,
     amount DOUBLE PRECISION NOT NULL, at DOUBLE PRECISION NOT NULL, PRIMARY KEY (queue, owner, part)
 ) WITHOUT ROWID;
-INSERT INTO "past_use" VALUES('root.default','root','default',5.02177464663631847874e-02,1.79889773179668354991e+09);
-INSERT INTO "past_use" VALUES('root.team','root','default',5.89818954467861367163e-01,1.79889773166455149647e+09);
+INSERT INTO "past_use" VALUES('root.default','root','default',1.17247104001448887444e-02,1.79889803550682520873e+09);
+INSERT INTO "past_use" VALUES('root.team','root','default',1.72271013259883837287e-01,1.79889803546741652495e+09);
 CREATE TABLE pruned_logs (of_job BIGINT PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE reservations (id BIGINT PRIMARY KEY, archived SMALLINT NOT NULL, record TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE run_changes (
@@ -67,14 +67,14 @@ CREATE TABLE run_changes (
     PRIMARY KEY (job, run, step)
 ) WITHOUT ROWID;
 CREATE TABLE runs (
-    job BIGINT NOT NULL, id BIGINT NOT NULL, task BIGINT NOT NULL, succeeded SMALLINT NOT NULL,
-    change BIGINT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (job, id)
-) WITHOUT ROWID;
-INSERT INTO "runs" VALUES(1,1,0,1,3,'{"id":1,"job":1,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798897731.0747325,"ended":1798897731.6645515,"deadline":null,"time_left":null,"outcome":"succeeded","exit_code":0,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":18669568,"cpu_seconds":0.001,"out_of_memory":false}');
-INSERT INTO "runs" VALUES(1,2,1,1,4,'{"id":2,"job":1,"task":1,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798897731.0747325,"ended":1798897731.6645515,"deadline":null,"time_left":null,"outcome":"succeeded","exit_code":0,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":18669568,"cpu_seconds":0.001,"out_of_memory":false}');
-INSERT INTO "runs" VALUES(2,3,0,0,7,'{"id":3,"job":2,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798897731.696248,"ended":1798897731.726731,"deadline":null,"time_left":null,"outcome":"failed","exit_code":1,"message":null,"failures":1,"again":true,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":18669568,"cpu_seconds":0.001,"out_of_memory":false}');
-INSERT INTO "runs" VALUES(2,4,0,0,8,'{"id":4,"job":2,"task":0,"attempt":2,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798897731.726731,"ended":1798897731.7966835,"deadline":null,"time_left":null,"outcome":"failed","exit_code":1,"message":null,"failures":2,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":18669568,"cpu_seconds":0.001,"out_of_memory":false}');
-INSERT INTO "runs" VALUES(3,5,0,0,9,'{"id":5,"job":3,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"running","started":1798897731.8027465,"ended":null,"deadline":null,"time_left":null,"outcome":null,"exit_code":null,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":null,"cpu_seconds":null,"out_of_memory":false}');
+    job BIGINT NOT NULL, id INTEGER PRIMARY KEY, task BIGINT NOT NULL, succeeded SMALLINT NOT NULL,
+    change BIGINT NOT NULL, record TEXT NOT NULL
+);
+INSERT INTO "runs" VALUES(1,1,0,1,3,'{"id":1,"job":1,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798898035.2951455,"ended":1798898035.4674165,"deadline":null,"time_left":null,"outcome":"succeeded","exit_code":0,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":21774336,"cpu_seconds":0.001,"out_of_memory":false}');
+INSERT INTO "runs" VALUES(1,2,1,1,4,'{"id":2,"job":1,"task":1,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798898035.2951455,"ended":1798898035.4674165,"deadline":null,"time_left":null,"outcome":"succeeded","exit_code":0,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":21774336,"cpu_seconds":0.001,"out_of_memory":false}');
+INSERT INTO "runs" VALUES(2,3,0,0,7,'{"id":3,"job":2,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798898035.4833758,"ended":1798898035.5001209,"deadline":null,"time_left":null,"outcome":"failed","exit_code":1,"message":null,"failures":1,"again":true,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":21774336,"cpu_seconds":0.001,"out_of_memory":false}');
+INSERT INTO "runs" VALUES(2,4,0,0,8,'{"id":4,"job":2,"task":0,"attempt":2,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798898035.5001209,"ended":1798898035.5068252,"deadline":null,"time_left":null,"outcome":"failed","exit_code":1,"message":null,"failures":2,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":21774336,"cpu_seconds":0.001,"out_of_memory":false}');
+INSERT INTO "runs" VALUES(3,5,0,0,9,'{"id":5,"job":3,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"running","started":1798898035.5124981,"ended":null,"deadline":null,"time_left":null,"outcome":null,"exit_code":null,"message":null,"failures":0,"again":false,"priority":0,"request_id":0,"memory_is_limit":false,"address":null,"peak_memory":null,"cpu_seconds":null,"out_of_memory":false}');
 CREATE TABLE schema_version (version INTEGER NOT NULL);
 INSERT INTO "schema_version" VALUES(1);
 CREATE TABLE spans (
@@ -83,10 +83,10 @@ CREATE TABLE spans (
     cpus DOUBLE PRECISION, memory DOUBLE PRECISION, gpus DOUBLE PRECISION, cpus_used DOUBLE PRECISION,
     cpus_measured DOUBLE PRECISION, memory_used DOUBLE PRECISION, memory_measured DOUBLE PRECISION
 );
-INSERT INTO "spans" VALUES(1,1,1.79889773107473254203e+09,1.79889773166455149647e+09,20820,'root','root.team',1.0,2147483648.0,0.0,1.69543551021068134021e-03,1.0,18669568.0,2147483648.0);
-INSERT INTO "spans" VALUES(1,2,1.79889773107473254203e+09,1.79889773166455149647e+09,20820,'root','root.team',1.0,2147483648.0,0.0,1.69543551021068134021e-03,1.0,18669568.0,2147483648.0);
-INSERT INTO "spans" VALUES(2,3,1.79889773169624805448e+09,1.79889773172673106188e+09,20820,'root','root.default',1.0,2147483648.0,0.0,3.28051620976887864378e-02,1.0,18669568.0,2147483648.0);
-INSERT INTO "spans" VALUES(2,4,1.79889773172673106188e+09,1.79889773179668354991e+09,20820,'root','root.default',1.0,2147483648.0,0.0,1.4295417209153312224e-02,1.0,18669568.0,2147483648.0);
+INSERT INTO "spans" VALUES(1,1,1.79889803529514551161e+09,1.79889803546741652495e+09,20820,'root','root.team',1.0,2147483648.0,0.0,5.80480709480359416407e-03,1.0,21774336.0,2147483648.0);
+INSERT INTO "spans" VALUES(1,2,1.79889803529514551161e+09,1.79889803546741652495e+09,20820,'root','root.team',1.0,2147483648.0,0.0,5.80480709480359416407e-03,1.0,21774336.0,2147483648.0);
+INSERT INTO "spans" VALUES(2,3,1.79889803548337578768e+09,1.79889803550012087824e+09,20820,'root','root.default',1.0,2147483648.0,0.0,0.0597189964974229,1.0,21774336.0,2147483648.0);
+INSERT INTO "spans" VALUES(2,4,1.79889803550012087824e+09,1.79889803550682520873e+09,20820,'root','root.default',1.0,2147483648.0,0.0,1.49157325746799435117e-01,1.0,21774336.0,2147483648.0);
 CREATE TABLE specs (job INTEGER PRIMARY KEY, spec TEXT NOT NULL);
 INSERT INTO "specs" VALUES(1,'{"name":"done","queue":"team","tasks":2}');
 INSERT INTO "specs" VALUES(2,'{"name":"failed","retries":1}');
@@ -95,15 +95,15 @@ INSERT INTO "specs" VALUES(4,'{"name":"waiting","after":[3]}');
 CREATE TABLE submit_keys (
     owner TEXT NOT NULL, submit_key TEXT NOT NULL, job BIGINT NOT NULL, PRIMARY KEY (owner, submit_key)
 ) WITHOUT ROWID;
-INSERT INTO "submit_keys" VALUES('root','7e4ff027b3b1231d8a7d6719532532cb',1);
-INSERT INTO "submit_keys" VALUES('root','1be358de87047c07e1b22f8460f5b742',2);
-INSERT INTO "submit_keys" VALUES('root','8ff71e7bd3907b55af0321d47cd103e0',3);
-INSERT INTO "submit_keys" VALUES('root','9ea3b59a274bd0ca7fd84cd1abbad387',4);
+INSERT INTO "submit_keys" VALUES('root','e6f0f884200ecec0b908b793776a4065',1);
+INSERT INTO "submit_keys" VALUES('root','909e8e6e26deb1983a531b0cd07cf7bc',2);
+INSERT INTO "submit_keys" VALUES('root','06b369b69f228755982b74f0648a845b',3);
+INSERT INTO "submit_keys" VALUES('root','b590f6d53675e729a61b63cebcd0f5c2',4);
 CREATE TABLE task_values (job BIGINT NOT NULL, page BIGINT NOT NULL, texts TEXT NOT NULL, PRIMARY KEY (job, page));
 CREATE TABLE tokens (hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL) WITHOUT ROWID;
-INSERT INTO "tokens" VALUES('4c76857ba314163f1ab81f5f7508daf7d6d3613af1ba3fede0577c23f60b547d','dd2458533451','{"id":"dd2458533451","kind":"user","user":"ann","created_by":"root","created":1798897731.8524086,"expires":1806673731.8524086,"users":null,"node":null,"joined_with":null}');
-INSERT INTO "tokens" VALUES('56a9e401e2bbbc9b008a1624781bc38b2d698c4471199dae192641aed8c11348','1056ceb88c56','{"id":"1056ceb88c56","kind":"agent","user":null,"created_by":"root","created":1798897728.9036,"expires":1798984128.9036,"users":null,"node":null,"joined_with":null}');
-INSERT INTO "tokens" VALUES('f01914609d64b97c4fcb0e330efccca2e63eebbf67506f54fa03a4f352ecc449','ff96734659f7','{"id":"ff96734659f7","kind":"agent","user":null,"created_by":"root","created":1798897731.0023391,"expires":1806673731.0023391,"users":null,"node":"n1","joined_with":"1056ceb88c56"}');
+INSERT INTO "tokens" VALUES('5619742f50f1aa727e1e2408dcd2c3138271ab1616b34e56918f0158c403a674','4128690c909b','{"id":"4128690c909b","kind":"agent","user":null,"created_by":"root","created":1798898035.2631328,"expires":1806674035.2631328,"users":null,"node":"n1","joined_with":"e154d38cf5a6"}');
+INSERT INTO "tokens" VALUES('5b686e8d78d0d260fb1562e125b8b376ff761f164713811a845df42609e13549','4a5febdc24e3','{"id":"4a5febdc24e3","kind":"user","user":"ann","created_by":"root","created":1798898035.5313373,"expires":1806674035.5313373,"users":null,"node":null,"joined_with":null}');
+INSERT INTO "tokens" VALUES('6ce330287b4228a35cc49ce1260affaf5798aafa2f63cefbaf4fadda34150060','e154d38cf5a6','{"id":"e154d38cf5a6","kind":"agent","user":null,"created_by":"root","created":1798898034.5840046,"expires":1798984434.5840046,"users":null,"node":null,"joined_with":null}');
 CREATE TABLE upload_pieces (
     owner TEXT NOT NULL, digest TEXT NOT NULL, start BIGINT NOT NULL, data BLOB NOT NULL,
     PRIMARY KEY (owner, digest, start)
@@ -118,14 +118,15 @@ CREATE TABLE usage_days (
     cpus_measured DOUBLE PRECISION, memory_used DOUBLE PRECISION, memory_measured DOUBLE PRECISION,
     PRIMARY KEY (day, owner, queue)
 ) WITHOUT ROWID;
-INSERT INTO "usage_days" VALUES(20820,'root','root.default',2,1.00435495376586914062e-01,215683584.0,0.0,0.002,1.00435495376586914062e-01,1.87508731054687499996e+06,215683584.0);
-INSERT INTO "usage_days" VALUES(20820,'root','root.team',2,1.179637908935546875e+00,2533253120.0,0.0,0.002,1.179637908935546875e+00,22023330.15625,2533253120.0);
+INSERT INTO "usage_days" VALUES(20820,'root','root.default',2,2.3449420928955078125e-02,50357248.0,0.0,0.002,2.3449420928955078125e-02,510595.5703125,50357248.0);
+INSERT INTO "usage_days" VALUES(20820,'root','root.team',2,3.44542026519775390625e-01,739898368.0,0.0,2.00000000000000047531e-03,3.44542026519775390625e-01,7502173.8515625,739898368.0);
 CREATE INDEX jobs_by_owner ON jobs (owner, id);
 CREATE INDEX jobs_by_name ON jobs (name, id);
 CREATE INDEX jobs_by_queue ON jobs (queue, id);
 CREATE INDEX jobs_by_state ON jobs (state, id);
 CREATE INDEX jobs_set_aside ON jobs (id) WHERE set_aside IS NOT NULL;
 CREATE INDEX submit_keys_by_job ON submit_keys (job);
+CREATE INDEX runs_by_job ON runs (job, id);
 CREATE INDEX runs_by_task ON runs (job, task, id);
 CREATE INDEX runs_by_change ON runs (job, change);
 CREATE INDEX runs_not_succeeded ON runs (job, succeeded, id, task) WHERE succeeded = 0;
