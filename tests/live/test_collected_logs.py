@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.harness import PATIENCE, eventually, kill_9
+from tests.harness import PATIENCE, TREADLE, eventually, kill_9
 from treadle.model.log_reading import KEPT_AT_EACH_END
 
 LINES = 'seq -f "$TREADLE_TASK_INDEX %g" 1000'
@@ -110,3 +110,14 @@ def test_the_store_keeps_the_ends_of_long_output_and_the_node_all_of_it(site):
     assert job.logs().count("\n") == 4_000_000
     stop_node(site)
     assert check_cut(job.logs(), 4_000_000) == 2 * KEPT_AT_EACH_END
+
+
+@pytest.mark.slow
+def test_output_that_the_node_cannot_write_is_said_to_be_cut_short(site):
+    site.start_manager()
+    site.program = ("prlimit", "--fsize=100000", *TREADLE)
+    site.start_agents("n1")
+    site.program = TREADLE
+    assert "cut short" in site.treadle("run", "seq", 100_000, status=125).stderr
+    done = site.treadle("logs", "last", status=1)
+    assert "cut short" in done.stderr and len(done.stdout) == 100_000

@@ -15,7 +15,8 @@ import pytest
 from msgspec import Raw
 
 import treadle
-from tests.harness import PATIENCE, TREADLE, Site, kill_9
+from tests.harness import PATIENCE, TREADLE, Site, kill_9, until_logged
+from treadle.agent.yarn.download import download
 from treadle.client.transport import route
 from treadle.model.api import SubmitRequest, TooLarge
 from treadle.model.containers import StagedFile
@@ -82,7 +83,7 @@ def test_a_named_folder_and_output_files_are_the_submitters(shared, tmp_path):
     (tmp_path / "job.sh").write_text("#!/bin/sh\n#TREADLE --file data --file data#two -o out.txt\ncat data two\n")
     shared.submit("job.sh", cwd=tmp_path).wait(PATIENCE)
     assert (tmp_path / "out.txt").read_text() == "sent\nsent\n"
-    job = shared.cluster.submit("tty; exec 3</dev/tty", files=[tmp_path / "data"], pty=True)
+    job = shared.cluster.submit("tty <&1; exec 3</dev/tty", files=[tmp_path / "data"], pty=True)
     assert job.wait(PATIENCE) == 0 and "/dev/pts/" in job.logs()
     assert "not found" in shared.treadle("run", "--file", "data", "nothing", cwd=tmp_path, status=127).stderr
 
@@ -174,3 +175,18 @@ def test_files_reach_a_node_that_cannot_see_the_submitter_from_a_restarted_manag
     job.release()
     job.wait(PATIENCE)
     assert job.logs().split() == [hashlib.sha256(content).hexdigest(), "data"]
+
+
+@pytest.mark.slow
+def test_a_fetch_goes_on_through_a_restart_and_the_audit_log_has_the_upload_once(site):
+    (site.folder / "data").write_bytes(content := os.urandom(40 << 20))  # More than sockets hold.
+    site.start_manager()
+    site.start_agents("n1")
+    job = site.submit("--file", "data", "sh", "-c", f"echo $TREADLE_RUN_TOKEN; {site.gate()}")
+    until_logged(job, "\n")
+    blocks = download(job.logs().strip(), hashlib.sha256(content).hexdigest())
+    first = next(blocks)
+    kill_9(site.manager.pid)
+    site.start_manager()
+    assert b"".join([first, *blocks]) == content
+    assert site.treadle("audit", "--json").stdout.count("PUT /files/") == 1

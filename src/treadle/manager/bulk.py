@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Callable
+from contextvars import Context
 from pathlib import Path
 from typing import Final, TypeVar
 
@@ -20,9 +21,9 @@ class Bulk:
         self._turn = asyncio.Lock()
 
     async def change(self, act: Callable[[], T]) -> T:
-        """However many senders there are, a commit carries one piece."""
+        """However many senders there are, a commit carries one piece. The audit log has no entry for it."""
         async with self._turn:
-            return await self._commits.change(act)
+            return await Context().run(self._commits.change, act)
 
     def has_room(self, size: int) -> bool:
         """PostgreSQL's disk is out of sight."""

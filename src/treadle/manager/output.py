@@ -16,6 +16,7 @@ from treadle.model import link
 from treadle.model.api import End, Frame, Input, Missing, Output, Stream
 from treadle.model.errors import NotFound, Refused
 from treadle.model.jobs import MASTER_TASK, Outcome, RunRecord, RunState
+from treadle.model.log_reading import CUT_SHORT
 from treadle.model.units import format_size
 from treadle.model.views import JobInfo
 
@@ -72,7 +73,7 @@ class Logs(NamedTuple):
                     break
                 run, reader, closer = ahead[0]
                 while reader.pending:
-                    yield [frame for piece in await reader.take() for frame in _frames(piece, run)]
+                    yield [frame for piece in await reader.take() for frame in _frames(self.manager, piece, run)]
                 ahead.popleft()
                 closer.close()
         finally:
@@ -92,7 +93,7 @@ class Logs(NamedTuple):
                     if not taker.done():
                         continue
                     pieces, taker = taker.result(), None
-                    frames = [frame for piece in pieces for frame in _frames(piece, reading[piece.run])]
+                    frames = [frame for piece in pieces for frame in _frames(self.manager, piece, reading[piece.run])]
                     for piece in pieces:
                         if isinstance(piece, link.OutputEnd) and reading.pop(piece.run).state is RunState.ENDED:
                             room.release()
@@ -149,10 +150,12 @@ class Logs(NamedTuple):
         reader.add(run, self.job.user, offsets=offsets, tail=tail, follow=follow)
 
 
-def _frames(piece: link.Output | link.OutputEnd, run: RunRecord) -> Iterator[Frame]:
+def _frames(manager: Manager, piece: link.Output | link.OutputEnd, run: RunRecord) -> Iterator[Frame]:
     if isinstance(piece, link.OutputEnd):
-        if piece.error:
-            yield Missing(run=run.id, task=run.task, message=piece.error)
+        ended = run if run.state is RunState.ENDED else manager.store.history.run(run.job, run.id)
+        cut_short = ended and ended.message and ended.message.startswith(CUT_SHORT) and ended.message
+        if message := piece.error or (cut_short and f"Run {run.id}: {cut_short}"):
+            yield Missing(run=run.id, task=run.task, message=message)
         return
     frame = partial(Output, run=run.id, task=run.task, attempt=run.attempt, stream=_STREAM_NAMES[piece.stream])
     if piece.cut:  # The line stands in the gap, so a client that asks again drops it like any other.

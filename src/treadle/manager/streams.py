@@ -114,10 +114,10 @@ class LogReader:
         """Waits for more, and is safe to cancel. Each run gives Outputs (`run`, `stream`, `offset`, `data`), in order
         within a stream, and then one OutputEnd, whose `error` says what is missing, as when the node is away.
         """
-        if self._from_store:
-            await asyncio.sleep(0)  # Or a fast client would have the event loop to itself.
-        else:
+        if not self._from_store:
             await self._arrived.wait()
+        # A fast client must not have the event loop to itself. And so a run's end is stored before that of its output.
+        await asyncio.sleep(0)
         self._arrived.clear()
         self._take_stored()
         pieces, self._pieces = self._pieces, []

@@ -11,6 +11,9 @@ KEPT_AT_EACH_END: Final = 8 << 20
 """Of each stream, in the store; and on a node whose disk is short."""
 COLLECTED_WHOLE: Final = 2 * KEPT_AT_EACH_END + BLOCK_BYTES
 
+CUT_SHORT: Final = "Its output is cut short"
+"""Begins the message of a run whose node could not write its log."""
+
 
 class Found(NamedTuple):
     start: int  # Beyond the offset that was asked for, if what lay there is gone.

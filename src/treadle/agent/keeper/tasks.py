@@ -43,6 +43,7 @@ from treadle.model.link import (
     Undefine,
     Visit,
 )
+from treadle.model.log_reading import CUT_SHORT
 
 _FILES_PER_TASK: Final = 5
 _FILES_SPARE: Final = 64
@@ -285,7 +286,7 @@ class Tasks:
         for output in task.files.outputs:
             output.finish()
             if output.error and not task.result.message:
-                task.result.message = f"Its output is cut short: {self._setup.node} could not write it: {output.error}."
+                task.result.message = f"{CUT_SHORT}: {self._setup.node} could not write it: {output.error}."
         if sidecar := self._sidecars.pop(run, None):
             sidecar.close(task.result)
         if task.log:

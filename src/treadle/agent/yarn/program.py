@@ -26,6 +26,7 @@ from treadle.agent.yarn.script import SHELL_NAME, launch_script
 from treadle.agent.yarn.staging import close_run_folder, fork_task, link_files, run_folder
 from treadle.model.containers import LOCAL_FOLDER, SHUFFLE_KEY_FILE
 from treadle.model.link import Define, Exited, Start, Stream
+from treadle.model.log_reading import CUT_SHORT
 
 _BASH: Final = b"/bin/bash"
 
@@ -43,7 +44,7 @@ class RunFolder:
     def close(self, result: Exited) -> None:
         self._logs.copy_rest()
         if self._logs.error and not result.message:
-            result.message = f"Its output is cut short on its node: {self._logs.error}."
+            result.message = f"{CUT_SHORT} on its node: {self._logs.error}."
         close_run_folder(self._path, result)
 
 
