@@ -68,7 +68,7 @@ def start_work(site, stack):
     users = {user: log_in(site, stack, user) for user in {user for _, user, *_ in WORK}}
     book = {"queue": "booked", "cpus": 4, "memory": "16G"}
     users["ml-team"].reserve(name="nightly-eval", start="+5h", duration="3h", tasks=8, every="1d", times=3, **book)
-    users["ml-team"].reserve(name="paper-deadline", start="+30h", duration="14h", tasks=4, **book)
+    users["ml-team"].reserve(name="paper-deadline", start="+34h", duration="14h", tasks=4, **book)
     script = site.write("ingest", f"#!/bin/sh\n{SHARD}")
     script.chmod(0o755)
     surroundings = {"cwd": "/", "env": {"PATH": f"{site.folder}:/usr/bin:/bin"}, "clean_env": True}

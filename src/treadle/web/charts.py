@@ -37,7 +37,9 @@ def stacked(
     The scale goes at least to `reach`, so that charts can share one.
     """
     sums = [sum(column) for column in zip(*series.values(), strict=True)]
-    step = _round_step(max([*sums, *ceiling, reach]) / rules, binary)
+    highest = max([*sums, *ceiling, reach])
+    rules = min(rules, max(math.ceil(highest), 1))
+    step = _round_step(highest / rules, binary)
     top, bands, below = step * rules, [], [0.0] * len(sums)
     for color, (name, values) in enumerate(series.items()):
         above = [low + value for low, value in zip(below, values, strict=True)]

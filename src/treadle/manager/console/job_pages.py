@@ -1,5 +1,6 @@
 """The facts on the list of jobs, and on one job's page."""
 
+import re
 import shlex
 from functools import partial
 from itertools import islice
@@ -25,6 +26,7 @@ _MOST_TASKS: Final = 500
 _MOST_RUNS: Final = 6
 _MOST_NOTES: Final = 20
 _MOST_QUEUE_NAMES: Final = 200
+_LINK: Final = re.compile(r"https?://[^\s#]+")  # No fragment: that could be a login link of its author's.
 _BAD: Final = (Outcome.FAILED, Outcome.LOST, Outcome.TIMED_OUT)
 
 
@@ -134,9 +136,11 @@ def _peaks(runs: list[RunRecord]) -> list[tuple[str, float, float]]:
 
 
 def _own_page(manager: Manager, job: JobInfo, trusted: bool) -> str | None:
-    """Never on the console's origin: at the job's own port, or on that of the proxy for YARN's applications."""
+    """The job's own port, an address in its master's progress, or the proxy for YARN's applications."""
     if job.address:
         return f"http://{job.address}/"
+    if job.progress and not job.ended and (link := _LINK.search(job.progress.message)):
+        return link[0]
     application = manager.store.applications.get(job.id) if job.spec.master and trusted else None
     if application and any(each.tracking_url for each in application.registrations.values()):
         from treadle.manager.yarn.proxy import tracking_url

@@ -26,11 +26,11 @@ _PAGES: Final[dict[tuple[str, int], Callable[[Manager, Identity, Query], Awaitab
 
 
 async def page(manager: Manager, who: Identity, address: str) -> dict[str, Any]:
-    query, began = Query(address), time.thread_time()
+    query, began = Query(address), time.perf_counter()
     if (gather := _PAGES.get(("".join(query.parts[:1]), len(query.parts)))) is None:
         raise NotFound("The console has no page at this address.")
     found = await gather(manager, who, query)
     await asyncio.sleep(0)  # Commits go on between the two halves of the work.
     html = render(found.template, query=query, now=manager.commits.clock(), **found.values)
-    pause = manager.sessions.pause_after(time.thread_time() - began)
+    pause = manager.sessions.pause_after(time.perf_counter() - began)
     return {"title": found.title, "html": html, "user": who.caller.user, "pause": pause}
