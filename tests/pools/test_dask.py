@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import treadle
+from tests.console.tab import Tab
 from tests.harness import PATIENCE, alive, eventually
 from tests.pools.places import SLEEP
 
@@ -131,3 +132,5 @@ def test_a_refused_pool_leaves_no_scheduler_and_a_dashboard_can_be_had(start, na
     assert listening(os.getpid()) == before
     with start(dashboard_address="127.0.0.1:0") as cluster:
         socket.create_connection(("127.0.0.1", cluster.scheduler_info["services"]["dashboard"])).close()
+        tab = Tab(native.site.cluster)
+        eventually(lambda: f'href="{cluster.dashboard_link}"' in tab.page("/jobs/last"), "the console's link")

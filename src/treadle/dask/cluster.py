@@ -19,6 +19,7 @@ from distributed.utils import NoOpAwaitable
 from treadle.client.pool.pool import NotReady, Pool, backend_module, checked_count, chosen_backend, failure_from
 from treadle.client.pool.roster import Worker, WorkerEvent, WorkerState
 from treadle.client.pool.routes import address_facing
+from treadle.model.jobs import MOST_PROGRESS_TEXT
 from treadle.model.options import named_values, size_from_options
 from treadle.model.resources import CPUS, GPUS, MEMORY
 
@@ -150,6 +151,8 @@ class TreadleCluster(SpecCluster):  # type: ignore[misc]
             if not hasattr(self, "pool"):
                 self.pool = await asyncio.to_thread(self._new_pool)
                 self.pool.on_change(_warn_of_failure)
+                if self._has_dashboard:  # The console links to it.
+                    self.pool.set_progress(0, f"Dashboard: {self.dashboard_link}"[:MOST_PROGRESS_TEXT])
             wanted, joined = self._wanted, self.observed
             by_worth = sorted(self._live(), key=lambda worker: (_name(worker) not in joined, worker.index))
             if surplus := by_worth[wanted:]:
