@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.console.tab import Tab
 from tests.hadoop.rig import ME, ask, http, text
 from treadle.hadoop import messages as pb
 
@@ -78,6 +79,7 @@ def test_the_tracking_url_shows_the_masters_page_on_its_own_origin_without_cooki
     assert urlsplit(client.report(application).tracking_url).port != urlsplit(yarn.url).port
     assert f"treadle why {application.id}" in browse(client, application)[2]
     master.register(tracking_url=page)
+    assert f'href="{client.report(application).tracking_url}"' in Tab(yarn.site.cluster).page(f"/jobs/{application.id}")
     assert browse(client, application)[1]["location"] == f"/proxy/{text(application)}/jobs/"
     status, headers, body = browse(client, application, "jobs/?id=1", "Cookie: session=secret\nAuthorization: secret\n")
     assert status == 200 and body.startswith("/jobs/?id=1\n") and "secret" not in body and "set-cookie" not in headers
