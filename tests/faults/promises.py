@@ -20,11 +20,12 @@ def require(holds, promise, *details):
 
 
 class Promises:
-    def __init__(self, history):
+    def __init__(self, store):
         self.specs = {}  # By name, as are the next two.
         self.accepted = {}
         self.killed = set()
-        self._history = history
+        self._history = store.history
+        self._database = store.database
         self._by_run = {}
         self._by_task = defaultdict(list)
 
@@ -67,6 +68,9 @@ class Promises:
 
     def _judge(self, run):
         process = self._by_run.get(run.id)
+        query = "SELECT TOTAL(ended - started) FROM spans WHERE job = ? AND run = ?"
+        (charged,) = self._database.execute(query, (run.job, run.id)).fetchone()
+        require(charged <= run.ended - run.started + 0.001, "no time is charged twice", run, charged)
         if run.outcome in (Outcome.SUCCEEDED, Outcome.FAILED):
             require(process and process.status == run.exit_code, "results are true", run, process)
         if run.outcome is Outcome.LOST:

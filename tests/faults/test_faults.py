@@ -27,7 +27,7 @@ def test_a_seed_replays_exactly():
 
 
 def breaks(promise):
-    for seed in range(100):
+    for seed in range(400):
         with suppress(Exception):  # The product's own checks may trip first.
             try:
                 play(seed)

@@ -26,7 +26,7 @@ from treadle.store import opening
 from treadle.store.store import Store
 
 STORM = 120
-CALM = 1500
+CALM = 5000
 SETTINGS = load_settings(Path(__file__).with_name("treadle.toml"))
 OPERATOR = events.Caller("ops", operator=True)
 FAULTS = [
@@ -66,7 +66,7 @@ class World:
         self.folder = folder
         self.loop = loop
         self.store = store
-        self.promises = Promises(store.history)
+        self.promises = Promises(store)
         self.seen = Counter()
         self.leaders = []
         self.machines = []
@@ -103,10 +103,12 @@ class World:
         self.leaders.append(Leader(self))
         self.machines = [Machine(self, f"n{number}") for number in range(dice.randint(2, 3))]
         users = [self.spawn(self._user(f"job{number}")) for number in range(dice.randint(4, 10))]
-        users += [self.spawn(self._fault(dice.choice(FAULTS))) for _ in range(dice.randint(4, 30))]
+        # Some seeds leave faults out: each restart of the manager, for one, keeps silent nodes from expiring.
+        faults = dice.choice([FAULTS, FAULTS, dice.sample(FAULTS, 3), ["partition", "agent", "hang up"]])
+        users += [self.spawn(self._fault(dice.choice(faults))) for _ in range(dice.randint(4, 30))]
         began = self.loop.time()
         while self._stormy or not all(user.done() for user in users) or not self._is_idle():
-            await asyncio.sleep(dice.uniform(1, 6))
+            await asyncio.sleep(dice.uniform(1, 6) if self._stormy else 20)
             if self._errors:
                 raise self._errors[0]
             self._stormy = self.loop.time() < began + STORM
@@ -165,7 +167,8 @@ class World:
             retries=dice.choice([0, 0, 1, 2]),
             time_limit=dice.choice([None, None, None, 30, 200]),
         )
-        launch = Launch(command=(name, dice.choice(["0.1", "3", "20", "90"]), dice.choice("000001")))
+        seconds = dice.choice(["0.1", "3", "20", "90"] if spec.tasks > 1 else ["0.1", "20", "250", "250"])
+        launch = Launch(command=(name, seconds, dice.choice("000001")))
         request, who = SubmitRequest(spec, launch, key=name), Identity(Kind.USER, events.Caller(dice.choice("uv")))
         await asyncio.sleep(dice.uniform(0, STORM * 0.7))
         while True:

@@ -17,7 +17,9 @@ def test_a_node_that_was_given_up_returns_and_its_runs_are_adopted_or_killed(tmp
         site.start_manager("--config", config)
         site.start_agents("n")
         gate = site.gate()
-        patient, stale = (site.cluster.submit(["sh", "-c", f"echo $$; {gate}"], retries=count) for count in (1, 0))
+        patient, stale = (
+            site.cluster.submit(["sh", "-c", f"echo $$; {gate}; echo done"], retries=count) for count in (1, 0)
+        )
         for job in (patient, stale):
             until_logged(job, "\n")
         pids = [int(job.logs()) for job in (patient, stale)]
@@ -31,7 +33,7 @@ def test_a_node_that_was_given_up_returns_and_its_runs_are_adopted_or_killed(tmp
         gate.open()
         assert patient.wait() == 0
         assert [(run.attempt, run.outcome) for run in patient.runs()] == [(1, "succeeded")]
-        assert int(patient.logs()) == pids[0]
+        assert patient.logs() == f"{pids[0]}\ndone\n"
 
 
 @pytest.mark.slow
