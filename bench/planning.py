@@ -61,11 +61,11 @@ def usage_ms(count):
 
 
 def plan_ms(waiting):
-    """In the forecast process, from the store. One of ten queues fills a node for each 20 waiting jobs."""
+    """In the forecast process, from the store. Ten queues fill a node for each 20 waiting jobs, and turn FIFO."""
     settings, leaves = even_tree([10])
     rig = Rig(settings, waiting // 20, size(32, 128))
     for number in range(waiting // 20 * 8):
-        rig.submit("ann", queue=leaves[0], size=size(4, 16), time_limit=3600.0 + number)
+        rig.submit("ann", queue=leaves[number % 10], size=size(4, 16), time_limit=3600.0 + number)
     rig.settle()
     for number in range(waiting):
         rig.submit(f"user{number % 100}", queue=leaves[number % 10], size=size(4, 16), time_limit=600.0 + number % 977)

@@ -62,6 +62,15 @@ def test_a_forecast_that_gives_up_compares_only_what_both_have_seen(monkeypatch)
     assert 0 < found.horizon < 1000 and not found.affected
 
 
+def test_a_forecast_that_runs_out_of_time_says_so_and_blames_nothing_on_that(monkeypatch):
+    monkeypatch.setattr(config_plan, "MOST_SECONDS", -1)
+    sim = Simulation(split(100, 0), cpus=4)
+    sim.submit("a", tasks=4)
+    sim.submit("b")
+    found = plan(sim, split(50, 50))
+    assert (found.horizon, found.affected, len(found.queues)) == (found.at, [], 2)
+
+
 def test_a_plan_that_takes_a_reservations_room_is_refused_as_applying_is():
     sim = Simulation(split(100, 0, ", reservable = true"), cpus=4)
     sim.reserve("talk", queue="a", start=1000, duration=100, cpus=4)

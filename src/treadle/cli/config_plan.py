@@ -33,15 +33,18 @@ def print_plan(plan: ConfigPlan) -> None:
         print_lines(["", "Jobs by user (--json lists more of them):"])
         rows = [[who.user, who.queue, *(getattr(who, kind) for kind in _TITLES)] for who in plan.affected]
         print_table(["USER", "QUEUE", *map(str.upper, _TITLES)], rows)
-    if plan.changes and not plan.affected:
-        print_lines(["", "No job that runs or waits now would fare differently."])
+    if plan.horizon == plan.at:
+        print_lines(["", "The forecast ran out of time before it got past the present, so more jobs may be affected."])
+    elif plan.changes and not plan.affected:
+        reach = "" if plan.horizon is None else f" in the next {format_elapsed(plan.horizon - plan.at)}"
+        print_lines(["", f"No job that runs or waits now would fare differently{reach}."])
 
 
 def assumptions(plan: ConfigPlan) -> str:
     text = "The forecast goes by declared time limits, with no new jobs."
     if plan.endless_jobs:
         text += f" Running jobs with no limit, which never end in it: {plan.endless_jobs:,}."
-    if plan.horizon is not None:
+    if plan.horizon is not None and plan.horizon > plan.at:
         text += f" It reaches {format_elapsed(plan.horizon - plan.at)} ahead."
     return text
 

@@ -1,6 +1,7 @@
 """What new settings would do: the cluster is played forward with them and without, and the two are compared."""
 
 import math
+import time
 from collections import Counter, defaultdict
 from itertools import zip_longest
 from typing import Final
@@ -17,7 +18,8 @@ from treadle.sim.forward import Forward
 from treadle.sim.loop import OPERATOR
 
 MOST_STEPS: Final = 50_000
-"""For each of the two, beyond those of the first instant."""
+MOST_SECONDS: Final = 8.0
+"""For each of the two. A step that preempts costs as much as a hundred others, so steps alone are no bound."""
 
 _KINDS: Final = ("preempted", "ended", "sooner", "later")
 
@@ -59,12 +61,10 @@ class _Future(Forward):
         }
 
     def play(self) -> None:
-        while self.step(self.now):
-            pass
-        self.steps = 0
+        give_up = time.monotonic() + MOST_SECONDS
         while self.step():
-            self.steps += 1
-            if self.steps >= MOST_STEPS:
+            self.steps = self.steps + 1 if self.now > self.began else 0  # The present matters most, so it is free.
+            if self.steps >= MOST_STEPS or time.monotonic() > give_up:
                 self.horizon = self.now
                 return
 
@@ -90,39 +90,42 @@ def plan(snapshot: Snapshot, now: float, settings: Settings) -> ConfigPlan:
     )
     affected: dict[tuple[str, str], Affected] = {}
     for job in snapshot.jobs:
-        for kind, shift in _shifts(job, before, after, horizon).items():
+        for kind, shift in _shifts(job, before, after).items():
             getattr(result, kind).append(shift)
             who = affected.setdefault((job.user, job.queue), Affected(user=job.user, queue=job.queue))
             setattr(who, kind, getattr(who, kind) + 1)
     result.affected = [affected[key] for key in sorted(affected)]
     for kind in _KINDS:
         setattr(result, kind, sorted(getattr(result, kind), key=_first_time)[:MOST_LISTED])
-    for shift in result.later:
+    for shift in result.later if after.horizon == math.inf else ():
         if shift.after is None and (cause := after.refusal(shift.job)):
             shift.reason = cause.text
     return result
 
 
 def _first_time(shift: JobShift) -> float:
-    return min(time for time in (shift.before, shift.after) if time is not None)
+    return min(at for at in (shift.before, shift.after) if at is not None)
 
 
-def _shifts(job: JobRecord, before: _Future, after: _Future, horizon: float) -> dict[str, JobShift]:
+def _shifts(job: JobRecord, before: _Future, after: _Future) -> dict[str, JobShift]:
+    """What one forecast has seen counts only if the other got past that time."""
+
     def shift(tasks: int, old: float, new: float, reason: str | None = None) -> JobShift:
-        first, second = (time if time < math.inf else None for time in (old, new))
+        first, second = (at if at < math.inf else None for at in (old, new))
         about = {"name": job.spec.name, "user": job.user, "queue": job.queue}
         return JobShift(job=job.id, tasks=tasks, before=first, after=second, reason=reason, **about)
 
     found = {}
-    anyway, notices = ([at for at in each.notices.get(job.id, ()) if at < horizon] for each in (before, after))
+    anyway = [at for at in before.notices.get(job.id, ()) if at <= after.horizon]
+    notices = [at for at in after.notices.get(job.id, ()) if at < before.horizon]
     if len(notices) > len(anyway):
         first = min(anyway, default=math.inf)
         found["preempted"] = shift(len(notices) - len(anyway), first, notices[0], after.causes[job.id])
     at, reason = after.failures.get(job.id, (math.inf, None))
-    if at < horizon and job.id not in before.failures:
+    if at < before.horizon and job.id not in before.failures:
         return found | {"ended": shift(job.spec.tasks - job.succeeded, math.inf, at, reason)}
     starts = zip_longest(before.starts.get(job.id, ()), after.starts.get(job.id, ()), fillvalue=math.inf)
-    if moved := [(old, new) for old, new in starts if old != new and min(old, new) < horizon]:
+    if moved := [(old, new) for old, new in starts if new < min(old, before.horizon) or old < min(new, after.horizon)]:
         sooner = moved[0][1] < moved[0][0]
         found["sooner" if sooner else "later"] = shift(sum((new < old) == sooner for old, new in moved), *moved[0])
     return found

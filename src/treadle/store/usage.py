@@ -3,6 +3,8 @@
 import heapq
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from operator import itemgetter
 from typing import Any, Final, TypeAlias
 
 from treadle.model.errors import Invalid
@@ -16,6 +18,7 @@ Sums: TypeAlias = Sequence[float]
 
 _HOUR: Final = 3600
 _GIB_HOUR: Final = _HOUR << 30
+_ROWS_AT_ONCE: Final = 20_000
 _JOBS_AT_ONCE: Final = 900
 _COLUMNS: Final = {"user": "owner", "queue": "queue", "job": "job"}
 _PRUNED: Final = (
@@ -28,22 +31,25 @@ def usage(store: Store, query: UsageQuery, now: float) -> Usage:
     """Inside a transaction."""
     reader = _Reader(store, query, now)
     sums: dict[Any, Sums] = {}
-    for key, more in (*reader.ended(), *reader.live()):
-        sums[key] = _added([sums[key], more]) if key in sums else more
-    if query.limit is None and len(sums) > MOST_USAGE_ROWS:
-        raise Invalid(
-            f"That makes {len(sums):,} rows, and the most is {MOST_USAGE_ROWS:,}. "
-            "Give a shorter period, a user, a queue or a limit."
-        )
-    shown = heapq.nlargest(query.limit or len(sums), sums, key=lambda key: tuple(sums[key]))
+    total, count = _added([]), 0
+    groups = reader.groups()
+    # In batches, so that the largest of a million jobs are found in little memory.
+    while batch := dict(islice(groups, max(query.limit or 0, _ROWS_AT_ONCE))):
+        total, count = _added([total, *batch.values()]), count + len(batch)
+        if query.limit is None and count > MOST_USAGE_ROWS:
+            raise Invalid(
+                f"That makes more than {MOST_USAGE_ROWS:,} rows. Give a shorter period, a user, a queue or a limit."
+            )
+        sums = dict(heapq.nlargest(query.limit or count, (sums | batch).items(), key=itemgetter(1)))
+    shown = list(sums)
     labels = _job_labels(store, shown) if query.by == "job" else {key: {str(query.by): key} for key in shown}
     return Usage(
         since=query.since,
         until=reader.until,
         by=query.by,
         rows=[_row(sums[key], **labels[key]) for key in shown],
-        more=len(sums) - len(shown),
-        total=_row(_added(sums.values())),
+        more=count - len(shown),
+        total=_row(total),
         notes=[_PRUNED] if reader.pruned else [],
     )
 
@@ -63,7 +69,17 @@ class _Reader:
             self._filter += " AND (queue = ? OR queue > ? AND queue < ?)"
             self._values += [query.queue, f"{query.queue}.", f"{query.queue}/"]  # The slash follows the dot.
 
-    def ended(self) -> Iterator[tuple[Any, Sums]]:
+    def groups(self) -> Iterator[tuple[Any, Sums]]:
+        """Each key once. A job's ended runs come as one row, and so need not be kept."""
+        by_job = self._query.by == "job"
+        sums: dict[Any, Sums] = {}
+        for key, more in chain(self._live(), () if by_job else self._ended()):
+            sums[key] = _added([sums[key], more]) if key in sums else more
+        for key, more in self._ended() if by_job else ():
+            yield key, _added([sums.pop(key), more]) if key in sums else more
+        yield from sums.items()
+
+    def _ended(self) -> Iterator[tuple[Any, Sums]]:
         since, until = self._query.since, self.until
         first, last = int(since // DAY), math.ceil(until / DAY) - 1
         if self._query.by == "job":
@@ -99,7 +115,7 @@ class _Reader:
         query = f"SELECT {self._key}, {columns} FROM {table} WHERE day BETWEEN ? AND ?{self._filter}"
         return self._store.database.execute(f"{query} GROUP BY {self._key}", (first, last, *self._values))
 
-    def live(self) -> Iterator[tuple[Any, Sums]]:
+    def _live(self) -> Iterator[tuple[Any, Sums]]:
         changes, key = self._store.ledger.changes(), "id" if self._query.by == "job" else self._key
         query = f"SELECT id, {key} FROM jobs WHERE state IN ('waiting', 'running', 'suspended'){self._filter}"
         keys = dict(self._store.database.execute(query, self._values).fetchall())
