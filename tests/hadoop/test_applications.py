@@ -164,3 +164,14 @@ def test_queues_nodes_and_resource_types(yarn, client):
         "vcores",
         "yarn.io/gpu",
     ]
+
+
+def test_the_words_of_a_masters_progress_are_for_those_who_may_view_it(yarn, client):
+    job = yarn.site.cluster.submit(master={"unmanaged": True})
+    with job.master() as master:
+        master.set_progress(40, "reading /secret")
+        master.poll(wait=0)
+    named = client.getNewApplication().application_id
+    named.id = job.id
+    assert client.until(named, pb.FINISHED).diagnostics == "reading /secret"
+    assert yarn.client_of("bob").report(named).diagnostics == ""

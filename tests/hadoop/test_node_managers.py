@@ -94,6 +94,7 @@ def test_what_another_resourcemanager_left_is_killed_and_not_taken_for_ours(bare
     reply = node.beat()
     assert list(reply.containers_to_cleanup) == [foreign]
     assert {each.cluster_timestamp for each in reply.applications_to_cleanup} == {5}
+    assert list(node.beat().containers_to_cleanup) == [foreign]
     node.containers["foreign"] = foreign, 143
     assert list(node.beat().containers_to_be_removed_from_nm) == [foreign]
     assert not master.allocate().completed_container_statuses

@@ -79,6 +79,8 @@ class NodeManager:
             if each.container_state == pb.C_COMPLETE
         ]
         self._stamp = stamp
+        # Another ResourceManager's container may have the number of one of ours. None starts after a registration.
+        self._may_hold_others = True
         self._running = expected
         self._given_notice: set[int] = set()
         self._ending: dict[int, pb.ContainerId] = {}
@@ -94,14 +96,19 @@ class NodeManager:
             stored = [self._ending.pop(run) for run in list(self._ending) if run not in runs]
             reply.containers_to_be_removed_from_nm.extend(stored)
         news, running = News([], []), set()
+        suspicious, self._may_hold_others = self._may_hold_others, False
         for status in statuses:
             named, complete = status.container_id, status.state == pb.C_COMPLETE
-            application = named.app_attempt_id.application_id
-            self.applications.add(owner := (application.cluster_timestamp, application.id))
             run = runs.get(named.id)
-            if run is None or owner != (self._stamp, run.job.id):
-                (reply.containers_to_be_removed_from_nm if complete else reply.containers_to_cleanup).append(named)
-                continue
+            if run is None or suspicious:
+                application = named.app_attempt_id.application_id
+                self.applications.add(owner := (application.cluster_timestamp, application.id))
+                if run is None or owner != (self._stamp, run.job.id):
+                    self._may_hold_others = True
+                    (reply.containers_to_be_removed_from_nm if complete else reply.containers_to_cleanup).append(named)
+                    continue
+            elif run.id not in self._running:
+                self.applications.add((self._stamp, run.job.id))
             if run.state is RunState.GRANTED:
                 news.started.append(run)
             if complete:
