@@ -41,7 +41,7 @@ class Collector:
 
     def _runs_ended(self, runs: Iterable[Run]) -> None:
         """Inside the transaction that stores their ends."""
-        rows = [(run.job.id, run.id, run.node.name) for run in runs]
+        rows = [(run.job.id, run.id, run.node.name) for run in runs if not run.node.spec.node_manager]
         self._commits.store.logs.expect(rows)
         for node in {node for _, _, node in rows} & self._workers.keys():
             self._workers[node][1].set()
