@@ -55,6 +55,13 @@ _ON_RUN: Final = "ON CONFLICT (id) DO UPDATE SET change = excluded.change, recor
 _PUT_RUN: Final = f"INSERT INTO runs VALUES (?, ?, ?, 0, ?, ?) {_ON_RUN}"
 _PUT_SUCCESS: Final = f"INSERT INTO runs VALUES (?, ?, ?, 1, ?, ?) {_ON_RUN}, succeeded = 1"
 _encode = json.Encoder().encode
+# It reads back as a RunRecord, and is half as long.
+_TerseRun = msgspec.defstruct(
+    "TerseRun",
+    [field.name if field.required else (field.name, field.type, field.default) for field in structs.fields(RunRecord)],
+    omit_defaults=True,
+    gc=False,
+)
 _decode_run = json.Decoder(RunRecord).decode
 
 
@@ -184,7 +191,7 @@ class Store:
             if run.id >= self.next_run:
                 self.next_run = run.id + 1
             self.feeds.add(run, self._change)
-            row = (run.job, run.id, run.task, self._change, _encode(run).decode())
+            row = (run.job, run.id, run.task, self._change, _encode(_TerseRun(*structs.astuple(run))).decode())
             if run.outcome is Outcome.SUCCEEDED and run.state is RunState.ENDED:
                 succeeded.append(row)
             else:
