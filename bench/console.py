@@ -182,7 +182,7 @@ def jobs_a_second(cluster, load, consoles, seconds=30):
     load.busy.value = True
     for thread in threads:
         thread.start()
-    time.sleep(2)
+    time.sleep(10 if consoles else 2)
     before = load.ended.value
     time.sleep(seconds)
     rate = (load.ended.value - before) / seconds

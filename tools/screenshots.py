@@ -30,9 +30,9 @@ grace = "1s"
 """
 SHARD = """
 echo "shard $TREADLE_TASK_INDEX of $TREADLE_TASK_COUNT: reading events/day=14"
-for step in $(seq 1 5); do echo "batch $step: $((step * 41873)) rows written"; [ $step = 3 ] && echo 'warning: 3 rows have no timestamp' >&2; done
+for step in $(seq 1 3); do echo "batch $step: $((step * 41873)) rows written"; [ $step = 2 ] && echo 'warning: 3 rows have no timestamp' >&2; done
 sleep $((4 + TREADLE_TASK_INDEX * 7 % 13))
-[ $((TREADLE_TASK_INDEX % 53)) != 17 ] || { echo 'error: the input is truncated' >&2; exit 3; }
+[ $((TREADLE_TASK_INDEX % 160)) != 17 ] || { echo 'error: the input is truncated' >&2; exit 3; }
 """  # noqa: E501
 # Seconds to wait first, user, queue, name, the tasks' seconds or script, and further options.
 WORK = [
@@ -41,7 +41,7 @@ WORK = [
     (3, "ml-team", "training", "train-ranker", 3000, {"tasks": 3, "cpus": 8, "gpus": 2, "time_limit": "3h"}),
     (4, "finance", "reports", "revenue-daily", 3000, {"tasks": 2, "cpus": 4, "time_limit": "50m"}),
     (4, "ml-team", "training", "feature-sweep", 21, {"tasks": 10, "cpus": 4, "time_limit": "1h"}),
-    (6, "data-eng", "etl", "ingest-events", SHARD, {"tasks": 264, "max_parallel": 40, "cpus": 2, "memory": "2G"}),
+    (6, "data-eng", "etl", "ingest-events", SHARD, {"tasks": 330, "max_parallel": 40, "cpus": 2, "memory": "2G"}),
     (6, "analyst", "adhoc", "export-cohorts", "echo 'no such table: cohorts' >&2; exit 1", {}),
     (2, "finance", "reports", "forecast-q3", 3000, {"tasks": 3, "cpus": 4, "time_limit": "2h"}),
     (8, "analyst", "adhoc", "backfill-sessions", 3000, {"tasks": 14, "cpus": 4, "time_limit": "4h"}),
@@ -93,7 +93,7 @@ def main():
         page.screenshot(path=IMAGES / "overview.png")
         page.emulate_media(color_scheme="dark")
         page.goto(f"{link.partition('#')[0]}jobs/ingest-events")
-        page.get_by_text("batch 5").wait_for()
+        page.get_by_text("batch 3").wait_for()
         page.get_by_text("Working it out").wait_for(state="detached")
         page.screenshot(path=IMAGES / "job.png")
 

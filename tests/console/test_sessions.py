@@ -107,5 +107,5 @@ def test_links_and_idle_sessions_expire_and_a_user_has_only_so_many(monkeypatch)
 
 def test_dear_pages_and_many_consoles_are_told_to_ask_less_often():
     sessions = Sessions()
-    assert sessions.pause_after(0.001) == 2
-    assert 10 < [sessions.pause_after(0.05) for _ in range(10)][-1] < 13
+    assert sessions.pause_after(5) == 2
+    assert 15 < [sessions.pause_after(0.09) for _ in range(10)][-1] <= 20.1

@@ -19,7 +19,9 @@ from treadle.model.api import Unauthorized
 
 IDLE_SECONDS: Final = 12 * 3600
 MOST_FOR_A_USER: Final = 20  # Of links, and of sessions. A further one ends the oldest.
-_PAGE_SHARE: Final = 0.04  # Of the manager's time, for all open consoles together.
+_PAGE_SHARE: Final = 0.03  # Of the manager's time, for all open consoles together.
+_CREDIT: Final = 20.0  # Seconds for which that share is saved up, so that a few quick clicks slow nobody.
+_MOST_CHARGED: Final = 0.3  # A page that took longer has met a hiccup, such as its template's first compilation.
 _LEAST_PAUSE: Final = 2.0
 _LONGEST_PAUSE: Final = 60.0
 
@@ -70,8 +72,8 @@ class Sessions:
 
     def pause_after(self, seconds_spent: float) -> float:
         """How long that console must wait before it asks again. The dearer the pages, and the more, the longer."""
-        now = time.monotonic()
-        self._paid_until = min(max(self._paid_until, now) + seconds_spent / _PAGE_SHARE, now + _LONGEST_PAUSE)
+        now, cost = time.monotonic(), min(seconds_spent, _MOST_CHARGED) / _PAGE_SHARE
+        self._paid_until = min(max(self._paid_until, now - _CREDIT) + cost, now + _LONGEST_PAUSE)
         return max(self._paid_until - now, _LEAST_PAUSE)
 
 
