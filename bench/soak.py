@@ -109,7 +109,7 @@ WORK = (one_job, array, gang, failures, chain, interactive, preemption, master, 
 
 
 def fill_caches(site):
-    """The manager's ring of events is bounded, but light work would take all of the soak to fill it."""
+    """The manager's ring of events and SQLite's cache are bounded, but light work would fill them all soak long."""
     for _ in range(MOST_EVENTS // 2):
         site.cluster.submit(["true"], partition="none").kill()
 
