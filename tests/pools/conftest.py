@@ -1,6 +1,7 @@
 import pytest
 
 from tests.pools import places
+from tests.spark.rig import LIGHT_JVM
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +16,15 @@ def _door(_treadle_site):
 
 
 @pytest.fixture(scope="module")
-def _hadoop(tmp_path_factory):
+def light_daemons():
+    """They live too briefly to repay the optimising compiler."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("YARN_PEER_JVM", LIGHT_JVM)
+        yield
+
+
+@pytest.fixture(scope="module")
+def _hadoop(tmp_path_factory, light_daemons):
     with places.real_hadoop(tmp_path_factory.mktemp("hadoop")) as place:
         yield place
 

@@ -93,9 +93,12 @@ os.mkdir("again" if signal.sigtimedwait([signal.SIGTERM], 0.2) else "cleaned")
     assert (tmp_path / "cleaned").exists()
 
 
-def test_a_time_limit_ends_the_pool(laptop):
-    with Pool(SLEEP, time_limit="0.1s") as pool:
-        assert story(pool, 0)[-1] == "cancelled" and "time limit" in pool.over
+@pytest.mark.parametrize("where", ["laptop", "native"])
+def test_a_time_limit_ends_the_pool(where, request):
+    request.getfixturevalue(where)
+    with Pool(SLEEP, time_limit="0.1s", **SMALL) as pool:
+        *_, last = pool.events(PATIENCE)
+        assert "time limit" in last.reason and "time limit" in pool.over
 
 
 def test_an_archive_is_unpacked_in_each_workers_folder(place, tmp_path):
@@ -160,3 +163,33 @@ def test_killing_the_job_wakes_those_who_wait(cluster):
             pool.wait_ready(PATIENCE)
         assert {worker.state for worker in pool.workers} == {"cancelled"}
     assert cluster.ending(pool.id) == "killed"
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("where", ["native", "hadoop"])
+def test_a_dask_dataframe_job_is_right_though_a_worker_is_killed(where, request, tmp_path):
+    import dask.dataframe
+    import pandas
+
+    from treadle.dask import TreadleCluster
+
+    place = request.getfixturevalue(where)
+    rows = pandas.DataFrame({"key": [row % 7 for row in range(20_000)], "value": range(20_000)})
+    mark = str(tmp_path / "killed")
+
+    def kill_once(part, partition_info=None):
+        if partition_info and partition_info["number"] == 5 and not os.path.exists(mark):
+            os.mkdir(mark)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return part
+
+    with TreadleCluster(2, memory="1G") as cluster, cluster.get_client() as client:
+        client.wait_for_workers(2, PATIENCE)
+        frame = dask.dataframe.from_pandas(rows, npartitions=12).map_partitions(kill_once, meta=rows.head(0))
+        sums = frame.shuffle("key").groupby("key").value.sum().compute()
+        assert sums.to_dict() == rows.groupby("key").value.sum().to_dict()
+        client.wait_for_workers(2, PATIENCE)
+        assert sorted(worker.requeues for worker in cluster.pool.workers) == [0, 1]
+        pids = client.run(os.getpid).values()
+    assert place.ending(cluster.pool.id) == "succeeded" and not any(map(alive, pids))

@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-import signal
 import socket
+import subprocess
 import sys
 import tarfile
 
@@ -12,7 +12,7 @@ import pytest
 
 import treadle
 from tests.console.tab import Tab
-from tests.harness import PATIENCE, alive, eventually
+from tests.harness import PATIENCE, eventually
 from tests.pools.places import SLEEP
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
@@ -27,32 +27,6 @@ def start():
 
 def listening(pid):
     return {each.laddr for each in psutil.Process(pid).net_connections() if each.status == psutil.CONN_LISTEN}
-
-
-@pytest.mark.parametrize("where", ["native", "hadoop"])
-def test_a_dataframe_job_is_right_though_a_worker_is_killed(start, where, request, tmp_path):
-    import dask.dataframe
-    import pandas
-
-    place = request.getfixturevalue(where)
-    rows = pandas.DataFrame({"key": [row % 7 for row in range(20_000)], "value": range(20_000)})
-    mark = str(tmp_path / "killed")
-
-    def kill_once(part, partition_info=None):
-        if partition_info and partition_info["number"] == 5 and not os.path.exists(mark):
-            os.mkdir(mark)
-            os.kill(os.getpid(), signal.SIGKILL)
-        return part
-
-    with start(2, memory="1G") as cluster, cluster.get_client() as client:
-        client.wait_for_workers(2, PATIENCE)
-        frame = dask.dataframe.from_pandas(rows, npartitions=12).map_partitions(kill_once, meta=rows.head(0))
-        sums = frame.shuffle("key").groupby("key").value.sum().compute()
-        assert sums.to_dict() == rows.groupby("key").value.sum().to_dict()
-        client.wait_for_workers(2, PATIENCE)
-        assert sorted(worker.requeues for worker in cluster.pool.workers) == [0, 1]
-        pids = client.run(os.getpid).values()
-    assert place.ending(cluster.pool.id) == "succeeded" and not any(map(alive, pids))
 
 
 def test_a_preempted_worker_hands_over_its_data_and_every_port_is_private(start, native):
@@ -134,3 +108,18 @@ def test_a_refused_pool_leaves_no_scheduler_and_a_dashboard_can_be_had(start, na
         socket.create_connection(("127.0.0.1", cluster.scheduler_info["services"]["dashboard"])).close()
         tab = Tab(native.site.cluster)
         eventually(lambda: f'href="{cluster.dashboard_link}"' in tab.page("/jobs/last"), "the console's link")
+
+
+@pytest.mark.parametrize("ending", ["client.close(); cluster.close()", ""])
+def test_a_script_reaches_its_modules_and_ends_without_a_traceback(laptop, tmp_path, ending):
+    (tmp_path / "beside.py").write_text("def triple(number): return 3 * number")
+    (tmp_path / "main.py").write_text(f"""
+import beside
+from treadle.dask import TreadleCluster
+cluster = TreadleCluster(1)
+client = cluster.get_client()
+print(client.submit(beside.triple, 2).result())
+{ending}
+""")
+    ran = subprocess.run([sys.executable, tmp_path / "main.py"], capture_output=True, text=True, timeout=PATIENCE)
+    assert ran.stdout == "6\n" and "Traceback" not in ran.stderr, ran.stderr

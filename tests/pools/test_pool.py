@@ -8,7 +8,8 @@ import threading
 import pytest
 
 import treadle
-from tests.harness import PATIENCE, alive, eventually, kill_9
+from tests.harness import PATIENCE, Site, alive, eventually, kill_9
+from tests.network import private_network
 from tests.pools.places import SERVER, SLEEP, SMALL, OnTreadle, door_of, facts, story, until
 from treadle import Pool
 from treadle.client.pool.backend import Cause, Ended, Granted, Started
@@ -155,3 +156,13 @@ def test_a_worker_on_a_lost_node_is_replaced_on_another(way, site, monkeypatch):
         assert "lost" in until(pool, lambda event: event.requeues == 1).reason
         pool.wait_ready(PATIENCE)
         assert {run.node for run in job.runs()} == {"n1", "n2"}
+
+
+@pytest.mark.slow
+def test_workers_run_on_a_distant_node_that_is_closed_to_yarn(laptop, tmp_path, monkeypatch):
+    with private_network("10.9.0.1"), Site(tmp_path) as site:
+        site.start_manager("--listen", "10.9.0.1:7420")
+        site.start_agents("far")
+        monkeypatch.setenv("TREADLE_HOME", str(site.home))
+        with Pool(SERVER, backend="treadle", **SMALL) as pool:
+            assert facts(pool, 0)["env"]["TREADLE_WORKER_INDEX"] == "0" and pool.workers[0].node == "far"

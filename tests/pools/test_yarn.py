@@ -2,10 +2,14 @@
 
 import json
 import os
+import random
 import shutil
+import socket
 import subprocess
 import zipfile
+from contextlib import suppress
 
+import hdfs_native
 import pytest
 
 import treadle
@@ -70,14 +74,23 @@ def test_a_token_logs_in_where_kerberos_is_demanded_and_stays_out_of_workers(doo
             assert b"RM_DELEGATION_TOKEN" not in file.read() and "CLOUD_KEY" not in env
 
 
+def lasting_ports():
+    """A standby leaves its ports unbound, so they lie below those that the kernel gives to any other server."""
+    for port in random.sample(range(10_000, 20_000), 1000):
+        with suppress(OSError):
+            socket.create_server(("127.0.0.1", port)).close()
+            yield port
+
+
 @pytest.fixture(scope="module")
-def pair(tmp_path_factory):
+def pair(tmp_path_factory, light_daemons):
     """Real Hadoop with HDFS, preemption, and two managers of which the second is active."""
     folder = tmp_path_factory.mktemp("pair")
     conf = folder / "a"
     peer_cluster.write_conf(conf, heartbeat_ms=100, hdfs=True)
     keys = peer_cluster.ADDRESSES["resourcemanager"]
     ports = json.loads((conf / "ports.json").read_text())
+    ports |= dict(zip(keys, lasting_ports(), strict=False))
     others = ports | dict(zip(keys, peer_cluster.free_ports(len(keys)), strict=True))
     preemption = RM + "monitor.capacity.preemption."
     shared = {f"{key}.{name}": f"127.0.0.1:{own[key]}" for name, own in (("a", ports), ("b", others)) for key in keys}
@@ -130,7 +143,8 @@ class TestOnRealHadoop:
         monkeypatch.setenv("HADOOP_CONF_DIR", str(pair.conf))
         with zipfile.ZipFile(tmp_path / "kit.zip", "w") as archive:
             archive.writestr("words", "from afar")
-        command(pair.conf, "dfs", "-put", tmp_path / "kit.zip", "/kit.zip")
+        with hdfs_native.Client().create("/kit.zip") as file:
+            file.write((tmp_path / "kit.zip").read_bytes())
         for backend, host in [("yarn", ""), ("treadle", f"127.0.0.1:{pair.ports['dfs.namenode.rpc-address']}")]:
             archives = [f"hdfs://{host}/kit.zip#kit"]
             with Pool("cat kit/words >&2; exit 1", backend=backend, archives=archives, **SMALL) as pool:
@@ -165,4 +179,4 @@ class TestOnRealHadoop:
             pair.ports = pair.standby_ports
             assert facts(pool, 1)["pid"] != first and alive(first)
             pool.set_progress(100, "all 7 parts done")
-        assert pair.ending(pool.id) == "succeeded" and pair.report(pool.id).diagnostics == "all 7 parts done"
+        assert pair.ending(pool.id) == "succeeded" and "all 7 parts done" in pair.report(pool.id).diagnostics

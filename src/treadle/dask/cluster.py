@@ -6,6 +6,7 @@ import logging
 import math
 import os
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Final, Self
@@ -25,6 +26,7 @@ from treadle.model.resources import CPUS, GPUS, MEMORY
 
 _PROGRAM_VARIABLE: Final = "TREADLE_DASK_WORKER"
 _FOR_WORKERS: Final = ("require_encryption", "tls_ca_file", "tls_ciphers", "tls_worker_cert", "tls_worker_key")
+_LEAVING_PATIENCE: Final = 10.0
 _LIVE: Final = (WorkerState.WAITING, WorkerState.RUNNING)
 
 log = logging.getLogger("treadle.dask")
@@ -166,7 +168,7 @@ class TreadleCluster(SpecCluster):  # type: ignore[misc]
             "scheduler": self.scheduler.contact_address or self.scheduler.address,
             "security": {field: getattr(self.security, field) for field in _FOR_WORKERS},
             "options": self._worker_options,
-            "script_folder": os.path.abspath(sys.path[0]),
+            "script_folder": os.path.dirname(os.path.abspath(getattr(sys.modules["__main__"], "__file__", "prompt"))),
         }
         env = (
             _nanny_variables()
@@ -192,12 +194,20 @@ class TreadleCluster(SpecCluster):  # type: ignore[misc]
 
     async def _close(self) -> None:
         if hasattr(self, "pool") and not self.pool.over:
-            self.pool.scale(0)  # Or it would replace the workers that the scheduler sends away.
+            # Workers that the scheduler still knew would try to hand their results to each other.
+            for address in list(self.scheduler.workers):
+                await self.scheduler.remove_worker(address, stimulus_id="cluster-closed", expected=True, close=False)
+            # They go before the scheduler, which would log a traceback for each that is still connected.
+            async with self._lock:
+                self.pool.close(self._failure, wait=False)
+                deadline = time.monotonic() + _LEAVING_PATIENCE
+                while not self.pool.gone and time.monotonic() < deadline:
+                    await asyncio.sleep(0.01)  # No thread can be started to wait while Python exits.
         try:
             await super()._close()
         finally:
             if hasattr(self, "pool"):
-                self.pool.close(self._failure)  # Not in a thread: none can be started while Python exits.
+                self.pool.close(self._failure)
 
 
 def _nanny_variables() -> dict[str, str]:

@@ -100,6 +100,11 @@ class Pool:
         with self._changed:
             return list(self._roster.workers)
 
+    @property
+    def gone(self) -> bool:
+        """It is over, and no longer waits for its workers to end."""
+        return not self._thread.is_alive()
+
     def events(self, timeout: float | None = None) -> Iterator[WorkerEvent]:
         """Every change from the first on, until the pool is over. A silence of `timeout` seconds is a TimeoutError."""
         events, seen = self._roster.events, 0
@@ -185,7 +190,7 @@ class Pool:
         self._progress = checked_progress(percent, message)
         self._bell.set()
 
-    def close(self, failure: str | None = None) -> None:
+    def close(self, failure: str | None = None, *, wait: bool = True) -> None:
         """Stops the workers, and finishes the job: as failed, given a reason or if too many workers have failed."""
         if os.getpid() != self._pid:  # A forked child is leaving its parent's block.
             return
@@ -194,6 +199,8 @@ class Pool:
                 short = f"{len(self._roster.failed)} of its workers failed." if self._short() else None
                 self._failure = failure or short
                 self._end(WorkerState.CANCELLED, "The pool was closed.")
+        if not wait:
+            return
         self._thread.join(_CLOSE_PATIENCE)
         if threading.current_thread() not in self._listeners:
             for listener in list(self._listeners):
