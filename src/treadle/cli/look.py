@@ -75,7 +75,11 @@ def _job_row(job: JobInfo, now: float) -> tuple[object, ...]:
     why = localized(job.waiting_on.text) if job.waiting_on else job.reason or ""
     why = f"Listens on {job.address}. {why}".strip() if job.address else why
     # An application's workers are stopped when it is done, so how many succeeded says nothing.
-    done = None if job.spec.master and job.spec.master.must_finish else f"{job.succeeded}/{job.tasks}"
+    done = (
+        None
+        if (master := job.spec.master) and (master.must_finish or master.unmanaged)
+        else f"{job.succeeded}/{job.tasks}"
+    )
     if job.progress:
         done, why = f"{job.progress.percent:.0f}%", " ".join(filter(None, [job.progress.message, why]))
     return job.id, job.name, job.user, job.queue, job.state, done, elapsed, why
