@@ -43,7 +43,7 @@ class Backend:
         if order.archives:
             launch = structs.replace(self._launch, cwd=None, files=order.archives)
             self._launch = with_uploads(self._cluster.transport, launch)
-        spec = structs.replace(order.job, master=MasterSpec(unmanaged=True, lease=LEASE, must_finish=True))
+        spec = structs.replace(order.job, master=MasterSpec(unmanaged=True, lease=LEASE))
         # With the launch, the manager keeps the archives however long the first worker waits.
         request = SubmitRequest(spec, self._launch if order.archives else None, key=os.urandom(16).hex())
         self._job = Job(self._cluster, self._cluster.transport.call("POST", "/jobs", JobInfo, request, repeatable=True))
