@@ -29,7 +29,8 @@ def test_a_live_run_and_its_replay_start_jobs_in_the_same_order(site):
     assert [job.id for job in live] != [job.id for job in jobs]
     replay = sorted(site.json("simulate", "--history", "7d")["jobs"], key=lambda job: job["started"])
     assert [job["name"] for job in replay] == [job.name for job in live]
-    roomy = site.json("simulate", "--history", "today", "--nodes", "9xcpus=2,memory=4G")["jobs"]
+    assert [job["started"] for job in replay] == [job.started - live[0].submitted for job in live]
+    roomy = site.json("simulate", "--history", "1d", "--nodes", "9xcpus=2,memory=4G")["jobs"]
     assert [job["name"] for job in roomy if job["started"] > job["submitted"]] in ([], ["j5"])
 
 

@@ -53,7 +53,7 @@ def _past(job: JobRecord, runs: list[RunRecord], now: float) -> PastJob:
             PastRun(
                 run.task,
                 run.started,
-                round(max((run.ended or now) - run.started, 0), 6),
+                max((run.ended or now) - run.started, 0),
                 run.outcome if run.ended else None,
                 None if run.size == job.size else run.size,
             )

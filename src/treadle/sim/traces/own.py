@@ -43,6 +43,8 @@ def machines(nodes: Iterable[NodeInfo]) -> list[NodePlan]:
 def read(jobs: Sequence[PastJob]) -> Trace:
     trace, uses = Trace("the cluster's history"), Counter(job.spec.name for job in jobs)
     names: dict[int, str] = {}
+    # No time is rounded, so what happened in one commit happens at one instant, before one pass.
+    first = min((job.submitted for job in jobs if job.runs), default=0)
 
     def read_job(job: PastJob) -> None:
         if not job.runs:
@@ -58,7 +60,7 @@ def read(jobs: Sequence[PastJob]) -> Trace:
         spec, work, asks = _with_master(job, spec) if spec.master else _listed(spec, job.runs)
         earlier = tuple(names[each] for each in (*job.spec.after, *job.spec.after_any) if each in names)
         by = Caller(job.user, job.groups)
-        plan = JobPlan(at=job.submitted, by=by, spec=spec, work=work, asks=asks, after_any=earlier)
+        plan = JobPlan(at=job.submitted - first, by=by, spec=spec, work=work, asks=asks, after_any=earlier)
         trace.add_plan(plan, job.runs[0].started - job.submitted)
         names[job.id] = name
 
