@@ -93,3 +93,15 @@ def test_a_reboot_fails_its_tasks_with_that_reason(cluster):
     (run,) = sim.core.runs.values()
     come_back(sim, "n1", instance="later", boot="later")
     assert (run.job.state, run.job.reason) == ("failed", "The task failed: Node n1 was rebooted.")
+
+
+def test_a_node_that_returns_in_the_pass_that_gives_it_up_loses_nothing(cluster):
+    sim = cluster(count=2, cpus=1)
+    sim.submit(duration=10_000, retries=1, only="n1")
+    runs = list(sim.core.runs)
+    silence(sim, 1)
+    sim.advance(599)
+    sim.core.apply(NodeJoined(601, sim.core.nodes["n1"].spec, tuple(runs)))
+    effects = sim.core.take_effects()
+    assert "adopted" in effects.notes[-1].text
+    assert (list(sim.core.runs), effects.ended) == (runs, [])

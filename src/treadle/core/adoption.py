@@ -31,6 +31,8 @@ def adopt(state: State, node: Node, lost: Iterable[RunRecord]) -> None:
             else:
                 job.again.append(again)
         jobs.ask_for_tasks(state, job)
+    # A loss that nobody has heard of yet must not be stored, or acted on, after the adoption.
+    state.effects.ended = [run for run in state.effects.ended if run.id not in node.runs]
 
 
 def _revive(state: State, node: Node, job: Job, lost: RunRecord) -> None:

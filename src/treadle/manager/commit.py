@@ -12,6 +12,8 @@ from collections.abc import Callable
 from contextvars import Context
 from typing import Any, Final, TypeVar
 
+from msgspec import structs
+
 from treadle.core.effects import Effects
 from treadle.core.entities import Run
 from treadle.manager.audit import audited
@@ -23,6 +25,7 @@ from treadle.manager.watchers import ANY_NODE, Watchers
 from treadle.model.api import Unavailable
 from treadle.model.errors import TreadleError
 from treadle.model.events import Slept, Tick
+from treadle.model.jobs import RunState
 from treadle.store.database import StoreLost
 from treadle.store.store import Store
 
@@ -96,8 +99,11 @@ class CommitLoop:
         if runs := {run.id: run for runs in lists for run in runs}:
             records = {number: run.record() for number, run in runs.items()}
             for run in effects.changed:
-                if run.ended is None:
-                    store.ledger.note_change(records[run.id], self.now, resizable=run.job.spec.master is not None)
+                # A run may be adopted and end in one cycle, and the ledger must still hear that it ran again.
+                record = records[run.id]
+                if record.state in (RunState.STOPPING, RunState.ENDED):
+                    record = structs.replace(record, state=RunState.RUNNING)
+                store.ledger.note_change(record, self.now, resizable=run.job.spec.master is not None)
             store.ledger.close_runs((records[run.id], run.job.user, run.job.queue.path) for run in effects.ended)
             store.put_runs(records.values())
         store.put_jobs(job.record() for job in effects.jobs.values())
