@@ -93,10 +93,10 @@ os.mkdir("again" if signal.sigtimedwait([signal.SIGTERM], 0.2) else "cleaned")
     assert (tmp_path / "cleaned").exists()
 
 
-@pytest.mark.parametrize("where", ["laptop", "native"])
-def test_a_time_limit_ends_the_pool(where, request):
+@pytest.mark.parametrize(("where", "limit"), [("laptop", "0.1s"), ("native", "1s")])
+def test_a_time_limit_ends_the_pool(where, limit, request):
     request.getfixturevalue(where)
-    with Pool(SLEEP, time_limit="0.1s", **SMALL) as pool:
+    with Pool(SLEEP, time_limit=limit, **SMALL) as pool:
         *_, last = pool.events(PATIENCE)
         assert "time limit" in last.reason and "time limit" in pool.over
 
