@@ -79,8 +79,11 @@ class Backend:
         ]
 
     def start(self, grant: int, variables: Mapping[str, str]) -> None:
-        with suppress(NotFound, Refused):  # The grant or the job is over, as the next poll will tell.
-            self._master.start(grant, structs.replace(self._launch, env=self._launch.env | dict(variables)))
+        try:
+            with suppress(NotFound, Refused):  # The grant or the job is over, as the next poll will tell.
+                self._master.start(grant, structs.replace(self._launch, env=self._launch.env | dict(variables)))
+        except Forbidden as refusal:  # Its token ends with the job.
+            raise self._explained(refusal) from None
 
     def why(self) -> str:
         refusal = self._job.refresh().waiting_on
