@@ -411,6 +411,8 @@ class Links:
 
     def _ended(self, run: Run) -> None:
         self.streams.run_ended(run.id)
+        if (gang := self._gangs.get(run.job.id)) and gang.first is run and gang.port is None:
+            self._never_started += self._gangs.pop(run.job.id).unstarted  # They would wait for its port for ever.
         if connection := self._by_node.get(run.node.name):
             if run.id in connection.running:  # The core has given it up, so its room is no longer counted.
                 self._outbox.messages[connection].append(Stop(run.id, 0.0))
