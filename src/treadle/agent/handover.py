@@ -5,13 +5,13 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Final
 
 from treadle.agent.keeper.log_files import is_short_of_room
 from treadle.agent.log_store import NO_FOLDER, LogStore
 from treadle.model.errors import TreadleError
-from treadle.model.link import Collect, Collected, Discard, LogPart, LogWanted, OldJobs, Stream
+from treadle.model.link import Collect, Collected, Discard, LogPart, LogWanted, OldJobs
 from treadle.model.log_reading import BLOCK_BYTES, COLLECTED_WHOLE, KEPT_AT_EACH_END
 
 _REPLY_BYTES: Final = 256 << 10
@@ -23,13 +23,14 @@ _JOBS_IN_A_MESSAGE: Final = 500
 class Handover:
     def __init__(self, logs: LogStore, account_of: Callable[[str], int], is_live: Callable[[int], bool]) -> None:
         self._logs = logs
-        self._account_of = account_of
+        self._account_of = cache(account_of)  # Within one message.
         self._is_live = is_live
         self._long: deque[tuple[int, LogWanted]] = deque()  # The store has only their ends. With their sizes.
         self._long_bytes = 0
 
     def collect(self, order: Collect) -> Collected:
         """A run that cannot be read for now is left out, and will be asked for again."""
+        self._account_of.cache_clear()
         reply, room = Collected(order.number, [], 0), _REPLY_BYTES
         for wanted in order.runs:
             if room <= 0:
@@ -44,8 +45,9 @@ class Handover:
     def _part(self, wanted: LogWanted, room: int) -> LogPart:
         part = LogPart(wanted.run, [], dict(wanted.offsets), done=False)
         try:
-            look = partial(self._logs.look, self._account_of(wanted.user), wanted.job, wanted.run)
-            for stream, offset in wanted.offsets.items():
+            run = self._account_of(wanted.user), wanted.job, wanted.run
+            for stream in self._logs.streams_written(*run):
+                look, offset = partial(self._logs.look, *run), wanted.offsets[stream]
                 while (found := look(stream, offset, BLOCK_BYTES)).data:
                     last_part = found.length - KEPT_AT_EACH_END
                     if found.length > COLLECTED_WHOLE and KEPT_AT_EACH_END <= found.start < last_part:
@@ -67,7 +69,7 @@ class Handover:
 
     def discard(self, order: Discard) -> None:
         for stored in order.runs:
-            if max(stored.offsets[stream] for stream in Stream) > COLLECTED_WHOLE:
+            if max(stored.offsets.values()) > COLLECTED_WHOLE:
                 self._long.append((size := sum(stored.offsets.values()), stored))
                 self._long_bytes += size
             else:

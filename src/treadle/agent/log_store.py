@@ -16,6 +16,7 @@ from treadle.model.log_reading import Found
 
 NO_FOLDER: Final = "The task never started there, or the agent's work folder was replaced."
 _FOLDER: Final = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_STREAMS: Final = tuple(Stream)
 _NAME_DIGITS_MOST: Final = 18
 
 
@@ -44,13 +45,22 @@ class LogStore:
                     return found._replace(length=last.length)
             return last
 
+    def streams_written(self, uid: int, job: int, run: int) -> list[Stream]:
+        """Far quicker than `look`, for the many runs that print nothing. FileNotFoundError: the job has no folder."""
+        folder = f"{self.path}/{uid}/{job}"
+        written = [stream for stream in _STREAMS if _exists(f"{folder}/{log_name(run, stream)}")]
+        if not written:
+            os.lstat(folder)
+        return written
+
     def delete_run(self, uid: int, job: int, run: int) -> None:
         with suppress(OSError, RecursionError), ExitStack() as closer:
             folder = _opened(closer, f"{self.path}/{uid}/{job}", _FOLDER)
-            for stream in Stream:
+            for stream in _STREAMS:
                 with suppress(FileNotFoundError):
                     os.unlink(log_name(run, stream), dir_fd=folder)
-                    shutil.rmtree(rest_name(run, stream), dir_fd=folder)
+                    if _exists(rest := rest_name(run, stream), folder):
+                        shutil.rmtree(rest, dir_fd=folder)
 
     def jobs_untouched_since(self, moment: float) -> list[int]:
         found: list[int] = []
@@ -68,6 +78,15 @@ class LogStore:
                     with suppress(OSError):
                         os.rename(f"{self.path}/{account}/{job}", trash / f"{account}-{job}")
         Thread(target=lambda: list(map(remove_tree, self.path.glob("trash-*"))), daemon=True).start()
+
+
+def _exists(name: str, folder: int | None = None) -> bool:
+    """Unlike os.path.lexists, it does not take a failing disk for an empty one."""
+    try:
+        os.lstat(name, dir_fd=folder)
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def _numbers(names: list[str]) -> list[int]:

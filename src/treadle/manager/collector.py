@@ -21,6 +21,7 @@ _GATHER_SECONDS: Final = 0.2
 _RUNS_IN_A_BATCH: Final = 250
 _RETRY_LEAST: Final = 1.0
 _RETRY_MOST: Final = 60.0
+_STREAMS: Final = frozenset(Stream)
 _SMALL_BYTES: Final = 16 << 10  # Many nodes' batches of this size may share a commit.
 
 log = logging.getLogger("treadle.manager")
@@ -94,7 +95,7 @@ class Collector:
             self._streams.send(node, Collect(number, runs))
             reply: Collected = await answer
             runs, more = runs[: max(reply.seen, 1)], len(runs) == _RUNS_IN_A_BATCH or reply.seen < len(runs)
-            given = {part.run: part for part in reply.parts if part.offsets.keys() == set(Stream)}
+            given = {part.run: part for part in reply.parts if part.offsets.keys() == _STREAMS}
             parts = [(wanted, given[wanted.run]) for wanted in runs if wanted.run in given]
             is_level &= len(parts) == len(runs)
             after = runs[-1].run
