@@ -1,11 +1,13 @@
+import asyncio
 import os
 from contextlib import closing
 
 import pytest
 
+from treadle.agent import handover
 from treadle.agent.folder import WorkFolder
 from treadle.agent.logs import Logs
-from treadle.model.link import OUTPUT_WINDOW_BYTES, Credit, Output, OutputEnd, Read, Stream
+from treadle.model.link import OUTPUT_WINDOW_BYTES, Collect, Credit, LogWanted, OldJobs, Output, OutputEnd, Read, Stream
 
 
 @pytest.fixture
@@ -58,3 +60,20 @@ def test_a_reader_without_credit_holds_up_nobody(folder):
 
 def test_output_that_is_gone_is_not_shown_as_empty(folder):
     assert "work folder was replaced" in read(serve(folder, b""), 1, job=2)[1].error
+
+
+def test_only_old_jobs_are_offered_for_deletion_and_a_live_run_is_not_collected(folder, monkeypatch):
+    monkeypatch.setattr(handover, "is_short_of_room", lambda _: False)
+    serve(folder, b"text")
+    jobs = folder.path / "logs" / str(os.geteuid())
+    (jobs / "2").mkdir()
+    os.utime(jobs / "2", (0, 0))
+    giver = handover.Handover(folder.logs, lambda user: os.geteuid(), is_live=lambda run: run == 2)
+    assert asyncio.run(giver.old_jobs()) == [OldJobs([2])]
+    folder.logs.delete_jobs([2])
+    assert [path.name for path in jobs.iterdir()] == ["1"]
+
+    wanted = [LogWanted(run, job, "ann", dict.fromkeys(Stream, 0)) for run, job in [(1, 1), (2, 1), (3, 1), (4, 2)]]
+    written, silent, gone = giver.collect(Collect(0, wanted)).parts
+    assert (written.pieces, silent.pieces, silent.error) == ([(Stream.STDOUT, 0, b"text")], [], None)
+    assert "work folder was replaced" in gone.error and (jobs / "1/1.out").exists()
