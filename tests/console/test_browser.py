@@ -84,7 +84,7 @@ def test_find_a_waiting_job_by_keyboard_read_why_and_move_it(page, shared):
     page.get_by_role("link", name="blocker").wait_for(state="detached")
     assert "(blocker)" in page.locator(f"#job-{job.id}").inner_text()
     page.get_by_role("link", name="stuck-report").press("Enter")
-    page.locator("#why").get_by_text("by the time limits").wait_for()
+    page.locator("#why").get_by_text("It should start in").wait_for()
     assert "It needs 2 CPUs" in page.locator("#why").inner_text()
     for queue, answer in (("nowhere", "nowhere"), ("other", "has moved")):
         press(page, "Move")
