@@ -1,16 +1,27 @@
-"""Lets the calls that masters and NodeManagers repeat share commits, since a sync costs more than many calls."""
+"""Lets the calls that masters and NodeManagers repeat share commits, since a sync costs more than many calls.
+
+A turn takes the nodes' news first, so that masters hear of it at once. Then masters' calls go in groups: each makes its
+changes, one pass serves them all, all is written together, and each gets its reply.
+"""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, Final, TypeVar
+from typing import Any, Final, TypeAlias, TypeVar
 
 from treadle.manager.commit import CommitLoop
+from treadle.model.errors import TreadleError
 
 T = TypeVar("T")
 
+_Call: TypeAlias = tuple[Callable[[], Any], "asyncio.Future[Any]"]
+
 _SECONDS_FOR_A_NODE: Final = 0.0002
 _LONGEST_WAIT: Final = 0.1
+# Nothing else is served during a group.
+_MOST_CHANGES_IN_A_GROUP: Final = 64
+_MOST_MASTERS_IN_A_GROUP: Final = 16
+_MOST_PASSES: Final = 4
 
 
 class Batching:
@@ -19,36 +30,75 @@ class Batching:
     def __init__(self, commits: CommitLoop) -> None:
         self._commits = commits
         self._loop = asyncio.get_running_loop()
-        self._waiting: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
+        self._changes: list[_Call] = []
+        self._groups: list[dict[int, _Call]] = []  # By job.
         self._next_turn = 0.0
+        self._timer: asyncio.TimerHandle | None = None
 
     def change(self, act: Callable[[], T]) -> "asyncio.Future[T]":
         """As the commit loop's, and in the order of the calls."""
-        if not self._waiting:
-            if (wait := self._next_turn - self._loop.time()) <= 0:
-                self._begin_turn()
-                return self._commits.change(act)
-            self._loop.call_later(wait, self._flush)
         answer: asyncio.Future[T] = self._loop.create_future()
-        self._waiting.append((act, answer))
+        self._changes.append((act, answer))
+        self._await_turn()
         return answer
 
-    def _begin_turn(self) -> None:
-        nodes = len(self._commits.core.nodes)
-        self._next_turn = self._loop.time() + min(nodes * _SECONDS_FOR_A_NODE, _LONGEST_WAIT)
+    def exchange(self, job: int, act: Callable[[], Callable[[], T]]) -> "asyncio.Future[T]":
+        """What `act` returns is called after a pass, with the store level, and before the job's next `act`."""
+        answer: asyncio.Future[T] = self._loop.create_future()
+        if not self._groups or job in self._groups[-1] or len(self._groups[-1]) == _MOST_MASTERS_IN_A_GROUP:
+            self._groups.append({})
+        self._groups[-1][job] = act, answer
+        self._await_turn()
+        return answer
+
+    def _await_turn(self) -> None:
+        if self._timer is None:
+            if (wait := self._next_turn - self._loop.time()) <= 0:
+                self._flush()
+            else:
+                self._timer = self._loop.call_later(wait, self._flush)
 
     def _flush(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        self._begin_turn()
-        for act, answer in waiting:
-            self._commits.change(act).add_done_callback(partial(_pass_on, answer))
+        changes, groups, self._changes, self._groups, self._timer = self._changes, self._groups, [], [], None
+        nodes = len(self._commits.core.nodes)
+        self._next_turn = self._loop.time() + min(nodes * _SECONDS_FOR_A_NODE, _LONGEST_WAIT)
+        for first in range(0, len(changes), _MOST_CHANGES_IN_A_GROUP):
+            self._commit(_results, changes[first : first + _MOST_CHANGES_IN_A_GROUP])
+        for group in groups:
+            self._commit(self._exchange_all, group.values())
+
+    def _commit(self, run: Callable[[Iterable[Any]], list[Any]], calls: Iterable[_Call]) -> None:
+        acts, answers = zip(*calls, strict=True)
+        self._commits.change(partial(run, acts)).add_done_callback(partial(_pass_on, answers))
+
+    def _exchange_all(self, acts: Iterable[Callable[[], Callable[[], Any]]]) -> list[Any]:
+        begun = _results(acts)
+        for _ in begun[
+            :_MOST_PASSES
+        ]:  # What can be granted now goes into these replies, not into the next heartbeat's.
+            if not self._commits.core.schedule():
+                break
+        self._commits.level_store()
+        return _results(begun)
 
 
-def _pass_on(answer: "asyncio.Future[T]", done: "asyncio.Future[T]") -> None:
-    error = done.exception()
-    if answer.done():
-        return
-    if error is None:
-        answer.set_result(done.result())
-    else:
-        answer.set_exception(error)
+def _results(acts: Iterable[Callable[[], Any] | TreadleError]) -> list[Any]:
+    """A refusal stands for its act's result, and goes on standing."""
+    results: list[Any] = []
+    for act in acts:
+        try:
+            results.append(act if isinstance(act, TreadleError) else act())
+        except TreadleError as refusal:
+            results.append(refusal)
+    return results
+
+
+def _pass_on(answers: "tuple[asyncio.Future[Any], ...]", done: "asyncio.Future[list[Any]]") -> None:
+    results = [error] * len(answers) if (error := done.exception()) else done.result()
+    for answer, result in zip(answers, results, strict=True):
+        if answer.done():
+            continue
+        if isinstance(result, BaseException):
+            answer.set_exception(result)
+        else:
+            answer.set_result(result)

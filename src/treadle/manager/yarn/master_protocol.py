@@ -2,6 +2,8 @@
 
 import math
 import socket
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from treadle.core.admission import require_between
@@ -54,7 +56,7 @@ class MasterService:
             ),
             "allocate": (
                 pb.AllocateRequest,
-                lambda master, request: batching.change(lambda: self._allocate(master, request)),
+                lambda master, request: batching.exchange(master.job, partial(self._allocate, master, request)),
             ),
             "finishApplicationMaster": (
                 pb.FinishApplicationMasterRequest,
@@ -152,18 +154,18 @@ class MasterService:
             raise self._over(master)
         return pb.FinishApplicationMasterResponse(is_unregistered=True)
 
-    def _allocate(self, master: Master, request: pb.AllocateRequest) -> bytes:
-        manager, core = self._manager, self._manager.core
+    def _allocate(self, master: Master, request: pb.AllocateRequest) -> Callable[[], bytes]:
+        manager = self._manager
         response = pb.AllocateResponse(response_id=next_response_id(request.response_id))
         if (job := self._live(master)) is None:
             if self._has_finished(master):
-                return response.SerializeToString()  # Its heartbeat may well go on for a moment.
+                return response.SerializeToString  # Its heartbeat may well go on for a moment.
             raise self._over(master)
         if (session := self._session(job)) is None:
             self._take_back_lost_reply(job, response.response_id)
             raise self._not_registered(master)
         if response.response_id == session.last_id:
-            return session.last_reply
+            return lambda: session.last_reply
         if request.response_id != session.last_id:
             raise RpcError(  # Clients read the number out of these words.
                 errors.INVALID_MASTER_REQUEST,
@@ -182,13 +184,13 @@ class MasterService:
         if request.tracking_url:
             application.registrations[job.attempt].tracking_url = request.tracking_url[:MOST_TEXT].strip()
             manager.store.applications.put(job.id, application)
-        if request.ask or request.release or request.update_requests or request.HasField("blacklist_request"):
-            core.schedule()  # What can be granted now goes into this reply, not into the next heartbeat's.
-        manager.commits.level_store()
+        return partial(self._reply, master, session, application.partition, response)
 
-        response.limit.CopyFrom(
-            records.to_resource(headroom(core, job, partition_of(job.queue, application.partition)))
-        )
+    def _reply(self, master: Master, session: Session, partition: str | None, response: pb.AllocateResponse) -> bytes:
+        manager, job = self._manager, session.job
+        if job.finished is not None:  # Its time ran out in this very pass.
+            raise self._over(master)
+        response.limit.CopyFrom(records.to_resource(headroom(manager.core, job, partition_of(job.queue, partition))))
         response.num_cluster_nodes = self._book.running
         response.application_priority.priority = min(job.priority, 2**31 - 1)
         if session.key_id != manager.keyring.ring.current:
