@@ -38,17 +38,24 @@ class Disk(Sqlite):
             self.writes_until_fault -= 1
             if self.writes_until_fault < 0:
                 self._strike("failed write", "crash in a write")
-        return super().execute(query, values)
+        try:
+            return super().execute(query, values)
+        except sqlite3.IntegrityError:
+            self._fence()  # A deposed leader may meet its successor's rows, in a transaction that could not commit.
+            raise
 
     def commit(self):
         if self.leader is None or self.total_changes == self._changes_before:
             return super().commit()
-        if self.leader.world.leaders[-1] is not self.leader:
-            self.leader.world.seen["fenced commit"] += 1
-            raise StoreLost("Another manager leads now.")
+        self._fence()
         self._strike("failed commit", "crash before")
         super().commit()
         return self._strike("doubtful commit", "crash after")
+
+    def _fence(self):
+        if self.leader.world.leaders[-1] is not self.leader:
+            self.leader.world.seen["fenced commit"] += 1
+            raise StoreLost("Another manager leads now.")
 
     def _strike(self, error, crash):
         if self.fault in (error, crash):

@@ -15,7 +15,7 @@ from tests.faults.promises import Broken, Promises
 from tests.faults.virtual import VirtualLoop
 from treadle.config.load import load_settings
 from treadle.core import invariants, views
-from treadle.manager import commit, jobs
+from treadle.manager import collector, commit, jobs
 from treadle.manager.identity import Identity, Kind
 from treadle.model import events
 from treadle.model.api import SubmitRequest, Unavailable
@@ -46,7 +46,8 @@ def play(seed):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         runner = stack.enter_context(asyncio.Runner(loop_factory=VirtualLoop))
-        stack.enter_context(patch.object(commit, "time", runner.get_loop()))
+        for module in (commit, collector):
+            stack.enter_context(patch.object(module, "time", runner.get_loop()))
         stack.enter_context(patch.object(opening, "Sqlite", Disk))
         world = World(seed, folder, runner.get_loop(), stack.enter_context(closing(Store(folder / "store/db"))))
         stack.enter_context(patch.object(commit, "log", world.log))
