@@ -37,7 +37,7 @@ def microseconds_a_container(manager, rate, warm_up, seconds=30):
             measured = json.loads(subprocess.check_output(list(map(str, command))))
     slowest = min(measured["granted_per_second"], measured["finished_per_second"])
     if slowest < 0.95 * rate:
-        sys.exit(f"{manager.__name__} kept up with only {slowest} of {rate} containers a second.")
+        sys.exit(f"{manager.__name__} kept up with only {slowest} of {rate} containers a second. Is the machine busy?")
     return measured["manager_cpu_us_per_task"]
 
 
