@@ -54,7 +54,9 @@ def test_the_commands_and_a_restart(site):
     site.treadle("reservation", "delete", "demo")
     assert job.wait(PATIENCE) == 0
     assert [each["state"] for each in site.json("reservation", "list", "--all")] == ["deleted"]
-    assert site.cluster.reservations() == [] and site.cluster.reserve(duration="1h").id == 2
+    assert site.cluster.reservations() == [] and site.cluster.reserve(duration="1h", name="twin").id == 2
+    twin = site.treadle("reservation", "create", "--name", "twin", *["--stage", "cpus=1,for=1h"] * 2).stderr
+    assert "--reservation 3," in twin and " + 1 CPU" in twin
 
 
 def test_a_job_takes_its_room_from_a_real_borrower(site):

@@ -109,3 +109,48 @@ def test_an_admitted_reservation_has_its_capacity_at_its_start():
             seen["cleared"] += len(taken)
         seen["promises"] += len(promises)
     assert seen["promises"] > 3 * SEEDS and seen["cleared"] > SEEDS / 4
+
+
+def book_in_parts(sim, dice, name):
+    """In stages, or again and again; with one job for the first moment of each occurrence."""
+    one, start = size(dice), sim.now + dice.choice([20, 50, 100])
+    stages = [
+        {"tasks": dice.choice([2, 4]), "gang_size": dice.choice([1, 2]), "duration": dice.choice([20, 40])}
+        for _ in range(dice.randint(1, 3))
+    ]
+    keys = {"start": start, "end": start + 150, "order": dice.choice(["all", "any", "in-order", "no-gap"])}
+    keys |= dice.choice([{}, {"every": 200, "times": 2}])
+    try:
+        return [(name, one, sim.reserve(name, **one, stage=stages, **keys).slots)]
+    except Refused:
+        return []
+
+
+@pytest.mark.timeout(3600)
+def test_each_stage_and_each_occurrence_has_its_capacity_at_its_start():
+    """A job is submitted as late as the promise allows, for all the room that begins at one moment."""
+    kept = 0
+    # In the first four, one reservation can find room on the nodes of another.
+    for seed in (7, 82, 187, 335, *range(1000, 1000 + SEEDS // 10)):
+        dice = Random(seed)
+        sim = Simulation(config(dice, dice.random() < 0.75, 75), count=dice.randint(2, 4), cpus=8, gpus=4)
+        for _ in range(4):
+            disturb(sim, dice)
+        sim.advance(1)
+        due = Counter()
+        booked = [each for number in range(4) for each in book_in_parts(sim, dice, f"r{number}")]
+        sizes = {name: one for name, one, _ in booked}
+        for name, _, slots in booked:
+            for slot in slots:
+                due[slot.start, name] += slot.tasks
+        jobs = []
+        for (start, name), tasks in sorted(due.items()):
+            disturb(sim, dice)
+            sim.advance(max(start - GRACE - sim.now, 0))
+            jobs.append((start, sim.submit(reservation=name, **sizes[name], tasks=tasks, duration=5)))
+        sim.advance(100)
+        for start, job in jobs:
+            assert len(job.runs) >= job.plan.spec.tasks, (seed, job.name)
+            assert all(run.start <= start for run in job.runs[: job.plan.spec.tasks]), (seed, job.name, start)
+        kept += len(jobs)
+    assert kept > SEEDS

@@ -6,8 +6,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from treadle.model.errors import Invalid
+from treadle.model.events import Reserve
 from treadle.model.moments import format_local, parse_moment
 from treadle.model.reservation_options import reservation_from_options
+from treadle.sim.loop import OPERATOR
 
 BERLIN = ZoneInfo("Europe/Berlin")
 NOW = datetime(2027, 1, 6, 10, 30, 20, tzinfo=BERLIN).timestamp()  # A Wednesday.
@@ -81,3 +83,29 @@ def test_a_new_start_moves_the_window_and_a_time_of_day_keeps_its_day(start, mea
 def test_a_daily_reservation_keeps_its_time_across_summer_time():
     options = {"start": "2027-03-27 9:00", "duration": "1h", "every": "day", "times": 3, "zone": "Europe/Berlin"}
     assert reservation_from_options(options, NOW).clock_shifts == {1: -3600, 2: -3600}
+
+
+def walls(cluster, spec):
+    """Of each occurrence, as the core plans it."""
+    sim = cluster()
+    sim.apply(Reserve(sim.now, OPERATOR, 1, spec))
+    [booked] = sim.snapshot().reservations
+    return [tuple(format_local(at, BERLIN)[15:20] for at in (slot.start, slot.end)) for slot in booked.slots]
+
+
+@pytest.mark.parametrize("first", ["2027-03-26", "2027-10-29"])
+@pytest.mark.parametrize(("start", "end"), [("22:00", "06:00"), ("00:00", "00:00")])
+def test_an_end_keeps_its_time_in_the_night_in_which_the_clocks_change(cluster, first, start, end):
+    options = {"cpus": 8, "start": f"{first} {start}", "end": end, "every": "day", "times": 4, "zone": BERLIN}
+    assert walls(cluster, reservation_from_options(options, NOW)) == [(start, end)] * 4
+
+
+def test_a_duration_keeps_its_length_and_an_update_keeps_the_zone(cluster):
+    options = {"start": "2027-03-26 22:00 Europe/Berlin", "duration": "8h", "every": "day", "times": 1}
+    longer = reservation_from_options({"times": 3}, NOW, reservation_from_options(options, NOW))
+    assert walls(cluster, longer) == [("22:00", "06:00"), ("22:00", "07:00"), ("22:00", "06:00")]
+
+
+def test_a_period_that_is_not_offered_is_refused_with_those_that_are():
+    with pytest.raises(Invalid, match="hour, day, week or a duration"):
+        reservation_from_options({"every": "month"}, NOW)

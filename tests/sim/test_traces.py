@@ -309,3 +309,62 @@ def test_the_limit_of_size_holds_for_what_is_unpacked(read, monkeypatch):
     monkeypatch.setattr(files, "MOST_BYTES", 10_000)
     with pytest.raises(Invalid, match="more than the limit"):
         read(gzip.compress(SWF.encode() * 100))
+
+
+def only_job(read, header, *rows):
+    [job] = read("\n".join([header, *rows]))[0].jobs
+    return job.spec.tasks, job.spec.size, job.work.durations[0], job.spec.time_limit
+
+
+AT = "2024-03-14T13:20:00"
+
+
+def test_sacct_with_commas_between_its_cells_and_within_them(read):
+    tres = "billing=8,cpu=8,gres/gpu=2,mem=8G,node=2"
+    header = "JobID,Submit,Elapsed,NodeList,JobName,ReqTRES,AllocTRES"
+    row = f"1,{AT},01:00:00,n[1,3],a,b,billing=1,cpu=1,{tres}"
+    assert only_job(read, header, row) == (2, {"cpus": 4, "memory": 4 * GIB, "gpus": 1}, 3600, None)
+
+
+@pytest.mark.parametrize(("column", "job", "step"), [("User", "ann", ""), ("JobName", "mine", "batch")])
+def test_sacct_steps_are_told_without_ids(read, column, job, step):
+    rows = (f"{cell}|{AT}|01:00:00|4" for cell in (job, step))
+    assert only_job(read, f"{column}|Submit|Elapsed|NCPUS", *rows) == (1, {"cpus": 4}, 3600, None)
+
+
+@pytest.mark.parametrize(("column", "gpus"), [("AllocGRES", "gpu:8"), ("ReqGRES", "gpu:v100:2")])
+def test_sacct_of_older_releases_has_gpus_and_nodes_in_other_columns(read, column, gpus):
+    job = only_job(read, f"JobID|Submit|Elapsed|NCPUS|NodeList|{column}", f"1|{AT}|01:00:00|8|n[01-02,07],g1|{gpus}")
+    assert job == (4, {"cpus": 2, "gpus": 2}, 3600, None)
+
+
+@pytest.mark.parametrize(("elapsed", "limit"), [("01:30:00", "3:00"), ("0,0625", "0,125"), ("1:30:00 AM", "3:00 AM")])
+def test_sacct_durations_as_a_spreadsheet_saves_them(read, elapsed, limit):
+    job = only_job(read, "JobID;Submit;Elapsed;NCPUS;Timelimit", f"1;{AT};{elapsed};1;{limit}")
+    assert job[2:] == (5400, 10800)
+
+
+def test_sacct_elapsed_that_may_be_hours_or_minutes_is_not_guessed(read):
+    with pytest.raises(Invalid, match="HH:MM:SS"):
+        read(f"JobID;Submit;Elapsed;NCPUS\n1;{AT};01:30;1")
+
+
+@pytest.mark.parametrize("pattern", [r"Thu Mar \3 \4:00 \1", r"\1-\2-\3 \4:00 UTC", r"\2/\3/\1-\4:00"])
+def test_sacct_in_other_time_formats(read, pattern):
+    assert read(dated(pattern)(SACCT))[0] == read(SACCT)[0]
+
+
+def test_applications_read_the_same_as_json_xml_or_a_table(read):
+    app = {"id": "a", "user": "ann", "startedTime": 1479202371000, "finishedTime": 1479202471000}
+    app |= {"memorySeconds": 614_400, "vcoreSeconds": 300}
+    fields = "".join(f"<{key}>{value}</{key}>" for key, value in app.items())
+    table = f"{';'.join(app)}\n{';'.join(map(str, app.values()))}\n"
+    for saved in (f'<?xml version="1.0"?><apps><app>{fields}</app></apps>', table):
+        assert read(saved)[0] == read(lines_of({"apps": {"app": [app]}}))[0]
+    with pytest.raises(Invalid, match="has rounded its times"):
+        read(table.replace("1479202371000", "1,4792E+12"))
+
+
+def test_only_at_the_foot_is_total_a_sum(read):
+    scenario, _ = read("name,duration\ntotal,5\nother,6\nTotal,11\n")
+    assert [job.spec.name for job in scenario.jobs] == ["total", "other"]

@@ -1,5 +1,6 @@
 """`treadle reservation ...`"""
 
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from treadle.model.reservations import ReservationInfo, Slot, spans
 from treadle.model.resources import format_resources
 from treadle.model.units import format_duration
 
+_MOST_PARTS_NAMED: Final = 3
 _MOST_SLOTS_SHOWN: Final = 20
 
 zone_option: Final = click.option("--zone", metavar="ZONE", help="Such as Europe/Berlin. Default: this machine's.")
@@ -72,8 +74,11 @@ def create(as_json: bool, **values: Any) -> None:
     if not options.keys() & {"end", "duration", "stage"}:
         raise click.UsageError("Say when, as in: --from 'Friday 9:00' --to 17:00, or --for 2h.")
     with _in_zone(options) as zone:
-        info = connected().reserve(**options)
-    say(f"Booked {_summary(info, zone)}\nSubmit its jobs with --reservation {info.name or info.id}, also beforehand.")
+        cluster = connected()
+        info = cluster.reserve(**options)
+    unique = info.name and sum(each.name == info.name for each in cluster.reservations(mine=True)) == 1
+    handle = shlex.quote(info.name) if unique else info.id
+    say(f"Booked {_summary(info, zone)}\nSubmit its jobs with --reservation {handle}, also beforehand.")
     print_json(info) if as_json else print_lines([str(info.id)])
 
 
@@ -173,7 +178,9 @@ def _room(info: ReservationInfo) -> str:
     slots = [slot for slot in info.slots if (info.start or 0) <= slot.start < (info.end or 0)]
     if not slots:
         return "nothing"
-    room = _tasks(slots[-1]) if len({_tasks(slot) for slot in slots}) == 1 else counted(len(slots), "slot")
+    if len({slot.stage for slot in slots}) == 1 and not any(stage.gang for stage in info.spec.stages):
+        slots = slots[-1:]  # The others are what it held before an update.
+    room = " + ".join(map(_tasks, slots)) if len(slots) <= _MOST_PARTS_NAMED else counted(len(slots), "part")
     return room + (f", every {format_duration(info.spec.every)}" if info.spec.every else "")
 
 

@@ -92,15 +92,17 @@ def _take_slots(state: State, booking: Booking) -> float:
     """Works out what it holds now, and returns when that next changes."""
     lanes, now, grace, record = state.lanes, state.now, state.scheduler.grace, booking.record
     booking.guarantee, booking.until, booking.seats, booking.due = 0, 0.0, {}, {}
-    edges = [math.inf]
+    edges, held = [math.inf], []
     for slot in record.slots:
         if slot.end <= now:
             continue
         edges += [at for at in (slot.start - grace, slot.start, slot.end - grace, slot.end) if at > now]
         if slot.start - grace > now:
             break
-        if record.displaced:
-            continue
+        if not record.displaced:
+            held.append(slot)
+    # Room is cleared in this order, so that a task is not put where the booking is about to end.
+    for slot in sorted(held, key=lambda slot: -slot.end):
         size, named = lanes.pack(slot.size), lanes.present(lanes.pack(record.spec.stages[slot.stage].size))
         # What was only filled in is left out, or a task with more of it would count as borrowed.
         booking.guarantee += (size & named or size) * slot.tasks

@@ -72,7 +72,9 @@ def _clear_for(state: State, booking: Booking, ask: Ask, claim: Claim | None) ->
     verdict = own
     if own is None or own.victims:
         only_borrowers = own is not None and all(rights[each.runs[0].stake.tier] for each in own.victims)
-        verdict = _elsewhere(state, ask, claim, rights, preempts=not only_borrowers) or own
+        verdict = _elsewhere(state, ask, claim, rights, preempts=not only_borrowers)
+        if verdict is None or (own is not None and _on_booked_nodes(state, booking, verdict)):
+            verdict = own
     if verdict is None:
         return False
     for node in verdict.places if verdict is own else ():
@@ -84,6 +86,12 @@ def _clear_for(state: State, booking: Booking, ask: Ask, claim: Claim | None) ->
             if any(isinstance(gate, SizeLimit) and _overdrawn(gate, ask) for gate in account.gates):
                 drop_claim(state, other)
     return True
+
+
+def _on_booked_nodes(state: State, booking: Booking, verdict: Verdict) -> bool:
+    """There it could keep another reservation out of its own room, or be preempted for it."""
+    until = booking.until + state.scheduler.grace
+    return any(node.calendar and node.calendar.booked.peak(state.now, until) for node in verdict.places)
 
 
 def _overdrawn(gate: SizeLimit, ask: Ask) -> bool:

@@ -303,9 +303,10 @@ class Planner:
             return
         taken = self.plan.booked.peak(start, slot.end) & lanes.present(size)
         if short := lanes.present(lanes.minus(size * slot.tasks + taken, self.capacity)):
+            older = f", and older reservations hold {self._shown(taken, short)}" if taken & short else ""
             raise NoRoom(
                 f"Queue {self.queue.path} can now book {self._shown(self.capacity, short)}; it needs "
-                f"{self._shown(size * slot.tasks, short)}, and older reservations hold {self._shown(taken, short)}."
+                f"{self._shown(size * slot.tasks, short)}{older}."
             )
         if not (sure and all(self._holds(name, size * count, start, slot.end) for name, count in slot.nodes.items())):
             later, nodes = self.seats(size, slot.tasks, slot.tasks, start, slot.end - start, tuple(slot.nodes))

@@ -119,7 +119,7 @@ def _check_spec(state: State, spec: ReservationSpec) -> None:
     between, longest = admission.require_between, admission.LONGEST_SECONDS
     between("The number of stages", len(spec.stages), 1, MOST_STAGES)
     between("The number of users", len(spec.users), 0, 1000)
-    for text in (spec.name, spec.queue, spec.partition, *spec.users):
+    for text in (spec.name, spec.queue, spec.partition, spec.zone, *spec.users):
         between("The length of a name", len(text or ""), 0, admission.MOST_NAME_LENGTH)
     if spec.name.isdecimal():
         raise Invalid(f"The name '{spec.name}' would be taken for an id. Put a letter in it.")
@@ -147,9 +147,10 @@ def _check_spec(state: State, spec: ReservationSpec) -> None:
             )
     between("every, in seconds,", spec.every, 1, longest)
     between("times", spec.times, 1, MOST_OCCURRENCES)
-    between("The number of clock_shifts", len(spec.clock_shifts), 0, MOST_OCCURRENCES)
-    for shift in spec.clock_shifts.values():
-        between("A clock shift, in seconds,", shift, -86400, 86400)
+    for shifts in (spec.clock_shifts, spec.end_shifts or {}):
+        between("The number of clock shifts", len(shifts), 0, MOST_OCCURRENCES)
+        for shift in shifts.values():
+            between("A clock shift, in seconds,", shift, -86400, 86400)
     if spec.every is None and spec.times is not None:
         raise Invalid("`times` counts the occurrences of a reservation that repeats. Give `every` too.")
     if spec.every is not None and (spec.arrival is None or window > spec.every):
@@ -219,11 +220,13 @@ def _check_stages(state: State, planner: Planner, spec: ReservationSpec) -> None
 
 def _windows(state: State, spec: ReservationSpec) -> Iterator[tuple[int, float, float]]:
     """The number, arrival and deadline of each occurrence that is still to end."""
+    end_shifts = spec.clock_shifts if spec.end_shifts is None else spec.end_shifts
     for number in range(occurrences(spec)):
-        shift = number * (spec.every or 0) + spec.clock_shifts.get(number, 0)
-        deadline = math.inf if spec.deadline is None else spec.deadline + shift
+        later = number * (spec.every or 0)
+        arrival = state.now if spec.arrival is None else spec.arrival + later + spec.clock_shifts.get(number, 0)
+        deadline = math.inf if spec.deadline is None else spec.deadline + later + end_shifts.get(number, 0)
         if deadline > state.now:
-            yield number, (state.now if spec.arrival is None else spec.arrival + shift), deadline
+            yield number, arrival, deadline
 
 
 def _lasting(state: State, stages: tuple[Stage, ...], window: float) -> tuple[Stage, ...]:

@@ -11,8 +11,9 @@ from treadle.model.errors import Invalid
 _MONTHS: Final = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SPELT: Final = re.compile(
     r"(?:[a-z]+,? )??(\d{1,4}|[a-z]{3,9})([-/. ]) ?(\d{1,2}|[a-z]{3,9})(?:,? |[-/.] ?)(\d{1,4})"
-    r"(?:(?:,? +|t)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*([ap]m)?)?"
+    r"(?:(?:,? +|[t_-])(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*([ap]m)?(?: ?(?:utc|gmt|z))?)?"
 )
+_YEAR_LAST: Final = re.compile(r"^([a-z ]+ \d\d?) (\d\d:\d\d:\d\d)(?: utc| gmt)? (\d{4})$")  # As C's ctime has it.
 
 
 class Dates:
@@ -42,7 +43,7 @@ class Dates:
 
 
 def _read(text: str, day_first: bool) -> float | None:
-    if (match := _SPELT.fullmatch(text.strip().lower())) is None:
+    if (match := _SPELT.fullmatch(_YEAR_LAST.sub(r"\1 \3 \2", " ".join(text.lower().split())))) is None:
         return None
     first, mark, second, third, hour, minute, seconds, half = match.groups()
     if len(first) == 4 and first.isdecimal():

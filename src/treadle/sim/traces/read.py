@@ -23,7 +23,7 @@ from treadle.sim.traces.tables import find_table
 from treadle.sim.traces.trace import Trace, TraceReport
 
 _FORMATS: Final = (
-    "Give a scenario, SLS, Rumen, YARN's applications as JSON, SWF, the output of sacct with its header, Alibaba's "
+    "Give a scenario, SLS, Rumen, YARN's applications, SWF, the output of sacct with its header, Alibaba's "
     "GPU list, or a CSV with a scenario's job keys as columns."
 )
 _MACHINES: Final = "This is a list of machines, and holds no jobs. Give it with --nodes, beside a trace."
@@ -37,6 +37,7 @@ _NOT_REPLAYED: Final = [
         "This table has a simulator's own columns, and does not state the unit of its times.",
     ),
 ]
+_XML: Final = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|apps?\b)")
 _SWIM: Final = re.compile(r"job\d+(?:[\t,;]\d+){5}\b")
 
 
@@ -49,9 +50,10 @@ def read_workload(
     if not data and not path.lower().endswith(".toml"):
         raise Invalid(f"{path} is empty. Export it again.")
     if not is_toml(data):
+        trace = apps.read_xml(data, path) if _XML.match(data) else None
         with naming(path):
             text = as_text(data)
-            trace = _from_json(text) if is_json(text) else _from_lines(lines_of(text))
+            trace = trace or (_from_json(text) if is_json(text) else _from_lines(lines_of(text)))
             if trace is None and not path.lower().endswith(".toml"):
                 raise Invalid(f"This is in no format that Treadle replays. {_FORMATS}")
     if trace is None:
@@ -91,4 +93,4 @@ def _from_lines(lines: list[str]) -> Trace | None:
             raise Invalid(f"{reason} {fix}")
     if _SWIM.match(lines[0]):
         raise Invalid(f"This is a SWIM workload, which gives bytes read and written but no tasks or run times. {fix}")
-    return alibaba.read(lines) or sacct.read(lines) or swf.read(lines) or keyed.read(lines)
+    return alibaba.read(lines) or apps.read_table(lines) or sacct.read(lines) or swf.read(lines) or keyed.read(lines)

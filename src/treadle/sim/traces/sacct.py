@@ -1,5 +1,6 @@
 """The output of Slurm's `sacct`: parsable or in columns with its header, or XDMoD's selection without one."""
 
+import math
 import re
 from itertools import combinations_with_replacement, islice
 from typing import Final
@@ -30,10 +31,12 @@ _SHAPES: Final = {
     for column in columns.split()
 }
 _UNFINISHED: Final = ("PENDING", "RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING")
+_STEP_NAMES: Final = ("batch", "extern")
 _PER_CPU_FLAG: Final = 1 << 31  # Some releases print it as part of the megabytes.
 _EPOCH_AS_DAYS: Final = 25569
 _MOST_TRIES: Final = 500
 _COUNT: Final = re.compile(r"(\d{1,15}(?:\.\d+)?)([KMGTP]?)([NC]?)\??", re.IGNORECASE)
+_TRES: Final = re.compile(r"(?:billing|cpu|mem|node|energy|vmem|pages|\w+/[\w:.-]+)=[\w.]+")
 _SPAN: Final = re.compile(r"(?:(\d{1,6})-)?(?:(\d{1,6}):)?(\d{1,6}):(\d\d(?:\.\d+)?)(?: ?([AP])M)?", re.IGNORECASE)
 
 
@@ -101,6 +104,20 @@ def _scaled(text: str, unit: str = "") -> float:
     return float(match[1]) * (1 << 10 * " KMGTP".index((match[2] or unit or " ").upper())) if match else 0.0
 
 
+def _with_lists_whole(row: list[str]) -> list[str]:
+    """With --delimiter=, the commas in TRES and in a list of nodes part cells too. Each TRES names a resource once."""
+    joined: list[str] = []
+    for cell in row:
+        last = joined[-1] if joined else ""
+        name = cell.partition("=")[0]
+        same_tres = _TRES.fullmatch(cell) and _TRES.match(last) and f",{name}=" not in f",{last}"
+        if same_tres or re.search(r"\[[\d,%-]*$", last):
+            joined[-1] += f",{cell}"
+        else:
+            joined.append(cell)
+    return joined
+
+
 class _Reader:
     def __init__(self, table: Table) -> None:
         self.trace, self._table = Trace("sacct"), table
@@ -108,6 +125,9 @@ class _Reader:
         dated = [index for index, column in enumerate(columns) if column in ("submit", "eligible", "start", "end")]
         self._dates = Dates(cells[index] for _, cells in table.rows for index in dated if index < len(cells))
         self._last_job = ""
+        self._resaved = table.separator not in "| "
+        self._has_ids = not {"jobid", "jobidraw"}.isdisjoint(columns)
+        self._has_no_owners = {"user", "partition"}.isdisjoint(columns)
         self._free = [index for index, column in enumerate(columns) if column in _FREE_TEXT]
 
     def job(self, row: list[str]) -> None:
@@ -127,10 +147,10 @@ class _Reader:
         if at is None:
             raise Skip("its Submit is not a date", repr(cells.get("submit", "")))
         if ran is None:
-            raise Skip("its run time cannot be read", repr(cells.get("elapsed", "")))
+            raise Skip("its run time is not written as [DD-]HH:MM:SS", repr(cells.get("elapsed", "")))
         nodes, size = self._size(cells)
         minutes = self._table.number(cells.get("timelimitraw", ""))
-        limit = 60 * minutes if minutes else _span(cells.get("timelimit", ""))
+        limit = 60 * minutes if minutes else self._duration(cells.get("timelimit", ""))
         spec = JobSpec(
             name=name,
             queue=cells.get("partition", "").split(",")[0] or None,
@@ -148,11 +168,15 @@ class _Reader:
         """To a spreadsheet, the step 101.0 is the number 101. It is then told by following its job, with no owner."""
         previous, self._last_job = self._last_job, re.split("[.,]", name)[0]
         owned = "user" in cells or "partition" in cells
+        if not self._has_ids:
+            return cells.get("jobname") in _STEP_NAMES if self._has_no_owners else not owned
         return (previous == self._last_job and not owned) or "." in (name.removesuffix(".0") if owned else name)
 
     def _cells(self, row: list[str]) -> Cells:
         """Slurm does not escape the separator in free text, so a long row is tried each way that it could be meant."""
         table = self._table
+        if table.separator == "," and len(row) > len(table.columns):
+            row = _with_lists_whole(row)
         extra = len(row) - len(table.columns)
         if extra < 0 and table.separator == "|" and any(table.columns[len(row) :]):
             raise Skip("it has fewer cells than the header")
@@ -175,10 +199,20 @@ class _Reader:
 
     def _run_time(self, cells: Cells, began: float | None, ended: float | None) -> float | None:
         """Elapsed is right across a change of the clocks, and the difference of the dates is not."""
-        ran = self._table.number(cells["elapsedraw"]) if "elapsedraw" in cells else _span(cells.get("elapsed", ""))
-        # With one colon, a spreadsheet may have dropped the seconds.
-        doubtful = ran is None or ("elapsedraw" not in cells and cells["elapsed"].count(":") == 1)
-        return ended - began if doubtful and began is not None and ended is not None else ran
+        if "elapsedraw" in cells and (ran := self._table.number(cells["elapsedraw"])) is not None:
+            return ran
+        elapsed = cells.get("elapsed", "")
+        if elapsed.count(":") == 2 and (ran := _span(elapsed)) is not None:
+            return ran
+        if began is not None and ended is not None:
+            return ended - began
+        return None if self._resaved and re.fullmatch(r"\d+:\d\d", elapsed) else self._duration(elapsed)
+
+    def _duration(self, text: str) -> float | None:
+        """A spreadsheet may have dropped the seconds, or saved a fraction of a day."""
+        if (days := self._table.number(text)) is not None:
+            return round(days * 86400) if 0 <= days <= 1 else None
+        return _span(re.sub(r"^((?:\d+-)?\d+:\d\d)(?![:\d])", r"\1:00", text) if self._resaved else text)
 
     def _count(self, cells: Cells, *columns: str) -> float:
         for text in (cells[column] for column in columns if column in cells):
@@ -195,16 +229,34 @@ class _Reader:
         if "+" in listed:
             raise Skip("sacct cut its TRES short; use --parsable2")
         tres = dict(re.findall(r"([\w/:.-]+)=([\w.]+)", listed))
-        nodes = int(self._count(cells, "nnodes", "allocnodes") or _scaled(tres.get("node", ""))) or 1
+        nodes = int(self._count(cells, "nnodes", "allocnodes") or _scaled(tres.get("node", "")))
+        nodes = nodes or _listed_nodes(cells.get("nodelist", "")) or int(self._count(cells, "reqnodes")) or 1
         cpus = self._count(cells, "ncpus", "alloccpus") or _scaled(tres.get("cpu", "")) or self._count(cells, "reqcpus")
         if cpus <= 0:
             raise Skip("its number of CPUs is unknown")
         memory = _scaled(tres.get("mem", ""), "M") or _requested_memory(cells.get("reqmem", ""), nodes, cpus)
         typed = sum(_scaled(count) for name, count in tres.items() if name.startswith("gres/gpu:"))
-        gpus = _scaled(tres.get("gres/gpu", "")) or typed
+        gpus = _scaled(tres.get("gres/gpu", "")) or typed or _generic_gpus(cells, nodes)
         # Rounded down, so that no node is asked for more than the job had there.
         size = {CPUS: cpus * 1000 // nodes / 1000, MEMORY: int(memory / nodes), GPUS: gpus and max(gpus // nodes, 1)}
         return nodes, {name: amount for name, amount in size.items() if amount}
+
+
+def _listed_nodes(text: str) -> int:
+    """Such as `cn[01-03,07],gpu1`."""
+    total = 0
+    for name in re.findall(r"(?:[^,\[]|\[[^\]]*\]?)+", text):
+        ranges = [re.findall(r"(\d{1,9})(?:-(\d{1,9}))?", each) for each in re.findall(r"\[[^\]]*", name)]
+        total += math.prod(sum(abs(int(last or first) - int(first)) + 1 for first, last in each) for each in ranges)
+    return total
+
+
+def _generic_gpus(cells: Cells, nodes: int) -> int:
+    """In all. Before Slurm 20.11, AllocGRES counted them for the job, and ReqGRES for each node."""
+    for column, times in (("allocgres", 1), ("reqgres", nodes)):
+        if counts := re.findall(r"\bgpu(?::[\w.-]+)?:(\d{1,9})\b", cells.get(column, "")):
+            return sum(map(int, counts)) * times
+    return 0
 
 
 def _requested_memory(text: str, nodes: int, cpus: float) -> float:

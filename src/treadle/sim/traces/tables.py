@@ -15,7 +15,8 @@ Cells: TypeAlias = dict[str, str]
 """A row's cells that are not empty, by column."""
 
 _SEPARATORS: Final = ",;\t|"
-_NOT_DATA: Final = re.compile(r"\s*(?:```|#\s|(?:grand )?totals?:?\s*$|$)", re.IGNORECASE)
+_NOT_DATA: Final = re.compile(r"\s*(?:```|#\s|$)")
+_TOTAL: Final = re.compile(r"\s*(?:grand )?totals?:?\s*", re.IGNORECASE)
 _GROUPING: Final = " \u00a0\u202f'\u2019"
 _NEGATIVE: Final = re.compile(r"\((.+)\)|(.+)-|\u2212(.+)")
 _NUMBER_WITH: Final = {
@@ -55,6 +56,9 @@ class Table:
             for line, cells in rows
             if cells != headings and not _NOT_DATA.match(next(filter(str.strip, cells), ""))
         ]
+        # Higher up, it is a name.
+        while self.rows and _TOTAL.fullmatch(next(filter(str.strip, self.rows[-1][1]))):
+            self.rows.pop()
 
     def named(self, cells: list[str]) -> Cells:
         if any(map(str.strip, cells[len(self.columns) :])):
