@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections.abc import Mapping
 from typing import Any, Final
 
@@ -32,6 +33,7 @@ ALIASES: Final = {
     "stages": "stage",
 }
 _PERIODS: Final = {"hour": "1h", "hourly": "1h", "day": "1d", "daily": "1d", "week": "1w", "weekly": "1w"}
+_LOST_TO_THE_CLOCKS: Final = 2 * 3600  # Of a window this short, little or nothing might be left.
 _NO_OPTIONS: Final = ReservationSpec()
 
 
@@ -52,15 +54,39 @@ def reservation_from_options(
         changes["users"] = tuple(name for each in users for name in str(each).replace(",", " ").split())
     if "every" in given:
         every = _PERIODS.get(str(given["every"]).strip().lower(), given["every"])
+        if str(every).strip().isalpha():
+            raise Invalid(f"every must be hour, day, week or a duration such as 14d, not {every!r}.")
         changes["every"] = duration_option("every", every, bare)
     if "times" in given:
         changes["times"] = _count("times", given["times"])
     spec = structs.replace(base, stages=_stages(given, base.stages, bare), **changes)
     spec = _with_times(spec, given, now, zone, exact=all(each.duration is None for each in base.stages))
-    if now is not None and spec.every and spec.arrival and given.keys() & {"start", "every", "times"}:
-        times = min(occurrences(spec), MOST_OCCURRENCES)
-        spec = structs.replace(spec, clock_shifts=clock_shifts(spec.arrival, spec.every, times, zone))
-    return spec
+    return spec if now is None else _on_the_wall(spec, base, given, zone)
+
+
+def _on_the_wall(
+    spec: ReservationSpec, base: ReservationSpec, given: dict[str, object], zone: datetime.tzinfo | None
+) -> ReservationSpec:
+    """A start keeps its time across summer time, and so does an end that was given as a time."""
+    if "start" in given:
+        spec = structs.replace(spec, zone=_name_of(zone))
+    elif spec.zone is not None:
+        zone = zone_named(spec.zone) if spec.every else None
+    changed = spec.deadline != base.deadline or given.keys() & {"start", "every", "times"}
+    if not (spec.every and spec.arrival and spec.deadline and changed):
+        return spec
+    times = min(occurrences(spec), MOST_OCCURRENCES)
+    starts, ends = (clock_shifts(at, spec.every, times, zone) for at in (spec.arrival, spec.deadline))
+    by_end = "end" in given or (base.end_shifts is not None and "duration" not in given)
+    keeps_end = by_end and spec.deadline - spec.arrival > _LOST_TO_THE_CLOCKS
+    return structs.replace(spec, clock_shifts=starts, end_shifts=ends if keeps_end else None)
+
+
+def _name_of(zone: datetime.tzinfo | None) -> str | None:
+    """As `zone_named` reads it back."""
+    if isinstance(zone, datetime.timezone):
+        return f"{datetime.datetime.now(zone):%z}"
+    return str(zone) if re.fullmatch(r"UTC|\w+/[\w/+-]+", str(zone)) else None
 
 
 def zone_of(options: Mapping[str, object]) -> datetime.tzinfo | None:

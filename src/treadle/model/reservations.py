@@ -49,6 +49,8 @@ class ReservationSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, for
     every: float | None = None
     times: int | None = None  # With `every`. Default: those of one year, up to MOST_OCCURRENCES.
     clock_shifts: dict[int, float] = {}  # By occurrence, from 0: seconds to add, where summer time has begun or ended.
+    end_shifts: dict[int, float] | None = None  # The same for the deadline. Default: those of the arrival.
+    zone: str | None = None  # Whose clocks those follow. Default: that of the machine that books or updates it.
     yarn: bool = False  # For YARN applications, which do not run on the same nodes as other jobs.
     users: tuple[str, ...] = ()  # Users and @groups who may run jobs in it, beside its owner.
 
