@@ -10,6 +10,7 @@ from treadle.store.database import Database
 
 _decode: Final = json.Decoder(ReservationRecord).decode
 _LAST_ID: Final = "last_reservation"
+MOST_KEPT: Final = 10_000  # One that is over is forgotten once so many have been booked after it.
 
 
 class Reservations:
@@ -23,6 +24,7 @@ class Reservations:
     def use_id(self, reservation: int) -> None:
         query = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
         self._database.execute(query, (_LAST_ID, b"%d" % reservation))
+        self._database.execute("DELETE FROM reservations WHERE archived = 1 AND id <= ?", (reservation - MOST_KEPT,))
 
     def put(self, records: Iterable[ReservationRecord]) -> None:
         self._database.executemany(
