@@ -1,5 +1,6 @@
 import json
 import sqlite3
+import subprocess
 import time
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection, IncompleteRead
@@ -8,8 +9,8 @@ from urllib.parse import urlsplit
 import pytest
 from websockets.sync.client import connect
 
-from tests.harness import eventually
-from tests.manager.rig import ApiError, Rig
+from tests.harness import TREADLE, eventually
+from tests.manager.rig import PLAIN_ENV, ApiError, Rig
 from treadle.agent.credential import with_own_secret
 from treadle.model.api import AGENT_PATH, PREFIX
 from treadle.model.link import PROTOCOL, Hello, Listening, Rejected, Welcome, decode_from_manager, encode_frame
@@ -155,3 +156,16 @@ def test_an_administrators_task_submits_only_where_any_user_may(shared):
     with pytest.raises(ApiError, match="403"):
         task.post(f"/jobs/{own}/update", {"spec": {"queue": "closed"}})
     assert ops.post(f"/jobs/{own}/update", {"spec": {"queue": "closed"}})["queue"] == "root.closed"
+
+
+def test_commands_warn_near_the_end_of_a_token(shared):
+    def said(token):
+        command, env = [*TREADLE, "queues"], PLAIN_ENV | {"TREADLE_TOKEN": token}
+        return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr
+
+    made = shared.api.post("/tokens", {"expires_in": DAY})
+    assert said(made["token"]) == ""
+    old = made["info"] | {"created": time.time() - 89 * DAY}
+    with closing(sqlite3.connect(shared.home.store)) as database, database:
+        database.execute("UPDATE tokens SET record = ? WHERE id = ?", (json.dumps(old), old["id"]))
+    assert "Your token expires at" in said(made["token"])

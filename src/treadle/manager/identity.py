@@ -26,6 +26,7 @@ from treadle.model.tokens import OWN_SECRET_MARK, TOKEN_PREFIX, parse_token
 _ACCOUNT_CACHE_SECONDS: Final = 60.0
 _REVIEW_SECONDS: Final = 15.0
 _ANSWER_SECONDS: Final = 0.05
+_WARNED_SHARE: Final = 0.1  # Of a token's life.
 
 
 class Peer(NamedTuple):
@@ -49,6 +50,7 @@ class Identity(NamedTuple):
     may_be_agent: bool = False
     token_id: str | None = None
     expires: float | None = None
+    warn_from: float | None = None  # That it expires.
     job: int | None = None  # Of a task or a master.
     run: int | None = None
     attempt: tuple[int, int] | None = None  # Round and attempt, where the caller is a master, managed or not.
@@ -56,6 +58,7 @@ class Identity(NamedTuple):
     node: str | None = None  # Of an agent that has joined, or that vouches for the caller.
     offered_hash: str | None = None  # Of the secret that an agent wants for its node.
     vouches_for: People | None = None
+    confined: bool = False  # An administrator's task on a node that is not trusted with their account.
 
     def proof(self) -> str:
         if self.job is not None:
@@ -144,7 +147,10 @@ class Identities:
         if (token := self._stored(secret_hash)).user is None:
             return self.of_agent(token, secret_hash)._replace(offered_hash=offered)
         caller = await self.account(token.user)
-        return Identity(Kind.USER, caller, token_id=token.id, expires=token.expires, secret_hash=secret_hash)
+        warn_from = token.expires and token.expires - (token.expires - token.created) * _WARNED_SHARE
+        return Identity(
+            Kind.USER, caller, token_id=token.id, expires=token.expires, warn_from=warn_from, secret_hash=secret_hash
+        )
 
     def of_agent(self, token: TokenInfo, secret_hash: str) -> Identity:
         return Identity(

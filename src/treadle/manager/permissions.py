@@ -4,6 +4,7 @@ from typing import Final
 
 from treadle.core import access
 from treadle.core.cluster import Cluster
+from treadle.manager.confinement import refusal
 from treadle.manager.identity import Identity, Kind
 from treadle.model.errors import Forbidden
 from treadle.model.views import JobInfo
@@ -39,6 +40,8 @@ def require_operator(who: Identity, action: str) -> None:
 
 
 def require_manage(core: Cluster, who: Identity, job: JobInfo, action: str) -> None:
+    if who.confined and job.id != who.job:
+        raise refusal(who.caller.user, f"{action} another job")
     if who.caller.user == job.user:
         return
     open_to_all = action in _OPEN_TO_WILDCARD

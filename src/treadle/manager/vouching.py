@@ -3,14 +3,12 @@
 import asyncio
 import os
 import pwd
-from collections.abc import Iterator
 from typing import Final
 
-from treadle.core.access import is_admin, is_among
+from treadle.core.access import is_among
 from treadle.manager.identity import Identity, Kind
 from treadle.manager.manager import Manager
 from treadle.model.errors import Forbidden
-from treadle.model.settings import EVERYONE, People, QueueSettings, Settings
 
 _LEAST_UID: Final = 1000  # Those below belong to services: UID_MIN in login.defs(5).
 
@@ -35,7 +33,6 @@ def _uid_of(user: str) -> int | None:
 class Vouching:
     def __init__(self, manager: Manager) -> None:
         self._manager = manager
-        self._admins: tuple[Settings | None, People] = None, ()
 
     async def identify(self, relay: Relay) -> Identity:
         """Judged at every request, so a revoked token or a new administrator counts at once."""
@@ -44,7 +41,7 @@ class Vouching:
         agent = await identities.identify(authorization, None)
         caller = await identities.account(user)
         # Dropping their powers would not do: their jobs run under their accounts, and could take them up again.
-        if is_admin(self._manager.core, caller) or is_among(caller, self._queue_admins()):
+        if self._manager.confinement.has_powers(caller):
             raise _refusal(user, "an administrator")
         if relay.uid is not None and (relay.uid < _LEAST_UID or relay.uid == os.geteuid()):
             raise _refusal(user, "a system account")
@@ -65,19 +62,6 @@ class Vouching:
             secret_hash=agent.secret_hash,
             node=agent.node,
         )
-
-    def _queue_admins(self) -> People:
-        settings = self._manager.core.settings
-        if self._admins[0] is not settings:
-            named = {entry for queue in settings.queues for entry in _admins_of(queue)} - {EVERYONE}
-            self._admins = settings, tuple(named)
-        return self._admins[1]
-
-
-def _admins_of(queue: QueueSettings) -> Iterator[str]:
-    yield from queue.admins or ()
-    for template in filter(None, (queue.template, queue.parent_template)):
-        yield from _admins_of(template)
 
 
 def _refusal(user: str, what: str) -> Forbidden:

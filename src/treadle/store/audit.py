@@ -25,6 +25,10 @@ class AuditLog:
         oldest, newest = self._database.execute(query).fetchone()
         return oldest or 0, newest or 0
 
+    def newest_at(self) -> float:
+        row = self._database.execute("SELECT at FROM audit ORDER BY id DESC LIMIT 1").fetchone()
+        return row[0] if row else 0.0
+
     def page(self, *, user: str | None, since: float, before: int | None, limit: int) -> AuditPage:
         oldest, newest = self._ends()
         end = newest + 1 if before is None else min(before, newest + 1)

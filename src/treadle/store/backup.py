@@ -1,10 +1,12 @@
 """Backups, restores and copies. A backup is a SQLite file, whichever database it came from."""
 
+import getpass
 import os
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Final, NamedTuple
@@ -34,6 +36,7 @@ class Restored(NamedTuple):
     next_job: int
     held: list[int]
     old_store: Path | None
+    has_newest_tokens: bool
 
 
 def back_up(location: Location, target: Path) -> None:
@@ -69,15 +72,17 @@ def restore(backup: Path, location: Location, scratch: Path, *, replace: bool) -
         with closing(Store(draft)) as store:
             with store.transaction():
                 store.database.execute("DELETE FROM facts WHERE name IN (?, ?)", (BACKED_UP, MOVED))
-                held = _hold_live_jobs(store)
+                held, has_newest_tokens = _hold_live_jobs(store), _take_tokens(store, location)
+                deed = f"restore the backup of {datetime.fromtimestamp(made, UTC):%Y-%m-%d %H:%M:%S} UTC"
+                store.audit.add(time.time(), getpass.getuser(), "account", "the store", "store restore", deed)
                 _skip_ids(store, max(time.time() - made, 0), used)
             if not isinstance(location, Path):
                 with closing(open_database(location)) as target:
                     _copy_tables(store.database, target)
-                return Restored(made, store.next_job, held, None)
+                return Restored(made, store.next_job, held, None, has_newest_tokens)
         old = _set_aside(location)
         _move(draft, location)
-        return Restored(made, store.next_job, held, old)
+        return Restored(made, store.next_job, held, old, has_newest_tokens)
 
 
 @contextmanager
@@ -127,6 +132,24 @@ def _ids_used(location: Location, *, replace: bool) -> tuple[int, int, int]:
     with suppress(sqlite3.DatabaseError), closing(Sqlite(location, read_only=True)) as old:
         return tuple(old.execute(query).fetchone())
     return 0, 0, 0
+
+
+def _take_tokens(store: Store, location: Location) -> bool:
+    """From the store that is replaced, so that no revoked token works again and later nodes stay.
+
+    Only if that went on from the backup's moment: not another cluster's, an older copy, or an earlier restore.
+    """
+    lineage = ("cluster_id", RESTORED_RUNS)
+    try:
+        with closing(Store(location, read_only=True)) as old:
+            is_later = old.audit.newest_at() >= store.audit.newest_at()
+            if not is_later or any(old.fact(name) != store.fact(name) for name in lineage):
+                return False
+            rows = old.database.execute("SELECT hash, id, record FROM tokens").fetchall()
+    except (Refused, *FAILURES):
+        return False
+    store.database.fill_table("tokens", ("hash", "id", "record"), rows)
+    return True
 
 
 def _require_unused(target: Database, fix_if_filled: str | None) -> None:

@@ -18,6 +18,8 @@ JOB_COLUMNS: Final = "id, owner, name, queue, record, spec, set_aside FROM jobs 
 LAST_OF_ITS_TASK: Final = (
     "NOT EXISTS (SELECT 1 FROM runs later WHERE later.job = runs.job AND later.task = runs.task AND later.id > runs.id)"
 )
+_IN_QUEUE: Final = "(queue = ? OR (queue > ? AND queue < ?))"  # In ASCII, "/" follows ".".
+_FEW_JOBS: Final = 50_000
 
 _decode_job = Decoder(JobRecord).decode
 _decode_spec = Decoder(JobSpec).decode
@@ -97,8 +99,12 @@ class History:
                 tests.append(test)
                 values.append(value)
         if wanted.queue is not None:
-            tests.append(r"(queue = ? OR queue LIKE ? ESCAPE '\')")
-            values += [wanted.queue, _escape_like(wanted.queue) + ".%"]
+            paths = [wanted.queue, wanted.queue + ".", wanted.queue + "/"]
+            # Left to itself, SQLite reads every ended job to find those of a small queue.
+            query = f"SELECT COUNT(*) FROM (SELECT id FROM jobs WHERE {_IN_QUEUE} LIMIT {_FEW_JOBS}) AS counted"
+            is_small = self._database.execute(query, paths).fetchone()[0] < _FEW_JOBS
+            tests.append(f"id IN (SELECT id FROM jobs WHERE {_IN_QUEUE})" if is_small else _IN_QUEUE)
+            values += paths
         if wanted.name_pattern is not None:
             tests.append(r"name LIKE ? ESCAPE '\'")
             values.append(_escape_like(wanted.name_pattern).replace("*", "%").replace("?", "_"))

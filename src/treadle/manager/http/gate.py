@@ -13,6 +13,7 @@ from litestar.enums import ScopeType
 from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp, Receive, Scope, Send
 
+from treadle.manager import confinement
 from treadle.manager.audit import Deed
 from treadle.manager.http import browsers
 from treadle.manager.http.agents import serve_agent_socket
@@ -20,12 +21,14 @@ from treadle.manager.http.call import error_response
 from treadle.manager.identity import Identity, Kind, Session
 from treadle.manager.manager import Manager
 from treadle.manager.vouching import Vouching
-from treadle.model.api import AGENT_PATH, PREFIX, VOUCH_PATH
+from treadle.model.api import AGENT_PATH, PREFIX, VOUCH_PATH, Unavailable
 from treadle.model.errors import Forbidden, TreadleError
+from treadle.model.tokens import EXPIRY_HEADER, MANAGERS_HEADER
 
 _YARN_PATH: Final = re.compile(r"/ws/v1/cluster(/.*)?|/cluster/?")  # Clients try the second, to find the manager.
 # These change only a job's own runs, or nothing.
 _UNAUDITED: Final = re.compile(rf"{PREFIX}/(wait|master/.*|jobs/[^/]*/attach)")
+_OPEN_TO_CONFINED: Final = re.compile(rf"{PREFIX}/(wait|dry-run|jobs/[^/]*/kill)")  # Beside reads.
 _HOST: Final = re.compile(r"(?:\[([0-9A-Fa-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
 
 
@@ -57,10 +60,14 @@ class Gate:
                 proof = partial(self._manager.identities.identify, headers.get(b"authorization"), peer)
             who, scope["state"]["proof"] = await proof(), proof
             _check_scope(who, scope["path"], is_socket)
+            if who.run is not None:
+                who = self._confined(who, cast(Any, scope)["method"], scope["raw_path"].decode())
             if not is_socket:
                 line.admit(who.account(), exempt=who.caller.operator)
         except TreadleError as error:
-            if is_socket:
+            if is_socket and isinstance(error, Unavailable):
+                line.hang_up()  # An agent takes a 403 as final, and exits.
+            elif is_socket:
                 await cast(Any, send)({"type": "websocket.close"})  # Before the handshake's end, this is a 403.
             else:
                 answer = error_response(error)
@@ -70,17 +77,37 @@ class Gate:
                 await refusal(scope, receive, send)
             return
         if is_socket:
-            await serve_agent_socket(self._manager, who, peer, headers.get(b"host", ""), line.origin, receive, send)
+            uid, host = scope["state"]["uid"], headers.get(b"host", "")
+            await serve_agent_socket(self._manager, who, peer, uid, host, line.origin, receive, send)
             return
         method, path = cast(Any, scope)["method"], scope["raw_path"].decode()
         audited = method != "GET" and not _UNAUDITED.fullmatch(path)
         session = Session(self._manager.identities, who, line.hang_up) if who.token_id or who.job else None
+        if who.kind is Kind.USER and who.secret_hash and (news := self._news_for(who)):
+            send = partial(_send_with_headers, send, news)
         try:
             with Deed(who, line.origin, f"{method} {path.removeprefix(PREFIX)}") if audited else nullcontext():
                 await self._route(who, scope, receive, send)
         finally:
             if session:
                 session.close()
+
+    def _news_for(self, who: Identity) -> list[tuple[bytes, bytes]]:
+        news, term = [], self._manager.term
+        if who.warn_from is not None and who.expires and (now := time.time()) >= who.warn_from:
+            news.append((EXPIRY_HEADER, b"%d" % (who.expires - now)))
+        if term.others:
+            news.append((MANAGERS_HEADER, term.urls(self._manager.url).encode()))
+        return news
+
+    def _confined(self, who: Identity, method: str, path: str) -> Identity:
+        if path.startswith(f"{PREFIX}/master/"):  # These act on its own job, and check each start themselves.
+            return who
+        if not self._manager.confinement.binds(self._manager.core.runs[cast(int, who.run)]):
+            return who
+        if method != "GET" and not _OPEN_TO_CONFINED.fullmatch(path):
+            raise confinement.refusal(who.caller.user, "submit or change jobs")
+        return who._replace(confined=True)
 
     async def _route(self, who: Identity, scope: Scope, receive: Receive, send: Send) -> None:
         if _YARN_PATH.fullmatch(scope["path"]):
@@ -117,6 +144,12 @@ class Gate:
             return ipaddress.ip_address(name).is_loopback
         except ValueError:
             return False
+
+
+async def _send_with_headers(send: Send, headers: list[tuple[bytes, bytes]], message: Any) -> None:
+    if message["type"] == "http.response.start":
+        message = message | {"headers": [*message.get("headers", ()), *headers]}
+    await send(message)
 
 
 def _check_scope(who: Identity, path: str, is_socket: bool) -> None:

@@ -16,6 +16,7 @@ from uvicorn import Config
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
+from treadle.hadoop.peer import peer_uid
 from treadle.manager.http.gate import Gate
 from treadle.manager.identity import Peer
 from treadle.manager.limits import Limits, Line, address_of
@@ -56,6 +57,8 @@ class _Protocol(HttpToolsProtocol):
     def handle_websocket_upgrade(self) -> None:
         self._incomplete = False
         self._line.end()  # Another protocol takes over, and the link has its own deadlines.
+        peer = self.app_state.get("peer")
+        self.app_state["uid"] = peer.uid if peer else peer_uid(self.transport.get_extra_info("socket"))
         super().handle_websocket_upgrade()
 
     def data_received(self, data: bytes) -> None:
