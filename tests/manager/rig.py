@@ -6,7 +6,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
 from treadle.manager.main import ManagerOptions
@@ -40,7 +40,8 @@ class Api:
         else:
             connection = http.client.HTTPConnection(urlsplit(self.url).netloc)
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        connection.request(method, PREFIX + path, data, self.headers | {"Connection": "close"})
+        with suppress(BrokenPipeError):  # A refusal may come, and the connection close, before the body is sent.
+            connection.request(method, PREFIX + path, data, self.headers | {"Connection": "close"})
         response = connection.getresponse()
         if response.status != 200:
             with response:

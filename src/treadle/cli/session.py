@@ -1,15 +1,18 @@
 """A command's connection to its cluster."""
 
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import click
 
-from treadle.cli.output import say
+from treadle.cli.output import format_time, say
 from treadle.client.cluster import Cluster, connect
+from treadle.client.endpoint import store_login, stored_login
 from treadle.model.errors import TreadleError
-from treadle.model.home import stand_in_home
+from treadle.model.home import find_home, stand_in_home
 from treadle.model.jobs import EXIT_TREADLE_FAILED
+from treadle.model.tokens import EXPIRY_HEADER, MANAGERS_HEADER, urls_in
 
 
 def connected() -> Cluster:
@@ -20,7 +23,23 @@ def connected() -> Cluster:
             "systems delete what is unused for 30 days. To keep them, set TREADLE_HOME to a folder on a local disk."
         )
     cluster.transport.on_outage = lambda message: say(f"treadle: {message}")
+    click.get_current_context().call_on_close(lambda: _heed_news(cluster))
     return cluster
+
+
+def _heed_news(cluster: Cluster) -> None:
+    headers, token = cluster.transport.answer_headers, cluster.endpoint.token
+    if left := headers.get(EXPIRY_HEADER):
+        say(
+            f"treadle: Your token expires at {format_time(time.time() + int(left))}. Get a new one with "
+            "`treadle token create` on the manager's machine, or from an administrator."
+        )
+    if token and (managers := headers.get(MANAGERS_HEADER)):
+        urls = dict.fromkeys(urls_in(token.url) + urls_in(managers.decode()))
+        with suppress(OSError, TreadleError):  # The command itself has worked.
+            login = stored_login(home := find_home())
+            if login and login.token == token and token.url.startswith("http") and len(urls) > len(urls_in(token.url)):
+                store_login(home, token._replace(url=",".join(urls)))
 
 
 @contextmanager

@@ -55,7 +55,8 @@ def restore(file: Path, url: str | None, replace: bool, as_json: bool) -> None:
         say(f"The store that it replaces is kept as {done.old_store}.")
     if done.held:
         say(f"Held {counted(len(done.held), 'job')}, for `treadle release` or `kill`: {listed(map(str, done.held))}.")
-    say("Tokens that were revoked since then work again. Check `treadle token list`.")
+    if not done.has_newest_tokens:
+        say("Tokens that were revoked since then work again. Check `treadle token list`.")
     if as_json:
         print_json({"made": done.made, "next_job": done.next_job, "held": done.held})
 

@@ -32,6 +32,10 @@ class Connection:
         self._answer = _Answer()
         self._parser = HttpResponseParser(self._answer)
 
+    @property
+    def answer_headers(self) -> dict[bytes, bytes]:
+        return self._answer.headers
+
     def close(self) -> None:
         self._socket.close()
 
@@ -91,6 +95,10 @@ class _Answer:
         self.begun = False
         self.complete = False
         self.pieces: list[bytes] = []
+        self.headers: dict[bytes, bytes] = {}
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers[name] = value
 
     def on_headers_complete(self) -> None:
         self.begun = True

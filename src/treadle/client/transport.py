@@ -77,6 +77,7 @@ class Transport:
     def __init__(self, endpoint: Endpoint, revive: Callable[[bool], bool] | None = None) -> None:
         self.endpoint = endpoint
         self.on_outage: Callable[[str], None] | None = None
+        self.answer_headers: dict[bytes, bytes] = {}  # The latest of each name.
         self._revive = revive
         self._idle: list[Connection] = []
         self._pid = os.getpid()
@@ -191,7 +192,7 @@ class Transport:
             interrupt.follow(connection)
             interrupt.check()
         status = connection.request(method, path, data, timeout)
-        self.expects_manager = True
+        self.expects_manager, self.answer_headers = True, connection.answer_headers
         if status != 200:
             raise self._decode(b"".join(connection.body()), ErrorBody).exception()
 

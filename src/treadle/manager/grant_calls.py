@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 from treadle.manager.commit import CommitLoop
+from treadle.manager.confinement import Confinement
 from treadle.manager.launches import checked_launch
 from treadle.manager.link import Connection
 from treadle.model.api import Unavailable
@@ -13,7 +14,7 @@ from treadle.model.jobs import MASTER_TASK, STOPPED_BY_MASTER, RunRecord, RunSta
 from treadle.model.link import GrantCall, GrantReply
 
 
-def on_grant_call(commits: CommitLoop, connection: Connection, call: GrantCall) -> None:
+def on_grant_call(commits: CommitLoop, confinement: Confinement, connection: Connection, call: GrantCall) -> None:
     def reply(done: "asyncio.Future[RunRecord]") -> None:
         try:
             connection.send(GrantReply(call.number, done.result()))
@@ -22,10 +23,10 @@ def on_grant_call(commits: CommitLoop, connection: Connection, call: GrantCall) 
         except TreadleError as refusal:
             connection.send(GrantReply(call.number, None, str(refusal)))
 
-    commits.change(partial(_act, commits, connection.node, call)).add_done_callback(reply)
+    commits.change(partial(_act, commits, confinement, connection.node, call)).add_done_callback(reply)
 
 
-def _act(commits: CommitLoop, node: str, call: GrantCall) -> RunRecord:
+def _act(commits: CommitLoop, confinement: Confinement, node: str, call: GrantCall) -> RunRecord:
     core, store = commits.core, commits.store
     if (run := core.runs.get(call.run)) is None:
         commits.level_store()
@@ -42,6 +43,7 @@ def _act(commits: CommitLoop, node: str, call: GrantCall) -> RunRecord:
             raise Refused("It has already been started, with another launch context.")
         if run is None or run.state is not RunState.GRANTED:
             raise Refused(f"The grant is over. {record.message or ''} Ask for another.")
+        confinement.require_start(run)
         core.apply(StartGrant(commits.now, Caller(run.job.user), call.job, call.attempt, call.run))
         store.put_launch(call.job, call.run, launch)
     elif record.state is RunState.GRANTED:

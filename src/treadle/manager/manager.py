@@ -11,6 +11,7 @@ from treadle.core.entities import Run
 from treadle.manager.bulk import Bulk
 from treadle.manager.collector import Collector
 from treadle.manager.commit import CommitLoop
+from treadle.manager.confinement import Confinement
 from treadle.manager.console.sessions import Sessions
 from treadle.manager.feeders import Feeders
 from treadle.manager.forecaster import Forecaster
@@ -61,8 +62,9 @@ class Manager:
         self.links.restored_runs = int(store.fact(RESTORED_RUNS) or 0)
         self.commits: CommitLoop = CommitLoop(store, self.links, term)
         self.commits.on_rebuild = self._rebuilt
-        self.links.on_grant_call = partial(on_grant_call, self.commits)
         self.identities = Identities(self.commits, token_key)
+        self.confinement = Confinement(self.commits, term, self.identities.operators)
+        self.links.on_grant_call = partial(on_grant_call, self.commits, self.confinement)
         self.limits = Limits(lambda: self.core.settings.limits)
         self.keyring = Keyring(self.commits)
         self.links.keys_of = lambda node: NodeKeys(self.keyring.for_node(node))

@@ -42,7 +42,7 @@ def token_for(manager: Manager, who: Identity, job: JobInfo) -> MasterToken:
 async def poll(manager: Manager, who: Identity, request: MasterPoll) -> MasterNews:
     def set_asks(job: Job) -> None:
         asks, release = _less_unseen(manager.core, job, request), request.release
-        now, avoid, progress = manager.commits.now, request.avoid, request.progress
+        now, avoid, progress = manager.commits.now, manager.confinement.avoided(job, request.avoid), request.progress
         manager.core.apply(SetAsks(now, who.caller, job.id, job.attempt, asks, release, avoid, progress=progress))
 
     job = await _as_master(manager, who, set_asks)
@@ -66,6 +66,8 @@ async def start(manager: Manager, who: Identity, run_id: int, launch: Launch) ->
         if earlier is not None:
             raise Refused(f"Grant {run_id} was already started with another command. Ask for another grant.")
         manager.store.uploads.require(job.user, launch)
+        if grant := job.runs.get(run_id):
+            manager.confinement.require_start(grant)
         manager.core.apply(StartGrant(manager.commits.now, who.caller, job.id, job.attempt, run_id))
         manager.store.put_launch(job.id, run_id, launch)
         manager.store.uploads.attach(job.id, job.user, launch, manager.commits.now)

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 TOKEN_PREFIX: Final = "treadle_"
 OWN_SECRET_MARK: Final = "+"  # An agent sends the secret that it was given, this, and its node's own.
+# Headers of the answers to a user's token.
+EXPIRY_HEADER: Final = b"treadle-token-expires-in"  # Seconds. Only near its end.
+MANAGERS_HEADER: Final = b"treadle-managers"  # All their URLs. Only where there is a standby.
 
 
 class Token(NamedTuple):

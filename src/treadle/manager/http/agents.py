@@ -22,9 +22,9 @@ log = logging.getLogger("treadle.manager")
 
 
 async def serve_agent_socket(
-    manager: Manager, who: Identity, peer: Peer | None, host: str, origin: str, receive: Any, send: Any
+    manager: Manager, who: Identity, peer: Peer | None, uid: int | None, host: str, origin: str, receive: Any, send: Any
 ) -> None:
-    """`receive` and `send` are ASGI's."""
+    """`receive` and `send` are ASGI's. `uid` is the agent's, if it runs on this machine."""
     url = manager.url if peer else f"{urlsplit(manager.url).scheme}://{host}"
     greeted = False
 
@@ -51,7 +51,7 @@ async def serve_agent_socket(
             if not isinstance(refusal, Unavailable):
                 await send_frame(encode_frame([Rejected(str(refusal))]))
             raise ConnectionResetError from None
-        await _place(manager, hello, url)
+        await _place(manager, hello, url, session.who, uid)
         return encode_frame(messages)
 
     async def send_frame(frame: bytes) -> None:
@@ -78,8 +78,9 @@ async def serve_agent_socket(
         await send({"type": "websocket.close"})
 
 
-async def _place(manager: Manager, hello: Hello, url: str) -> None:
+async def _place(manager: Manager, hello: Hello, url: str, who: Identity, uid: int | None) -> None:
     if hello.spec.name not in manager.urls_by_node or not manager.is_up(hello.spec.name):
         manager.urls_by_node[hello.spec.name] = url
+        manager.confinement.note_agent(hello.spec.name, uid, who.vouches_for)
     rack = await manager.topology.rack_of(hello.spec, manager.core.settings.topology)
     hello.spec = structs.replace(hello.spec, rack=rack)

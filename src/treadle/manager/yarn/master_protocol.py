@@ -221,6 +221,7 @@ class MasterService:
             release = tuple(named.id for named in released)
             now = self._manager.commits.now
             done = JobProgress(100 * min(request.progress, 1)) if request.progress > 0 else None
+            avoid = self._manager.confinement.avoided(job, avoid)
             core.apply(SetAsks(now, _owner(job), job.id, job.attempt, wanted, release, avoid, progress=done))
         except TreadleError as error:
             raise RpcError(errors.INVALID_ASK, str(error)) from None
