@@ -19,6 +19,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+import psutil
 import uvloop
 
 import treadle
@@ -119,6 +120,7 @@ def full_cluster():
             while not load.ready.wait(1):
                 if not process.is_alive():
                     raise RuntimeError("the manager failed")
+            load.cpu_times = psutil.Process(process.pid).cpu_times
             with treadle.connect(home=folder, start=False) as cluster:
                 yield cluster, load
         finally:
@@ -175,7 +177,7 @@ def answers_ms(cluster, load):
 
 
 def jobs_a_second(cluster, load, consoles, seconds=30):
-    """Of a manager that schedules flat out. The consoles open first, and then go on at the pace that they are given."""
+    """Of a manager that schedules flat out, by the clock and by its CPU time. Consoles keep the given pace."""
     done, pages = threading.Event(), cycle(PAGES)
     tabs = [Tab(cluster) for _ in range(consoles)]
     threads = [threading.Thread(target=tab.stay_on, args=[next(pages), done]) for tab in tabs]
@@ -183,14 +185,15 @@ def jobs_a_second(cluster, load, consoles, seconds=30):
     for thread in threads:
         thread.start()
     time.sleep(10 if consoles else 2)
-    before = load.ended.value
+    before, cpu_before = load.ended.value, sum(load.cpu_times()[:2])
     time.sleep(seconds)
-    rate = (load.ended.value - before) / seconds
+    ended = load.ended.value - before
+    rates = ended / seconds, ended / (sum(load.cpu_times()[:2]) - cpu_before)
     done.set()
     for thread, tab in zip(threads, tabs, strict=True):
         thread.join()
         tab.close()
-    return rate
+    return rates
 
 
 def figures():
@@ -202,4 +205,6 @@ def figures():
         yield "longest turn for a page", max(turn for case, _, turn in answers if case.startswith("page")), "ms", None
         before = jobs_a_second(cluster, load, 0, seconds=15)
         watched = jobs_a_second(cluster, load, CONSOLES)
-        yield "with ten consoles", watched, "jobs/s", (before + jobs_a_second(cluster, load, 0, seconds=15)) / 2
+        after = jobs_a_second(cluster, load, 0, seconds=15)
+        for index, (case, unit) in enumerate([("", "jobs/s"), (", by CPU time", "jobs/CPU s")]):
+            yield f"with ten consoles{case}", watched[index], unit, (before[index] + after[index]) / 2

@@ -1,5 +1,6 @@
 """The console in Chromium, against a live cluster."""
 
+import signal
 import sys
 
 import pytest
@@ -164,3 +165,23 @@ def test_no_page_is_wider_than_a_phone_and_the_theme_is_kept(page, shared):
         page.locator("h1").wait_for()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+def test_the_console_says_when_it_is_not_live_and_recovers(page, shared):
+    job = shared.cluster.submit(["true"])
+    page.clock.install()
+    visit(page, f"jobs/{job.id + 1}")
+    page.get_by_text("This page cannot be shown").wait_for()
+    shared.cluster.submit(["true"], name="came-later")
+    page.clock.run_for(3000)
+    page.get_by_role("heading", name="came-later").select_text()
+    page.clock.run_for(2000)
+    page.get_by_text("Paused: text selected").wait_for()
+    shared.manager.send_signal(signal.SIGSTOP)
+    try:
+        page.keyboard.type("gj")
+        page.clock.run_for(5000)
+        page.get_by_text("No answer").wait_for()
+    finally:
+        shared.manager.send_signal(signal.SIGCONT)
+    page.get_by_role("status").get_by_text("Live").wait_for()

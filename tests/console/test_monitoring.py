@@ -92,21 +92,38 @@ def read_all(terminal):
     return data.decode()
 
 
-def test_top_follows_the_cluster_until_q(shared):
+def open_top(site):
     ours, theirs = pty.openpty()
     size = {"TERM": "xterm", "COLUMNS": "140", "LINES": "30"}
-    child = shared.spawn("top", "-d", "0.2s", stdin=theirs, stdout=theirs, env=size)
+    child = site.spawn("top", "-d", "0.2s", stdin=theirs, stdout=theirs, env=size)
     os.close(theirs)
+    return child, ours
 
-    def until(words):
-        screen = b""
-        while words not in screen:
-            screen += os.read(ours, 1 << 16)
 
-    until(b"No job is live")
+def until_shown(terminal, words):
+    screen = b""
+    while words not in screen:
+        screen += os.read(terminal, 1 << 16)
+
+
+def test_top_follows_the_cluster_until_q(shared):
+    child, ours = open_top(shared)
+    until_shown(ours, b"No job is live")
     shared.cluster.submit(shared.gate().command, cpus=2)
     shared.cluster.submit(["true"])
-    until(b"there is no room")
+    until_shown(ours, b"there is no room")
+    until_shown(ours, b"1 for room")
+    os.write(ours, b"q")
+    assert "\x1b[?1049l" in read_all(ours) and child.wait() == 0
+
+
+@pytest.mark.slow
+def test_top_says_that_the_manager_is_away_and_q_still_ends_it(site):
+    site.start_manager()
+    child, ours = open_top(site)
+    until_shown(ours, b"No job is live")
+    site.manager.kill()
+    until_shown(ours, b"is away")
     os.write(ours, b"q")
     assert "\x1b[?1049l" in read_all(ours) and child.wait() == 0
 
@@ -163,3 +180,24 @@ def test_a_standby_is_alive_and_becomes_ready_when_it_takes_over(tmp_path):
                 assert connection.recv(1000).split()[1] == status
         leader.manager.kill()
         eventually(lambda: fetch(f"http://{probes}", "/readyz")[0] == 200)
+
+
+def test_exec_in_another_users_job_steers_the_terminal_only_with_pty(shared, analyst):
+    until_running(job := analyst.submit(shared.gate().command, cwd="/"))
+    for options, steers in (([], False), (["--pty"], True)):
+        ours, theirs = pty.openpty()
+        child = shared.spawn("exec", job.id, *options, "--", "printf", STEERS, stdin=theirs, stdout=theirs)
+        os.close(theirs)
+        text = read_all(ours)
+        assert child.wait() == 0 and "[bold]" in text and ("\x1b]0;" in text) == steers, text
+        assert ("add --pty" in child.stderr.read()) != steers
+
+
+def test_a_message_with_no_percentage_is_not_shown_as_zero(shared):
+    job = shared.cluster.submit(master={"unmanaged": True})
+    with job.master() as master:
+        master.set_progress(0, "Dashboard: http://127.0.0.1:1/status")
+        master.poll(wait=0)
+        listed = shared.treadle("ls").stdout
+        assert "Dashboard" in listed and "0%" not in listed
+        assert "No live job matches" in shared.treadle("top", "--user", "nobody").stdout

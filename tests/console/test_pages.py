@@ -7,7 +7,11 @@ import pytest
 
 from tests.console.tab import Tab
 from tests.harness import eventually, until_running
+from treadle.manager.overview import waits_by_kind
 from treadle.manager.trend import Sample, Trend
+from treadle.model.events import Caller, Submit
+from treadle.model.jobs import JobSpec
+from treadle.sim.simulation import Simulation
 from treadle.web import charts
 
 HOSTILE = "<script>alert(1)</script>\"'><img src=x>"
@@ -18,6 +22,7 @@ def test_an_empty_cluster_says_what_to_do_next(site):
     tab = Tab(site.cluster)
     assert "treadle token create --agent" in tab.page("/") and "treadle token create --agent" in tab.page("/nodes")
     assert "treadle run" in tab.page("/jobs") and "Nothing is booked" in tab.page("/queues")
+    assert "every share is zero" in tab.page("/queues")
     assert "Nothing of this kind" in tab.page("/events")
     eventually(lambda: "Nothing ran" in tab.page("/usage"))
 
@@ -91,3 +96,17 @@ def test_series_are_stacked_under_a_round_top():
     chart = charts.stacked({"a": [10, 10], "b": [0, 20]}, str, ceiling=[38, 38])
     assert chart.values[-1] == "40.0" and chart.tips == ["a: 10", "b: 20\na: 10"]
     assert chart.bands[1].area == "0,75.0 1,75.0 1,25.0 2,25.0 2,75.0 0,75.0"
+
+
+def test_a_racks_link_leads_to_that_rack_alone(shared):
+    tab = Tab(shared.cluster)
+    link = re.search(r'<h3 class="between"><a href="/ui([^"]+)"', tab.page("/nodes"))[1]
+    assert "/ui/nodes/n1" in tab.page(link) and "No node matches" in tab.page(link[:-1])
+
+
+def test_the_sample_of_reasons_does_not_fall_in_step_with_the_submissions():
+    sim = Simulation()
+    for job in range(1, 401):
+        sim.core.apply(Submit(0, Caller("analyst"), job, JobSpec(after=(1,) if job % 2 == 0 else ())))
+    waits, sampled = waits_by_kind(sim.core)
+    assert sampled and len(waits) == 2 and all(180 <= count <= 220 for count in waits.values())

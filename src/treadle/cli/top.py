@@ -1,13 +1,14 @@
 """`treadle top`."""
 
 import os
-import select
+import signal
 import sys
 import termios
+import threading
 import time
 import tty
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Final
 
 import click
@@ -27,6 +28,7 @@ from treadle.model.nodes import DEFAULT_PARTITION
 from treadle.model.resources import format_amount, format_resources
 from treadle.model.units import parse_duration
 from treadle.model.views import JobInfo, QueueInfo
+from treadle.web.words import waiting_for
 
 _BAR: Final = 20
 _LEAST_INTERVAL: Final = 0.2
@@ -53,11 +55,28 @@ def top(interval: str, once: bool, as_json: bool, **filters: Any) -> None:
         console.width = console.width if console.is_terminal else 160
         console.print(_screen(cluster, filters, height=60))
     else:
-        first = _screen(cluster, filters, console.height)  # A refusal must not vanish with the screen.
-        with _single_keys() as keys, Live(first, console=console, screen=True, auto_refresh=False) as live:
-            live.refresh()
-            while not (select.select([keys], [], [], seconds)[0] and os.read(keys, 1) in (b"q", b"Q", b"\x04", b"")):
-                live.update(_screen(cluster, filters, console.height), refresh=True)
+        _watch(cluster, filters, console, seconds)
+
+
+def _watch(cluster: Cluster, filters: dict[str, Any], console: Console, seconds: float) -> None:
+    screen = _screen(cluster, filters, console.height)  # A refusal must not vanish with the screen.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    live = Live(console=console, screen=True, auto_refresh=False)
+    cluster.transport.on_outage = lambda message: live.update(Group(Text(message, "bold red"), screen), refresh=True)
+    with suppress(KeyboardInterrupt), _single_keys() as keys, live:
+        threading.Thread(target=_interrupt_at_q, args=[keys], daemon=True).start()
+        while True:
+            live.update(screen, refresh=True)
+            time.sleep(seconds)
+            screen = _screen(cluster, filters, console.height)
+
+
+def _interrupt_at_q(keys: int) -> None:
+    """By a signal, so that it works also while the main thread waits for a manager that is away."""
+    with suppress(OSError):  # The terminal has gone.
+        while os.read(keys, 1) not in (b"q", b"Q", b"\x04", b""):
+            pass
+    os.kill(os.getpid(), signal.SIGINT)
 
 
 @contextmanager
@@ -80,6 +99,8 @@ def _screen(cluster: Cluster, filters: dict[str, Any], height: int) -> Renderabl
     waiting = cluster.jobs(state=JobState.WAITING, limit=room, **filters)
     running = running[::-1][: max(room - len(waiting), room // 2)]
     jobs = [job.info for job in running + waiting[::-1][: room - len(running)]]
+    if not jobs and any(filters.values()):
+        return Group(*head, _queues(queues, seen), Text(), Text("No live job matches.", "dim"))
     if not jobs:
         return Group(*head, Text("No job is live. Start one with `treadle run` or `treadle submit`.", "dim"))
     return Group(*head, _queues(queues, seen), Text(), _jobs(jobs, seen.at))
@@ -99,7 +120,10 @@ def _summary(seen: Overview) -> Iterator[Text]:
         amounts = f" {used / total:4.0%}  {format_amount(name, used)} of {format_amount(name, total)}"
         yield Text.assemble(f"{name:8}  ", _bar(used / total), amounts, no_wrap=True)
     if seen.waits:
-        yield _line("Waiting:  " + ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in seen.waits.items()))
+        about = "about " if seen.waits_sampled else ""
+        yield _line(
+            "Waiting:  " + ", ".join(f"{about}{count} {waiting_for(kind)}" for kind, count in seen.waits.items())
+        )
     for text in [*seen.problems, *(f"Node {node.name} is {node.state}. {node.text}" for node in seen.sick[:3])]:
         yield _line(text, "red")
 
@@ -143,7 +167,7 @@ def _jobs(jobs: list[JobInfo], now: float) -> Table:
             _line(job.name),
             _line(job.user),
             _line(job.state, _COLORS.get(job.state, "")),
-            f"{job.progress.percent:.0f}%" if job.progress else f"{job.succeeded}/{job.tasks}",
+            f"{job.progress.percent:.0f}%" if job.progress and job.progress.percent else f"{job.succeeded}/{job.tasks}",
             format_elapsed(round(now - (job.started or job.submitted))),
             _line(localized(job.waiting_on.text) if job.waiting_on else ""),
         )

@@ -153,7 +153,7 @@ def _facts(job: JobInfo, launch: Launch | None) -> list[tuple[str, object]]:
     spec = job.spec
     return [
         ("Folder", launch and launch.cwd),
-        ("Progress", job.progress and f"{job.progress.percent:.0f}% {job.progress.message}"),
+        ("Progress", job.progress and job.progress.text),
         ("Master", spec.master and spec.master.size and format_resources(spec.master.size)),
         ("Each task", (spec.size or not spec.master) and format_resources(job.size)),
         ("Gang", spec.gang and "All tasks start together"),

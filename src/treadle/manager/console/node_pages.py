@@ -24,6 +24,7 @@ _MOST_CELLS: Final = 640
 _MOST_ROWS: Final = 40
 _MOST_GPUS: Final = 40
 _MOST_JOBS: Final = 100
+_RACK: Final = "rack:"
 _GROUPS: Final = {"up": ("up",), "sick": SICK_STATES, "drained": ("draining", "drained")}
 
 
@@ -41,7 +42,9 @@ async def node_map(manager: Manager, who: Identity, query: Query) -> Page:
     nodes = list(manager.core.nodes.values())
     if state:
         nodes = [node for node in nodes if node_standing(node) in _GROUPS[state]]
-    if text:
+    if text.startswith(_RACK):  # Exactly, or rack-1 would bring rack-10 with it.
+        nodes = [node for node in nodes if node.rack.lower() == text.removeprefix(_RACK)]
+    elif text:
         nodes = [node for node in nodes if text in f"{node.name} {node.rack} {node.pool.name}".lower()]
     await asyncio.sleep(0)
     nodes.sort(key=lambda node: (len(node.rack), node.rack, len(node.name), node.name))  # So n9 is before n10.
@@ -63,12 +66,18 @@ async def node_map(manager: Manager, who: Identity, query: Query) -> Page:
         "racks": [
             (rack, [_cell(node, resource) for node in members]) for rack, members in groupby(shown, lambda n: n.rack)
         ],
-        "rows": [(views.node_info(core, node), node_standing(node), node) for node in rows[:_MOST_ROWS]],
+        "rows": [
+            (views.node_info(core, node), node_standing(node), _sickness(node), node) for node in rows[:_MOST_ROWS]
+        ],
         "gpus": gpus[:_MOST_GPUS],
         "more_gpus": len(gpus) > _MOST_GPUS,
         "admin": is_admin(core, who),
     }
     return Page("Nodes", "nodes", values)
+
+
+def _sickness(node: Node) -> str | None:
+    return sick_node(node).text if node_standing(node) in SICK_STATES else None
 
 
 def _cell(node: Node, resource: str) -> _Cell:
@@ -84,12 +93,11 @@ async def one_node(manager: Manager, who: Identity, query: Query) -> Page:
     core, name = manager.core, query.parts[1]
     if (node := core.nodes.get(name)) is None:
         raise NotFound(f"There is no node {name[:200]!r}.")
-    standing = node_standing(node)
     values = {
         "node": views.node_info(core, node),
         "live": node,
-        "standing": standing,
-        "sickness": standing in SICK_STATES and sick_node(node).text,
+        "standing": node_standing(node),
+        "sickness": _sickness(node),
         "jobs": Counter(run.job for run in node.runs.values()).most_common(_MOST_JOBS),
         "gpus": gpu_infos(manager, [node])[:_MOST_GPUS],
         "events": manager.commits.monitor.journal.page(EventFilter(node=name), None, 8).events[::-1],

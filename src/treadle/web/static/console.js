@@ -6,6 +6,7 @@ import { formatTime, localizeTimes } from "./times.js";
 
 const BASE = "/ui";
 const RETRY_SECONDS = 3;
+const PATIENCE_SECONDS = 5;
 const byId = (id) => document.getElementById(id);
 const page = byId("page");
 
@@ -19,13 +20,14 @@ async function refresh({ arriving = false } = {}) {
   const { signal } = (request = new AbortController());
   const address = location.pathname.slice(BASE.length) + location.search;
   let pause = RETRY_SECONDS;
+  // A manager that hangs, or a tunnel that has died, gives no error. Old figures must not pass for live ones.
+  timer = setTimeout(setState, PATIENCE_SECONDS * 1000, "away");
   try {
     const answer = await (await call("GET", `/console/page?${new URLSearchParams({ address })}`, { signal })).json();
     pause = answer.pause;
     document.title = `${answer.title} · Treadle`;
     byId("user").textContent = answer.user;
-    show(answer.html, arriving);
-    setState("live");
+    setState(show(answer.html, arriving) ? "live" : "paused");
   } catch (error) {
     if (signal.aborted) return;
     if (!(error instanceof Refusal) || error.kind === "unavailable") setState("away");
@@ -33,30 +35,36 @@ async function refresh({ arriving = false } = {}) {
       const out = error.kind === "unauthorized";
       const notice = byId(out ? "logged-out" : "problem").content.cloneNode(true);
       notice.querySelector("[data-message]").textContent = (out && loginProblem) || error.message;
-      page.replaceChildren(notice);
+      if (page.textContent !== notice.textContent) page.replaceChildren(notice);
       setState(out ? "out" : "live");
-      pause = null;
+      if (out) pause = null;
     }
   }
+  clearTimeout(timer);
   followLog();
   if (pause !== null && !document.hidden) timer = setTimeout(refresh, pause * 1000);
 }
 
+// False if the page was left as it is.
 function show(html, arriving) {
   const fresh = Object.assign(document.createElement("template"), { innerHTML: html }).content;
   localizeTimes(fresh);
-  if (arriving) return page.replaceChildren(fresh);
+  if (arriving) {
+    page.replaceChildren(fresh);
+    return true;
+  }
   // Text that is being selected, and a log, must stay as they are.
-  if (!getSelection().isCollapsed && page.contains(getSelection().anchorNode) && !document.activeElement.form) return;
+  if (!getSelection().isCollapsed && page.contains(getSelection().anchorNode) && !document.activeElement.form) return false;
   const keeps = (old, next) => old.dataset?.log && old.id === next.id;
   const beforeNodeMorphed = (old, next) => !keeps(old, next);
   Idiomorph.morph(page, [...fresh.children], { morphStyle: "innerHTML", ignoreActiveValue: true, callbacks: { beforeNodeMorphed } });
+  return true;
 }
 
 function setState(state) {
   if (document.body.dataset.state === state) return;
   document.body.dataset.state = state;
-  byId("live").textContent = { live: "Live", away: "No answer; trying again", out: "" }[state];
+  byId("live").textContent = { live: "Live", paused: "Paused: text selected", away: "No answer; trying again", out: "" }[state];
 }
 
 async function go(url, { replace = false } = {}) {
