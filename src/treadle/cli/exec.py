@@ -21,7 +21,7 @@ from treadle.model.options import text_pairs
 @click.command()
 @click.argument("job")
 @click.option("--task", type=click.IntRange(min=0), metavar="N", help="Default: the master, or the first that runs.")
-@click.option("--pty/--no-pty", default=None, help="Give it a terminal. Default: if input and output are one.")
+@click.option("--pty/--no-pty", default=None, help="Give it a terminal. Default: if you are at one, and own the job.")
 @click.option("--env", metavar="NAME=VALUE", multiple=True, help="Set a variable.")
 @click.option("--no-stdin", is_flag=True, help="Leave standard input alone.")
 @click.argument("command", nargs=-1, metavar="-- CMD...")
@@ -34,15 +34,22 @@ def exec(
     with as_usage_error():
         variables = text_pairs("--env", env)
     feeds = not no_stdin and has_input()
-    pty = feeds and os.isatty(0) and os.isatty(1) if pty is None else pty
-    if pty and "TERM" in os.environ:
-        variables.setdefault("TERM", os.environ["TERM"])
     with own_failures_apart(), TERMINAL:
         cluster = connected()
-        visit = Visit(cluster.transport, cluster.job(job).id, command, task, variables, stdin=feeds, pty=pty)
+        found = cluster.job(job)
+        # Its owner decides what runs there, and so could steer our terminal.
+        foreign = not pty and (os.isatty(1) or os.isatty(2)) and found.info.user != cluster.status().user
+        if pty is None:
+            pty = feeds and os.isatty(0) and os.isatty(1)
+            if pty and foreign:
+                say(f"treadle: The job is {found.info.user}'s, so it gets no terminal. If you trust it, add --pty.")
+                pty = False
+        if pty and "TERM" in os.environ:
+            variables.setdefault("TERM", os.environ["TERM"])
+        visit = Visit(cluster.transport, found.id, command, task, variables, stdin=feeds, pty=pty)
         if feeds:
             threading.Thread(target=_feed, args=(visit, pty), daemon=True).start()
-        Copier().copy(visit.output())
+        Copier(foreign=foreign).copy(visit.output())
     if visit.message:
         say(f"treadle: {visit.message}")
     raise click.exceptions.Exit(visit.exit_code)

@@ -81,7 +81,8 @@ def _job_row(job: JobInfo, now: float) -> tuple[object, ...]:
         else f"{job.succeeded}/{job.tasks}"
     )
     if job.progress:
-        done, why = f"{job.progress.percent:.0f}%", " ".join(filter(None, [job.progress.message, why]))
+        done = f"{job.progress.percent:.0f}%" if job.progress.percent else done
+        why = " ".join(filter(None, [job.progress.message, why]))
     return job.id, job.name, job.user, job.queue, job.state, done, elapsed, why
 
 
@@ -139,7 +140,7 @@ def _job_fields(job: JobInfo, launch: Launch | None) -> list[tuple[str, object]]
         ("Exit status", job.exit_code),
         ("Reason", job.reason),
         ("Waits", job.waiting_on and job.waiting_on.text),
-        ("Progress", job.progress and f"{job.progress.percent:.0f}% {job.progress.message}".strip()),
+        ("Progress", job.progress and job.progress.text),
         ("Address", job.address),
         ("User", job.user),
         ("Queue", job.queue),

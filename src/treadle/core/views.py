@@ -1,5 +1,7 @@
 """The core's state as users see it."""
 
+from collections.abc import Callable
+from functools import cache
 from itertools import islice
 
 from treadle.core import queue_tree
@@ -11,6 +13,7 @@ from treadle.core.state import State
 from treadle.core.why import why
 from treadle.model import views
 from treadle.model.nodes import NodeState
+from treadle.model.resources import Resources
 
 
 def job_info(state: State, job_id: int) -> views.JobInfo:
@@ -67,11 +70,12 @@ def queue_info(state: State, queue: Queue, partition: str) -> views.QueueInfo:
 
 
 def node_infos(state: State) -> list[views.NodeInfo]:
-    return [node_info(state, node) for node in state.nodes.values()]
+    unpack = cache(state.lanes.unpack)  # Most nodes have their amounts in common with others.
+    return [node_info(state, node, unpack) for node in state.nodes.values()]
 
 
-def node_info(state: State, node: Node) -> views.NodeInfo:
-    lanes = state.lanes
+def node_info(state: State, node: Node, unpack: Callable[[int, int], Resources] | None = None) -> views.NodeInfo:
+    unpack = unpack or state.lanes.unpack
     draining = node.drained and node.state is NodeState.UP
     return views.NodeInfo(
         name=node.name,
@@ -80,10 +84,10 @@ def node_info(state: State, node: Node) -> views.NodeInfo:
         partition=node.pool.name,
         attributes=node.attributes,
         total=node.resources,
-        used=lanes.unpack(node.used, node.total),
-        free=lanes.unpack(node.free, node.total),
-        over=lanes.unpack(lanes.minus(node.used, node.total)),
-        claimed=lanes.unpack(sum(hold.claim.shape.size * hold.count for hold in node.holds)),
+        used=unpack(node.used, node.total),
+        free=unpack(node.free, node.total),
+        over=unpack(state.lanes.minus(node.used, node.total), 0),
+        claimed=unpack(sum(hold.claim.shape.size * hold.count for hold in node.holds) if node.holds else 0, 0),
         running_tasks=len(node.runs),
         only_user=node.spec.only_user,
         allow_root=node.spec.allow_root,

@@ -2,9 +2,10 @@
 
 import asyncio
 import heapq
+import math
 import time
 from collections import Counter
-from itertools import islice
+from itertools import count, islice
 from typing import Final
 
 from treadle.core import views
@@ -21,6 +22,7 @@ from treadle.model.views import QueueInfo
 
 MOST_ASKED: Final = 200  # Waiting jobs, for their reasons.
 _ASKING_SECONDS: Final = 0.03
+_GOLDEN_RATIO: Final = (5**0.5 - 1) / 2  # Steps of this share of a list cover it evenly, however few are taken.
 _MOST_SICK: Final = 20
 _MOST_QUEUES: Final = 20
 
@@ -75,17 +77,18 @@ def waits_by_kind(core: Cluster) -> tuple[dict[str, int], bool]:
     if not (waiting := waiting_jobs(core.root)):
         return {}, False
     refresh_queues(core)
-    chosen = islice(core.jobs.values(), 0, None, -(-waiting // MOST_ASKED))
-    jobs = [job for job in chosen if job.state is JobState.WAITING]
+    jobs = list(core.jobs.values())
+    # A fixed stride would fall in step with a script that submits to its queues in turn, and see only one of them.
+    stride = next(each for each in count(round(len(jobs) * _GOLDEN_RATIO)) if math.gcd(each, len(jobs)) == 1)
+    spread = (jobs[step * stride % len(jobs)] for step in range(len(jobs)))
     kinds: Counter[str] = Counter()
     stop_at = time.thread_time() + _ASKING_SECONDS
-    # In strides, so that a survey that is cut short has still seen old jobs and new.
-    for job in (job for first in range(16) for job in jobs[first::16]):
+    for job in islice((job for job in spread if job.state is JobState.WAITING), min(waiting, MOST_ASKED)):
         kinds[refusal.kind if (refusal := why(core, job)) else "ending"] += 1
         if time.thread_time() > stop_at and kinds.total() >= 16:
             break
     asked = kinds.total()
-    return {kind: round(count * waiting / asked) for kind, count in kinds.most_common()}, asked < waiting
+    return {kind: round(seen * waiting / asked) for kind, seen in kinds.most_common()}, asked < waiting
 
 
 def _busiest_leaves(core: Cluster) -> list[QueueInfo]:

@@ -141,6 +141,11 @@ class JobProgress(Struct, frozen=True, forbid_unknown_fields=True):
     percent: Annotated[float, Meta(ge=0, le=100)]
     message: Annotated[str, Meta(max_length=MOST_PROGRESS_TEXT)] = ""
 
+    @property
+    def text(self) -> str:
+        """A master that has only a message gives zero, which is not shown."""
+        return f"{self.percent:.0f}% {self.message}".strip() if self.percent else self.message
+
 
 class JobRecord(Struct, kw_only=True):
     """A job as it stands. With the last run of each task that has not succeeded, it is enough to carry on."""
