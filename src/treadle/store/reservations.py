@@ -10,7 +10,7 @@ from treadle.store.database import Database
 
 _decode: Final = json.Decoder(ReservationRecord).decode
 _LAST_ID: Final = "last_reservation"
-MOST_KEPT: Final = 10_000  # One that is over is forgotten once so many have been booked after it.
+MOST_KEPT: Final = 10_000  # Of those that are over. They are counted, since a restore makes the ids jump.
 
 
 class Reservations:
@@ -24,7 +24,8 @@ class Reservations:
     def use_id(self, reservation: int) -> None:
         query = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
         self._database.execute(query, (_LAST_ID, b"%d" % reservation))
-        self._database.execute("DELETE FROM reservations WHERE archived = 1 AND id <= ?", (reservation - MOST_KEPT,))
+        newest_to_go = "SELECT id FROM reservations WHERE archived = 1 ORDER BY id DESC LIMIT 1 OFFSET ?"
+        self._database.execute(f"DELETE FROM reservations WHERE archived = 1 AND id <= ({newest_to_go})", (MOST_KEPT,))
 
     def put(self, records: Iterable[ReservationRecord]) -> None:
         self._database.executemany(
