@@ -368,3 +368,13 @@ def test_applications_read_the_same_as_json_xml_or_a_table(read):
 def test_only_at_the_foot_is_total_a_sum(read):
     scenario, _ = read("name,duration\ntotal,5\nother,6\nTotal,11\n")
     assert [job.spec.name for job in scenario.jobs] == ["total", "other"]
+
+
+def test_a_table_of_jobs_with_decimal_commas_before_units_and_durations_as_times_of_day(read):
+    saved = "at;memory;tasks;duration\n12:00:30 AM;1,5G;2;1,5h\n1:00:00 PM;1G;1;1\n"
+    assert read(saved)[0] == read("at,memory,tasks,duration\n30,1.5G,2,90m\n13h,1G,1,1\n")[0]
+
+
+def test_a_job_with_no_date_among_dated_ones_does_not_come_in_1970(read):
+    scenario, trace = read("name,at,duration\na,2024-03-14 10:00,60\nb,,60\nc,2024-03-14 11:00,60\n")
+    assert [job.at for job in scenario.jobs] == [0, 3600] and trace.skipped[0].first.startswith("line 3")

@@ -21,6 +21,8 @@ _VALUE_LISTS: Final = {"duration", "exit_code"}
 _PAIRS: Final = {"master", "resource", "resources", "require", "attributes"}
 _FLAG_KEYS: Final = {"gang", "no_preempt", "spread", "master"}
 _FLAGS: Final = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
+_DECIMAL_WITH_UNIT: Final = re.compile(r"\d+,\d\d? ?[a-z]+", re.IGNORECASE)
+_TIME_OF_DAY: Final = re.compile(r"(\d\d?)(:\d\d:\d\d) ?([AP])M", re.IGNORECASE)  # A spreadsheet took it for one.
 # A column of such a name is meant to count, so to pass it over would give a wrong result.
 _MATTERS: Final = re.compile("cpu|core|gpu|mem|time|durat|submit|arriv|start|task|limit|queue|prio", re.IGNORECASE)
 
@@ -39,6 +41,13 @@ class Keyed:
                 raise Invalid(f"The column '{heading}' is not one of a {noun}'s keys. Rename or remove it.{fix}")
         at = table.columns.index("at") if "at" in table.columns else 0
         self._dates = Dates(cells[at] for _, cells in table.rows if at < len(cells))
+        times = (cells[at].strip() for _, cells in table.rows if "at" in table.columns and at < len(cells))
+        self._dated = self._dates.seconds(next(filter(None, times), "")) is not None
+
+    def require_date(self, cells: Cells) -> None:
+        """Beside dates, a number of seconds would be a time in 1970."""
+        if self._dated and self._dates.seconds(cells.get("at", "")) is None:
+            raise Skip("its at is not a date, as that of the first job is", repr(cells.get("at", "")))
 
     def entry(self, cells: Cells) -> dict[str, Any]:
         keys = self._keys
@@ -61,6 +70,10 @@ class Keyed:
             return {name.strip(): value.strip() for name, _, value in pairs}
         if (number := self.table.number(text)) is not None:
             return number
+        if self.table.separator != "," and _DECIMAL_WITH_UNIT.fullmatch(text):
+            return text.replace(",", ".")
+        if clock := _TIME_OF_DAY.fullmatch(text):
+            return f"{int(clock[1]) % 12 + 12 * (clock[3].upper() == 'P'):02}{clock[2]}"
         if key in _VALUE_LISTS and len(parts := _parts(text, ",;|")) > 1:
             return [self._value(key, part) for part in parts]
         return (self._dates.seconds(text) if key == "at" else None) or text
@@ -97,6 +110,7 @@ def _job(trace: Trace, keyed: Keyed, row: list[str]) -> None:
     entry = keyed.entry(cells)
     if not entry or (len(entry) == 1 and len(keyed.table.columns) > 2 and not _TEXTS.isdisjoint(entry)):
         raise Skip("it holds nothing but a remark")
+    keyed.require_date(cells)
     reading = Reading(bare_seconds=True)
     plans = JOB.try_read(entry, f"job[{trace.rows}]", reading)
     if plans is None:
