@@ -128,6 +128,17 @@ def test_top_says_that_the_manager_is_away_and_q_still_ends_it(site):
     assert "\x1b[?1049l" in read_all(ours) and child.wait() == 0
 
 
+@pytest.mark.slow
+def test_an_open_top_does_not_undo_a_down(site):
+    site.up()
+    child, ours = open_top(site)
+    until_shown(ours, b"No job is live")
+    site.treadle("down")
+    eventually(lambda: child.poll() is not None, "the end of top")
+    os.close(ours)
+    assert "was stopped with `treadle down`" in child.stderr.read()
+
+
 def test_metrics_count_use_waits_refusals_and_preemptions(shared):
     cluster, before = shared.cluster, scrape(shared)
     assert fetch(cluster.status().url, "/metrics")[0] == 401

@@ -60,6 +60,7 @@ def top(interval: str, once: bool, as_json: bool, **filters: Any) -> None:
 
 def _watch(cluster: Cluster, filters: dict[str, Any], console: Console, seconds: float) -> None:
     screen = _screen(cluster, filters, console.height)  # A refusal must not vanish with the screen.
+    cluster.transport.ongoing = True  # Or the next look would undo a `treadle down`.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     live = Live(console=console, screen=True, auto_refresh=False)
     cluster.transport.on_outage = lambda message: live.update(Group(Text(message, "bold red"), screen), refresh=True)
