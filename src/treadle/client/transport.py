@@ -77,6 +77,7 @@ class Transport:
     def __init__(self, endpoint: Endpoint, revive: Callable[[bool], bool] | None = None) -> None:
         self.endpoint = endpoint
         self.on_outage: Callable[[str], None] | None = None
+        self.ongoing = False  # Each call goes on with earlier work, as those of a program that only watches do.
         self.answer_headers: dict[bytes, bytes] = {}  # The latest of each name.
         self._revive = revive
         self._idle: list[Connection] = []
@@ -100,7 +101,7 @@ class Transport:
         timeout: float | None = ANSWER_TIMEOUT,
     ) -> T:
         """Only a GET or a `repeatable` request is sent again when its answer is lost."""
-        data = _encode(body)
+        data, ongoing = _encode(body), ongoing or self.ongoing
         outage = _Outage(self, WAIT_PATIENCE if ongoing or self.endpoint.in_task else CALL_PATIENCE)
         while True:
             connection = None

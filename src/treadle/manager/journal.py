@@ -73,12 +73,12 @@ class EventFilter(NamedTuple):
 
     def passes(self, event: ClusterEvent) -> bool:
         return (
-            self.job in (None, event.job)
+            (not self.warnings or event.level == "warning")
+            and self.job in (None, event.job)
             and self.user in (None, event.user)
             and self.node in (None, event.node)
             and (self.queue is None or f"{event.queue}.".startswith(f"{self.queue}."))
             and (self.kind is None or f"{event.kind}.".startswith(f"{self.kind}."))
-            and (not self.warnings or event.level == "warning")
         )
 
 
