@@ -100,3 +100,15 @@ def test_an_agent_is_not_turned_away_because_the_database_is(tmp_path, postgres)
             )
         with pytest.raises((InvalidMessage, OSError)):  # And not the 403 at which an agent exits.
             connect(address, additional_headers={"Authorization": f"Bearer {secret}"}, proxy=None).close()
+
+
+def test_an_upload_that_the_database_refuses_fails_one_commit_only(tmp_path, postgres):
+    url = postgres.new_database()
+    with Site(tmp_path) as site:
+        site.start_manager("--store", url)
+        with psycopg.connect(url) as operator:
+            operator.execute("ALTER TABLE upload_pieces ADD CHECK (false)")
+        assert "no room" in site.treadle("submit", "--file", site.write("data", "x"), "--", "true", status=1).stderr
+        assert site.submit("--", "true")
+        log = (tmp_path / "manager.log").read_text()
+        assert log.count("A commit failed") == log.count(" ERROR ") == 1
