@@ -2,34 +2,44 @@
 
 import asyncio
 import shutil
+import time
 from collections.abc import Callable
 from contextvars import Context
 from pathlib import Path
 from typing import Final, TypeVar
 
 from treadle.manager.commit import CommitLoop
+from treadle.model.api import Unavailable
 
 T = TypeVar("T")
 
 SPARED_BYTES: Final = 256 << 20
 """Of the manager's disk. Well above where it refuses jobs, so files and logs never bring it there."""
+_PAUSE_SECONDS: Final = 30.0
 
 
 class Bulk:
     def __init__(self, commits: CommitLoop) -> None:
         self._commits = commits
         self._turn = asyncio.Lock()
+        self._paused_until = 0.0
 
     async def change(self, act: Callable[[], T]) -> T:
         """However many senders there are, a commit carries one piece. The audit log has no entry for it."""
         async with self._turn:
-            return await Context().run(self._commits.change, act)
+            core = self._commits.core
+            try:
+                return await Context().run(self._commits.change, act)
+            except Unavailable:
+                if self._commits.core is not core:  # The commit failed. Each repeat would cut every agent's link.
+                    self._paused_until = time.monotonic() + _PAUSE_SECONDS
+                raise
 
     def has_room(self, size: int) -> bool:
-        """PostgreSQL's disk is out of sight."""
+        """PostgreSQL's disk is out of sight, so a piece that it has just refused is the only sign."""
         store = self._commits.store
         if not isinstance(store.location, Path):
-            return True
+            return time.monotonic() >= self._paused_until
         if (room := shutil.disk_usage(store.location.parent).free) >= size + SPARED_BYTES:
             return True
         query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"

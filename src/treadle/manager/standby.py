@@ -87,7 +87,7 @@ async def _point_to_leader(lease: Lease, reader: asyncio.StreamReader, writer: a
     )
     body, status = json.encode(problem), ERRORS[problem.kind][1]
     head = f"HTTP/1.1 {status} \r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\nConnection: close"
-    with suppress(OSError):
+    with suppress(OSError, asyncio.CancelledError):  # At a takeover. Python 3.11 would log that as an error.
         async with asyncio.timeout(_REQUEST_SECONDS):
             path = probes.probe_in(await reader.read(1 << 16))
             writer.write(
