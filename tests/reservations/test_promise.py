@@ -130,8 +130,8 @@ def book_in_parts(sim, dice, name):
 def test_each_stage_and_each_occurrence_has_its_capacity_at_its_start():
     """A job is submitted as late as the promise allows, for all the room that begins at one moment."""
     kept = 0
-    # In the first four, one reservation can find room on the nodes of another.
-    for seed in (7, 82, 187, 335, *range(1000, 1000 + SEEDS // 10)):
+    # In the first five, another reservation or a later promise could get into the room.
+    for seed in (7, 82, 187, 335, 387, *range(1000, 1000 + SEEDS // 10)):
         dice = Random(seed)
         sim = Simulation(config(dice, dice.random() < 0.75, 75), count=dice.randint(2, 4), cpus=8, gpus=4)
         for _ in range(4):

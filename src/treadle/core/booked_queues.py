@@ -101,6 +101,7 @@ def _take_slots(state: State, booking: Booking) -> float:
             break
         if not record.displaced:
             held.append(slot)
+    booking.nearing = any(slot.start > now for slot in held)
     # Room is cleared in this order, so that a task is not put where the booking is about to end.
     for slot in sorted(held, key=lambda slot: -slot.end):
         size, named = lanes.pack(slot.size), lanes.present(lanes.pack(record.spec.stages[slot.stage].size))

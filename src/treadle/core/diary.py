@@ -27,6 +27,7 @@ class Booking(Timed):
     def __init__(self, record: ReservationRecord) -> None:
         self.deadline = None
         self.open = False  # An occurrence is under way, so its jobs may start.
+        self.nearing = False  # A slot starts within a grace.
         self.guarantee = 0  # Of the slots that are under way or due.
         self.until = 0.0  # The end of those.
         self.seats: dict[str, int] = {}  # Their room, by node;
@@ -115,9 +116,15 @@ def seats_of(state: State, standing: int, node: Node) -> int:
 
 
 def awaits_start(claim: Claim) -> bool:
-    """It was promised room ahead of its reservation's start. A later promise must not get in before it."""
+    """It was promised room ahead of its reservation's start."""
     booking = claim.ask.job.queue.booking
     return claim.promised and booking is not None and not booking.open
+
+
+def precedes_a_slot(claim: Claim) -> bool:
+    """The same, or ahead of a later stage's start. A later promise must not get in before it."""
+    booking = claim.ask.job.queue.booking
+    return claim.promised and booking is not None and (booking.nearing or not booking.open)
 
 
 def promised_ahead(state: State, account: Account, claim: Claim) -> int:
