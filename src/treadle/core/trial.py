@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 from treadle.core.accounts import Account, dominant_share
 from treadle.core.claims import nodes_to_compare, take_holds
-from treadle.core.diary import awaits_start
+from treadle.core.diary import precedes_a_slot
 from treadle.core.entities import Ask, Claim, Job, Node, Run
 from treadle.core.gates import SizeLimit
 from treadle.core.grounds import Ground, Rights, is_above
@@ -173,7 +173,7 @@ class Trial:
                     paper.change(-run.held, run.gpus)
             usable = not (node.holds and node.holds[0].claim.promised) or take_holds(paper, node)
             if self.state.diary.due and self.ask.job.queue.booking is None:
-                usable = usable and not any(awaits_start(hold.claim) for hold in node.holds)
+                usable = usable and not any(precedes_a_slot(hold.claim) for hold in node.holds)
             for run in node.runs.values() if self.gone else ():
                 if run in self.gone:
                     paper.change(-run.held, run.gpus)
