@@ -10,7 +10,7 @@ from treadle.core.cluster import Cluster
 from treadle.core.lanes import UNLIMITED, Lanes
 from treadle.core.line import Branch, Line
 from treadle.core.lives import JOB_LIFE, NODE_LIFE, RUN_LIFE, Trigger
-from treadle.core.node_index import looseness, loosest_first, tightness
+from treadle.core.node_index import looseness, tightness
 from treadle.core.shapes import Form, Shapes, Where
 from treadle.model.events import Caller, NodeJoined, RunExited, Snapshot, Submit
 from treadle.model.jobs import ENDED_STATES, JobSpec, JobState, RunState
@@ -124,8 +124,9 @@ def test_the_node_indexes_skip_no_node_that_has_room(seed):
         core.apply(RunExited(0, random.choice(list(core.runs)), 0))
         wanted = core.lanes.pack(size(5))
         roomy = [node for node in core.nodes.values() if core.lanes.fits(wanted, node.room)]
+        assert pool.by_room.tightest(wanted) is min(roomy, key=tightness, default=None)
         assert list(pool.by_room.tightest_first(wanted)) == sorted(roomy, key=tightness)
-        assert list(loosest_first(pool.by_looseness, wanted)) == sorted(roomy, key=looseness)
+        assert list(pool.by_looseness.loosest_first(wanted)) == sorted(roomy, key=looseness)
 
 
 def _reachable(table, start):

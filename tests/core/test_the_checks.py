@@ -30,7 +30,7 @@ def busy():
         (lambda core: core.default_pool, "free"),
         (lambda core: core.default_pool.root, "waiting"),
         (lambda core: core.default_pool.shapes, "wanted"),
-        (lambda core: core.jobs[1].main.stake.user, "used"),
+        (lambda core: core.jobs[1].main.stake.user, "cpus"),
         (lambda core: core.jobs[1], "next_task"),
         (lambda core: core.root.tally, "slots"),
     ],

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Final, TypeAlias
 
-from treadle.core.lanes import LANE, UNLIMITED
-from treadle.core.line import Key, Line
+from treadle.core.lanes import GPU_SHIFT, LANE, LANE_BITS, MEMORY_SHIFT, first_lanes
+from treadle.core.line import Key, Line, precedes
 from treadle.model.settings import Order
 
 if TYPE_CHECKING:
@@ -24,13 +24,27 @@ _SHORTEST_AGING: Final = 86400.0
 _YEAR: Final = 365 * 86400.0
 
 
+def _lane(cpus: int, memory: int, others: int, shift: int) -> int:
+    return others >> shift - GPU_SHIFT & LANE if shift >= GPU_SHIFT else memory if shift else cpus
+
+
 def dominant_share(amount: int, scale: Scale) -> float:
+    cpus, memory, others = first_lanes(amount)
+    return _largest_share(cpus, memory, others, scale)
+
+
+def _largest_share(cpus: int, memory: int, others: int, scale: Scale) -> float:
     largest = 0.0
     for shift, whole in scale:
-        share = (amount >> shift & LANE) / whole
+        share = _lane(cpus, memory, others, shift) / whole
         if share > largest:
             largest = share
     return largest
+
+
+def _first_wholes(scale: Scale) -> tuple[float, float]:
+    wholes = dict(scale)
+    return (wholes.get(0, math.inf), wholes.get(MEMORY_SHIFT, math.inf))
 
 
 class Account(Line):
@@ -40,8 +54,9 @@ class Account(Line):
         super().__init__()
         self.pool = pool
         self.parent = parent
-        self.used = 0  # By runs and claims; the next four are parts of it.
-        self.claimed = 0
+        # Its use by runs and claims. Every grant adds to it and ranks by it, so two lanes are kept unpacked.
+        self.cpus = self.memory = self.other_lanes = 0
+        self.claimed = 0  # These four are parts of that use.
         self.promised = 0
         self.leaving = 0
         self.masters = 0
@@ -51,8 +66,36 @@ class Account(Line):
         self.waiting = 0  # Asks.
         self.turn = turn  # When it was last served. Ties go to whoever has waited longest, so none starves.
 
+    @property
+    def used(self) -> int:
+        return ((self.other_lanes << LANE_BITS) + self.memory << MEMORY_SHIFT) + self.cpus
+
     def rank(self) -> Key:
         raise NotImplementedError
+
+    def measured(self, shift: int) -> int:
+        """Its use in one lane, or nothing if that resource is used up."""
+        cpus, memory, others = self.pool.measured_lanes
+        return _lane(self.cpus & cpus, self.memory & memory, self.other_lanes & others, shift)
+
+    def measured_share(self, scale: Scale) -> float:
+        cpus, memory, others = self.pool.measured_lanes
+        return _largest_share(self.cpus & cpus, self.memory & memory, self.other_lanes & others, scale)
+
+    def count(self, cpus: int, memory: int, others: int, runs: int) -> None:
+        self.cpus += cpus
+        self.memory += memory
+        self.other_lanes += others
+        self.runs += runs
+
+    def take_turn(self, turn: int) -> None:
+        """After a charge or, with 0, a refund."""
+        if turn:
+            self.turn = turn
+        if self.home is not None and self.parent is not None:
+            self.parent.move(self, self.rank())
+        if self.tight and not turn:
+            self.loosen()
 
     def refile(self) -> None:
         if self.parent is not None and self.home is not None:
@@ -84,7 +127,7 @@ class QueueShare(Account):
         self.guaranteed_scale: Scale = []
         self.weighted_scale: Scale = []
         self.by_dominant: list[tuple[int, float, int]] = []  # Shift, whole and guarantee; see `BelowGuarantee`.
-        self._just_below = 0  # The most that it can use and be below its guarantee, with the guard bits set.
+        self._guaranteed = self._weighted = (math.inf, math.inf)  # What those scales hold for CPUs and memory.
         self._standings = (0.0, _RANK_STEP)  # Below its guarantee, and not.
         self.inner_scale: Scale = []  # Measures its users and jobs.
         self.users: dict[str, UserShare] = {}
@@ -95,22 +138,27 @@ class QueueShare(Account):
         self.review_at = 0.0
 
     def rank(self) -> Key:
-        pool = self.pool
-        used, guards = self.used & pool.measured, pool.lanes.guards
         if self.by_dominant:
-            shift, _, guarantee = max(self.by_dominant, key=lambda lane: (used >> lane[0] & LANE) / lane[1])
-            if used >> shift & LANE < guarantee:
-                return (self._standings[0], (used >> shift & LANE) / guarantee, self.turn)
-        elif self.guaranteed_scale and self._just_below - used & guards == guards:
-            return (self._standings[0], dominant_share(used, self.guaranteed_scale), self.turn)
-        return (self._standings[1], dominant_share(used, self.weighted_scale), self.turn)
+            shift, _, guarantee = self._dominant_lane()
+            if self.measured(shift) < guarantee:
+                return (self._standings[0], self.measured(shift) / guarantee, self.turn)
+        elif self.guaranteed_scale and (share := self._share(self._guaranteed, self.guaranteed_scale)) < 1:
+            return (self._standings[0], share, self.turn)
+        return (self._standings[1], self._share(self._weighted, self.weighted_scale), self.turn)
+
+    def _share(self, wholes: tuple[float, float], scale: Scale) -> float:
+        """Each queue has scales of its own, and they are seldom in the processor's cache."""
+        if self.other_lanes or self.pool.measured != -1:
+            return self.measured_share(scale)
+        return max(self.cpus / wholes[0], self.memory / wholes[1])
+
+    def _dominant_lane(self) -> tuple[int, float, int]:
+        return max(self.by_dominant, key=lambda lane: self.measured(lane[0]) / lane[1])
 
     def refile(self) -> None:
         """Also takes in a change to its scales, weight or priority."""
-        lanes, priority = self.pool.lanes, self.queue.sibling_priority
-        self._just_below = lanes.guards | UNLIMITED * lanes.ones
-        for shift, whole in self.guaranteed_scale:
-            self._just_below -= UNLIMITED - math.ceil(whole) + 1 << shift
+        priority = self.queue.sibling_priority
+        self._guaranteed, self._weighted = _first_wholes(self.guaranteed_scale), _first_wholes(self.weighted_scale)
         self._standings = (-priority, (_RANK_STEP if self.weight else 2 * _RANK_STEP) - priority)
         super().refile()
 
@@ -120,10 +168,10 @@ class QueueShare(Account):
         # Users stand in line for the sake of their limits only, each at the place of their first job.
         best: Ask | None = None
         for user in self.offering(mask := self.through_gates(mask & self.offer)):
-            if best is not None and best.stake.key < user.key:
+            if best is not None and precedes(best.stake.key, user.key):
                 break
             ask = user.first(mask)
-            if ask is not None and (best is None or ask.stake.key < best.stake.key):
+            if ask is not None and (best is None or precedes(ask.stake.key, best.stake.key)):
                 best = ask
         return best
 
@@ -145,7 +193,7 @@ class UserShare(Account):
     def rank(self) -> Key:
         if self.leaf.queue.merges_users:
             return self.end(0).key
-        held = dominant_share(self.used & self.pool.measured, self.leaf.inner_scale)
+        held = self.measured_share(self.leaf.inner_scale)
         if self.weight == 1:
             return (held, self.past, self.turn)
         return (held / self.weight, self.past - math.log2(self.weight), self.turn)
@@ -186,7 +234,7 @@ class Stake(Account):
         aging = queue.aging
         urgency = urgency_of(job.priority, job.submitted, aging)
         if queue.order is Order.FAIR_JOBS:
-            return (dominant_share(self.used & self.pool.measured, self.leaf.inner_scale), urgency, job.id)
+            return (self.measured_share(self.leaf.inner_scale), urgency, job.id)
         if queue.order is Order.SHORTEST:
             # Each doubling of the limit costs one aging interval, so a long job is passed only for a while.
             delay = (aging or _SHORTEST_AGING) * math.log2(min(job.time_limit or _YEAR, _YEAR))
@@ -202,33 +250,25 @@ class Stake(Account):
             self.offer |= ask.shape.bit
         return None
 
-    def charge(self, amount: int, runs: int, turn: int | None) -> None:
-        """With no turn, it is a refund. One loop over all the accounts is slower: it mixes their types."""
+    def charge(self, amount: int, runs: int, turn: int) -> None:
+        """With a turn of 0, it is a refund."""
+        cpus, memory, others = first_lanes(amount)
+        if not turn:
+            cpus, memory, others, runs = -cpus, -memory, -others, -runs
         user = self.user
-        self.used += amount
-        self.runs += runs
+        self.count(cpus, memory, others, runs)
         if self.moves:
             self.refile()
-        user.used += amount
-        user.runs += runs
-        user.turn = turn or user.turn
-        if user.home is not None:
-            self.leaf.move(user, user.rank())
-        if user.tight and turn is None:
-            user.loosen()
+        user.count(cpus, memory, others, runs)
+        user.take_turn(turn)
         for share in self.leaf.path:
-            share.used += amount
-            share.runs += runs
-            share.turn = turn or share.turn
-            if share.home is not None and share.above is not None:
-                share.above.move(share, share.rank())
-            if share.tight and turn is None:
-                share.loosen()
+            share.count(cpus, memory, others, runs)
+            share.take_turn(turn)
         if self.leaf.crowd is not None:
             self.leaf.crowd.recount(user)
 
     def refund(self, amount: int, runs: int) -> None:
-        self.charge(-amount, -runs, None)
+        self.charge(amount, runs, 0)
         self.pool.restless = True
 
 

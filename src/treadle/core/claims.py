@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Final, TypeAlias
 
 from treadle.core import bars
@@ -261,9 +260,19 @@ def _plan(state: State, pool: Pool, form: Form) -> dict[Node, int] | None:
     options = {
         node: (outlook(node, form.size, 1, state.now), bool(node.devices), node.serial)
         for nodes in _promising(pool, form)
-        for node in islice((node for node in nodes if _claimable(node, pool, form)), nodes_to_compare(pool))
+        for node in _first_claimable(nodes, pool, form)
     }
     return {min(options, key=options.__getitem__): 1} if options else None
+
+
+def _first_claimable(nodes: Iterable[Node], pool: Pool, form: Form) -> list[Node]:
+    found, most = [], nodes_to_compare(pool)
+    for node in nodes:
+        if _claimable(node, pool, form):
+            found.append(node)
+            if len(found) == most:
+                break
+    return found
 
 
 def _promising(pool: Pool, form: Form) -> Iterator[Iterable[Node]]:
@@ -271,9 +280,9 @@ def _promising(pool: Pool, form: Form) -> Iterator[Iterable[Node]]:
         yield named_nodes(pool, form.where.only)
         return
     yield pool.fresh
-    yield reversed(pool.by_room.refresh())
+    yield pool.by_room.in_order(backwards=True)
     if pool.timed_runs:
-        yield pool.by_next_end.refresh()
+        yield pool.by_next_end.in_order()
 
 
 def _plan_gang(state: State, pool: Pool, form: Form) -> dict[Node, int] | None:

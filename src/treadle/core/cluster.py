@@ -22,10 +22,11 @@ from treadle.core import (
 from treadle.core.access import require_admin
 from treadle.core.configure import configure
 from treadle.core.effects import Effects
+from treadle.core.lives import RUN_GRANTED, SUCCESS
 from treadle.core.seating import follow_memory_share, resize_asks, seat
 from treadle.core.state import State
 from treadle.model import events
-from treadle.model.jobs import Outcome, RunRecord, RunState
+from treadle.model.jobs import Outcome, RunRecord
 from treadle.model.nodes import NodeState
 
 STEPS_AT_ONCE: Final = 600
@@ -33,10 +34,10 @@ STEPS_AT_ONCE: Final = 600
 
 def _on_run_exited(state: State, event: events.RunExited) -> None:
     run = state.runs.get(event.run)
-    if run is not None and run.state is not RunState.GRANTED:
+    if run is not None and run.state is not RUN_GRANTED:
         code = event.exit_code
         run.peak_memory, run.cpu_seconds, run.out_of_memory = event.peak_memory, event.cpu_seconds, event.out_of_memory
-        outcome = Outcome.SUCCEEDED if code == 0 else Outcome.LOST if code is None else Outcome.FAILED
+        outcome = SUCCESS if code == 0 else Outcome.LOST if code is None else Outcome.FAILED
         endings.end_run(state, run, outcome, code, event.message, event.launched)
 
 
@@ -115,7 +116,8 @@ class Cluster(State):
         """
         if event.at > self.now:
             self.now = event.at
-            deadlines.fire(self, including_now=False)
+            if self.timers.any_by(self.now):
+                deadlines.fire(self, including_now=False)
         if self.explained:
             self.explained.clear()
         kind = type(event)
@@ -127,7 +129,8 @@ class Cluster(State):
 
     def schedule(self, steps: int = STEPS_AT_ONCE) -> bool:
         """Makes at most `steps` decisions. True if it must be called again."""
-        deadlines.fire(self, including_now=True)
+        if self.timers.any_by(self.now):
+            deadlines.fire(self, including_now=True)
         if self.explained:
             self.explained.clear()
         if self.diary.nodes_changed:

@@ -17,7 +17,7 @@ from treadle.core.jobs import (
     transition,
     withdraw,
 )
-from treadle.core.lives import Trigger
+from treadle.core.lives import SUCCESS, Trigger
 from treadle.core.runs import change_state, set_end, vacate
 from treadle.core.state import State
 from treadle.model.jobs import (
@@ -109,7 +109,7 @@ def end_run(
     state.effects.jobs[job.id] = job
     if run.task == MASTER_TASK:
         _master_ended(state, job, run, launched)
-    elif outcome is Outcome.SUCCEEDED:
+    elif outcome is SUCCESS:
         job.succeeded += 1
     elif job.spec.master is not None:
         _masters_task_ended(state, job, run)
@@ -180,7 +180,8 @@ def _attempt_failed(state: State, job: Job, run: Run, launched: bool) -> None:
 
 def _member_ended(state: State, job: Job, run: Run, launched: bool) -> None:
     # Members that fail together make one failed attempt, not one each.
-    if run.outcome in _FAILURES and job.ending is None and run.failures == job.failures:
+    undecided = job.ending is None  # Tested in place, mypyc would hold it to be None after the call too.
+    if run.outcome in _FAILURES and undecided and run.failures == job.failures:
         _attempt_failed(state, job, run, launched)
         job.failed += job.ending is not None
         stop_all(state, job, Outcome.KILLED, f"Its gang was stopped. {_cause(job, run)}", state.scheduler.kill_grace)
@@ -189,9 +190,9 @@ def _member_ended(state: State, job: Job, run: Run, launched: bool) -> None:
 
 def _master_ended(state: State, job: Job, run: Run, launched: bool) -> None:
     job.master_run = job.deadline = None
-    if run.outcome is Outcome.SUCCEEDED and job.ending is None and job.spec.master and job.spec.master.must_finish:
+    if run.outcome is SUCCESS and job.ending is None and job.spec.master and job.spec.master.must_finish:
         run.outcome, run.message = Outcome.FAILED, "It exited with status 0, but had not finished its job."
-    if run.outcome is Outcome.SUCCEEDED:
+    if run.outcome is SUCCESS:
         _decide(state, job, JobState.SUCCEEDED, 0, None)
     elif run.outcome in _FAILURES and job.ending is None:
         _attempt_failed(state, job, run, launched)

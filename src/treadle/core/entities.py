@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from treadle.core.lanes import Lanes
 from treadle.core.line import Branch
+from treadle.core.lives import RUN_RUNNING
 from treadle.core.shapes import Shape
 from treadle.core.space import Space
 from treadle.core.timers import Timed
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from treadle.core.queues import Queue, Tally
 
 
-class Node(Space, Timed):
+class Node(Space):
     def __init__(self, lanes: Lanes, record: NodeRecord, pool: Pool, serial: int) -> None:
         super().__init__(lanes)
         self.name = record.spec.name
@@ -205,7 +206,6 @@ class Run(Timed):
         "ask",
         "attempt",
         "cpu_seconds",
-        "deadline",
         "ended",
         "ends_at",
         "exit_code",
@@ -243,7 +243,7 @@ class Run(Timed):
         self.task = self.failures = self.priority = self.request_id = 0
         self.attempt = 1
         self.gpus: tuple[int, ...] = ()
-        self.state = RunState.RUNNING
+        self.state: RunState = RUN_RUNNING
         self.ask: Ask | None = None  # Until a master starts it: the ask that gets its count back otherwise.
         self.deadline = None
         self.ends_at = math.inf  # By its declared limit, or its grace.

@@ -3,14 +3,12 @@
 from treadle.core.demand import reshape, set_count, settle_slot
 from treadle.core.entities import Ask, Node, Run
 from treadle.core.jobs import RESUME, ask_for_tasks, ask_to_resume, growth_key, renew_lease, transition, withdraw
-from treadle.core.lives import Trigger
+from treadle.core.lives import JOB_RUNNING, RUN_GRANTED, Trigger
 from treadle.core.locality import count_down
 from treadle.core.runs import change_state, count_state, hold, holding, occupy, set_end
 from treadle.core.state import State
 from treadle.model.jobs import (
     MASTER_TASK,
-    JobState,
-    RunState,
 )
 from treadle.model.resources import MEMORY
 
@@ -32,7 +30,7 @@ def grant(state: State, ask: Ask, nodes: list[Node]) -> None:
     ask.count -= 1
     if (ask.count > len(ask.claims)) != ask.in_line:
         set_count(state, ask, ask.count)
-    if job.state is not JobState.RUNNING:
+    if job.state is not JOB_RUNNING:
         job.started = state.now if job.started is None else job.started
         transition(state, job, Trigger.START)
     elif not job.has_slot:
@@ -65,7 +63,7 @@ def _start_run(state: State, ask: Ask, node: Node) -> None:
             run.ends_at = now + job.time_limit
             state.timers.set(run, run.ends_at)
     else:
-        run.state, run.ask = RunState.GRANTED, ask
+        run.state, run.ask = RUN_GRANTED, ask
         state.effects.granted.append(run)
         state.timers.set(run, now + state.scheduler.grant_expiry)
     occupy(state, run, new=True)

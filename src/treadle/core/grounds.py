@@ -6,10 +6,9 @@ grant, and the loser's above its own before each kill. So a task that was won by
 
 from enum import StrEnum
 
-from treadle.core.accounts import Account, QueueShare, Stake, Tier
+from treadle.core.accounts import QueueShare
 from treadle.core.fair_share import fair_share
 from treadle.core.lanes import UNLIMITED
-from treadle.core.state import State
 
 
 class Ground(StrEnum):
@@ -35,7 +34,7 @@ def headroom(share: QueueShare, amount_due: int) -> int:
     return lanes.minus(amount_due, share.firm) | UNLIMITED * lanes.ones & ~lanes.present(amount_due)
 
 
-def _protected(share: QueueShare, ground: Ground) -> int:
+def protected_part(share: QueueShare, ground: Ground) -> int:
     return share.guarantee if ground is Ground.GUARANTEE else share.pool.lanes.most(share.guarantee, fair_share(share))
 
 
@@ -43,78 +42,6 @@ def is_above(share: QueueShare, used: int, ground: Ground, size: int) -> bool:
     """Whether a task of this size counts as borrowed while the branch uses that much."""
     if ground is Ground.FAIR_SHARE and not is_above(share, used, Ground.GUARANTEE, size):
         return False  # Even if it has more than its fair share of a resource that the guarantee leaves out.
-    lanes, protected = share.pool.lanes, _protected(share, ground)
+    lanes, protected = share.pool.lanes, protected_part(share, ground)
     judged = lanes.present(protected) & lanes.present(size)
     return not judged or lanes.minus(used, protected) & judged != 0
-
-
-class Rights(dict[Tier, tuple[Ground, list[QueueShare]] | None]):
-    """For one ask: by tier, the ground on which it may be taken, and the branches that must be above their due."""
-
-    def __init__(self, state: State, stake: Stake, demand: int, ripe: list[Ground]) -> None:
-        self.state = state
-        self.stake = stake
-        self.demand = demand
-        self.by_parent: dict[QueueShare, Ground] = {}
-        lanes = state.lanes
-        for share in stake.leaf.path[:-1]:
-            for ground in ripe:
-                amount = due(share, ground, stake.leaf)
-                if share.above and lanes.present(amount) & demand and lanes.fits(demand, headroom(share, amount)):
-                    self.by_parent.setdefault(share.above, ground)
-
-    def against(self, tier: Tier) -> tuple[Ground, list[QueueShare]] | None:
-        """Whether or not the tier's queue is above its due, or can be preempted at all."""
-        leaf = self.stake.leaf
-        if tier.leaf.pool is not leaf.pool:
-            return Ground.PARTITION, []
-        if tier.leaf is leaf:
-            outranked = leaf.queue.settings.preempt_by_priority and tier.priority < self.stake.tier.priority
-            return (Ground.PRIORITY, []) if outranked else None
-        depth = next(depth for depth, share in enumerate(tier.leaf.path) if share in leaf.path)
-        ground = self.by_parent.get(tier.leaf.path[depth])
-        return None if ground is None else (ground, tier.leaf.path[:depth])
-
-    def anyone_to_take(self) -> bool:
-        """False rules out every task without looking at one."""
-        leaf = self.stake.leaf
-        if not self.state.scheduler.preemption:
-            return False
-        return bool(leaf.pool.borrower or leaf.queue.settings.preempt_by_priority) or any(
-            branch not in leaf.path and not _wholly_within(branch, ground)
-            for parent, ground in self.by_parent.items()
-            for branch in parent.children()
-        )
-
-    def overreaches(self, freed: dict[Account, int]) -> bool:
-        """Whether a swap by priority would borrow more while a sibling waits for its due.
-
-        The sibling would preempt the new task, the smaller one would win its room back, and so on for ever.
-        """
-        lanes = self.state.lanes
-        for share in self.stake.leaf.path[:-1]:
-            after = share.firm - freed.get(share, 0) + self.demand
-            grown = lanes.minus(after, share.firm)
-            for sibling in share.above.children() if grown and share.above else ():
-                if sibling is not share and (sibling.waiting or sibling.claimed):
-                    by_share = any(each.settings.fair_share_after is not None for each in sibling.queue.walk())
-                    ground = Ground.FAIR_SHARE if by_share else Ground.GUARANTEE
-                    short = lanes.minus(_protected(sibling, ground), sibling.firm) & lanes.present(grown)
-                    if short and is_above(share, after, ground, grown):
-                        return True
-        return False
-
-    def __missing__(self, tier: Tier) -> tuple[Ground, list[QueueShare]] | None:
-        right = self.against(tier) if self.state.scheduler.preemption and not tier.no_preempt else None
-        if right is not None and right[0] is not Ground.PRIORITY:
-            ground, branches = right
-            within = any(_wholly_within(share, ground) for share in branches)
-            if within or (branches and tier.leaf.queue.settings.preemptible is False):
-                right = None
-        self[tier] = right
-        return right
-
-
-def _wholly_within(share: QueueShare, ground: Ground) -> bool:
-    """No task of the branch can count as borrowed."""
-    return share.pool.lanes.fits(share.firm, _protected(share, ground))

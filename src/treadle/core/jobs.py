@@ -4,7 +4,7 @@ from typing import Final
 
 from treadle.core.demand import close_ask, drop_stakes, open_ask, set_count, settle_slot, stake_in
 from treadle.core.entities import Ask, AskKey, Job, Run
-from treadle.core.lives import JOB_LIFE, Trigger
+from treadle.core.lives import JOB_LIFE, JOB_RUNNING, JOB_SUSPENDED, Trigger
 from treadle.core.queues import Tally
 from treadle.core.sizes import partition_of, task_size
 from treadle.core.state import State
@@ -26,12 +26,12 @@ def growth_key(run: Run) -> AskKey:
 
 
 def count_job(job: Job, sign: int) -> None:
-    waiting, running = job.state is JobState.WAITING, job.state is JobState.RUNNING
+    waiting, running = job.state is JobState.WAITING, job.state is JOB_RUNNING
     for tally in job.tallies:
         tally.jobs += sign
         tally.waiting += sign * (waiting and not job.held)
         tally.running += sign * running
-        tally.suspended += sign * (job.state is JobState.SUSPENDED)
+        tally.suspended += sign * (job.state is JOB_SUSPENDED)
         tally.held += sign * job.held
 
 
@@ -99,7 +99,7 @@ def withdraw(state: State, job: Job, key: AskKey) -> None:
 def ask_for_tasks(state: State, job: Job) -> None:
     """Writes the ask that Treadle keeps for a list of tasks, a gang or a master."""
     spec = job.spec
-    if job.held or job.ending or job.waiting_for or job.state is JobState.SUSPENDED:
+    if job.held or job.ending or job.waiting_for or job.state is JOB_SUSPENDED:
         count = 0
     elif spec.gang or spec.master:
         count = int(not job.runs and job.deadline is None and not (spec.master and spec.master.unmanaged))

@@ -1,7 +1,7 @@
 """Resource amounts packed into one integer, a lane for each resource type.
 
-Sums are plain `+` and `-`. The top bit of each lane is a guard: set it, subtract, and it survives exactly in the lanes
-that had enough. So a comparison costs three operations, however many types there are.
+Sums are plain `+` and `-`. The top bit of each lane is a guard, which a subtraction sets in a lane that had too little.
+So a comparison costs two operations, however many types there are.
 """
 
 import math
@@ -28,6 +28,12 @@ def from_steps(name: str, steps: int) -> int | float:
     if name == MEMORY:
         return steps * MIB
     return steps / WHOLE if steps % WHOLE else steps // WHOLE
+
+
+def first_lanes(amount: int) -> tuple[int, int, int]:
+    """CPUs, memory, and the other lanes still packed. Compiled code is far quicker with numbers of one word."""
+    upper = amount >> MEMORY_SHIFT
+    return (amount & LANE, upper & LANE, upper >> LANE_BITS)
 
 
 def copies(size: int, room: int, most: int) -> int:
@@ -87,11 +93,14 @@ class Lanes:
         return sum(amount << LANE_BITS * lane for lane, amount in enumerate(amounts))
 
     def fits(self, size: int, room: int) -> bool:
-        guards = self.guards
-        return (room | guards) - size & guards == guards
+        return not room - size & self.guards
 
     def minus(self, amount: int, taken: int) -> int:
         """Lane by lane, and never below zero."""
+        difference = amount - taken
+        if not difference & self.guards:
+            return difference
+        # With the guards set first, no lane borrows from the next, and they survive where there was enough.
         difference = (amount | self.guards) - taken
         enough = difference & self.guards
         return difference & enough - (enough >> GUARD_BIT)

@@ -8,16 +8,24 @@ in blocks.
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Final, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, TypeAlias
 
 if TYPE_CHECKING:
+    from mypy_extensions import i64
+
     from treadle.core.entities import Ask
     from treadle.core.gates import Gate
 
-Key: TypeAlias = tuple[float, float, int]
+Key: TypeAlias = tuple[float, float, float]
 _MOST_IN_A_BLOCK: Final = 24
+
+
+def precedes(one: Key, other: Key) -> bool:
+    """`one < other`, spelled out so that compiled code builds no tuple objects."""
+    if one[0] != other[0]:
+        return one[0] < other[0]
+    return one[1] < other[1] if one[1] != other[1] else one[2] < other[2]
 
 
 class Branch:
@@ -40,13 +48,12 @@ class Branch:
 
 
 class Line(Branch):
-    __slots__ = ("gates", "keys", "members", "nested", "tight")
+    __slots__ = ("gates", "members", "nested", "tight")
 
     def __init__(self) -> None:
         super().__init__()
-        self.keys: list[Key] = []
         self.members: list[Branch] = []
-        self.nested = False  # The members are blocks, and each key is a lower bound on its block's.
+        self.nested = False  # The members are blocks, and a block's key is a lower bound on those in it.
         self.gates: tuple[Gate, ...] = ()
         self.tight = False  # A gate has taken something out of the offer.
 
@@ -110,18 +117,17 @@ class Line(Branch):
         return None
 
     def add(self, member: Branch, key: Key) -> None:
-        member.key = key
         block = self
         while block.nested:
-            index = bisect_right(block.keys, key) - 1
-            if index < 0:
-                index = 0
-                block.keys[0] = key
-            inner = block.members[index]
+            place = block._place_for(key)
+            inner = block.members[max(place - 1, 0)]
             assert isinstance(inner, Line)
+            if not place:
+                inner.key = key
             inner.offer |= member.offer
             block = inner
-        block._insert(bisect_left(block.keys, key), key, member)
+        member.key = key
+        block._insert(block._place_for(key), member)
         while len(block.members) > _MOST_IN_A_BLOCK:
             block = self._split(block)
 
@@ -129,8 +135,7 @@ class Line(Branch):
         while True:
             block = member.home
             assert block is not None
-            index = block.members.index(member)
-            del block.members[index], block.keys[index]
+            del block.members[block._place_of(member)]
             member.home = None
             if block.members:
                 return
@@ -144,17 +149,35 @@ class Line(Branch):
             self.remove(member)
             self.add(member, key)
             return
-        keys, members = self.keys, self.members
-        index = members.index(member)
-        del keys[index], members[index]
-        index = bisect_left(keys, key)
-        keys.insert(index, key)
-        members.insert(index, member)
+        members, place = self.members, self._place_of(member)
         member.key = key
+        too_late = place > 0 and precedes(key, members[place - 1].key)
+        if too_late or (place + 1 < len(members) and precedes(members[place + 1].key, key)):
+            members.pop(place)
+            members.insert(self._place_for(key), member)
 
-    def _insert(self, index: int, key: Key, member: Branch) -> None:
-        self.keys.insert(index, key)
-        self.members.insert(index, member)
+    def _place_of(self, member: Branch) -> i64:
+        members: list[Any] = self.members  # Spares compiled code a check of each one's type.
+        place: i64 = 0
+        while members[place] is not member:
+            place += 1
+        return place
+
+    def _place_for(self, key: Key) -> i64:
+        """Behind all members whose key is not greater."""
+        members = self.members
+        low: i64 = 0
+        high: i64 = len(members)
+        while low < high:
+            middle = low + high >> 1
+            if precedes(key, members[middle].key):
+                high = middle
+            else:
+                low = middle + 1
+        return low
+
+    def _insert(self, place: i64, member: Branch) -> None:
+        self.members.insert(place, member)
         member.home = self
 
     def _split(self, block: Line) -> Line:
@@ -162,17 +185,16 @@ class Line(Branch):
         if block is self:
             block = self._carve(0)
             self.nested = True
-            self._insert(0, block.keys[0], block)
+            self._insert(0, block)
         outer = block.home
         assert outer is not None
-        upper = block._carve(len(block.members) // 2)
-        outer._insert(outer.members.index(block) + 1, upper.keys[0], upper)
+        outer._insert(outer._place_of(block) + 1, block._carve(len(block.members) // 2))
         return outer
 
     def _carve(self, start: int) -> Line:
         block = Line()
-        block.keys, block.members, block.nested = self.keys[start:], self.members[start:], self.nested
-        del self.keys[start:], self.members[start:]
+        block.members, block.nested, block.key = self.members[start:], self.nested, self.members[start].key
+        del self.members[start:]
         for member in block.members:
             member.home = block
         block.offer = block._offered()

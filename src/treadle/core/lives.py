@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Final
 
-from treadle.model.jobs import JobState, RunState
+from treadle.model.jobs import JobState, Outcome, RunState
 from treadle.model.nodes import NodeState
 
 
@@ -23,6 +23,13 @@ class Trigger(StrEnum):
     DISCONNECT = "disconnect"
     LOSE = "lose"
 
+
+# Every grant tests these, and looking a member up on its enum costs more than all else in the test.
+JOB_RUNNING: Final = JobState.RUNNING
+JOB_SUSPENDED: Final = JobState.SUSPENDED
+RUN_GRANTED: Final = RunState.GRANTED
+RUN_RUNNING: Final = RunState.RUNNING
+SUCCESS: Final = Outcome.SUCCEEDED
 
 JOB_LIFE: Final[Mapping[tuple[JobState, Trigger], JobState]] = {
     (JobState.WAITING, Trigger.START): JobState.RUNNING,

@@ -13,32 +13,33 @@ from treadle.core.state import State
 from treadle.model.jobs import PastUse
 
 NO_USE: Final = -math.inf
+_log2: Final = math.log2
 
 
 def add(state: State, run: Run) -> None:
     half_life, user = state.scheduler.half_life, run.stake.user
     amount = dominant_share(run.held, user.leaf.inner_scale) * (state.now - run.started)
     if half_life and amount > 0:
-        new, old = math.log2(amount) + state.now / half_life, user.past
-        user.past = new + math.log2(1 + 2.0 ** (old - new)) if new > old else old + math.log2(1 + 2.0 ** (new - old))
+        new, old = _log2(amount) + state.now / half_life, user.past
+        user.past = max(new, old) + _log2(1 + math.pow(2, -abs(new - old)))
         state.used_lately[user] = None
 
 
 def save(state: State) -> None:
     for user in state.used_lately:
-        key = (user.leaf.queue.path, user.name, user.pool.name)
-        state.past[key] = user.past
-        state.effects.past_use.append(_fact(state, key))
+        queue, name, partition = user.leaf.queue.path, user.name, user.pool.name
+        state.past[queue, name, partition] = user.past
+        state.effects.past_use.append(PastUse(queue, name, partition, _faded(state, user.past), state.now))
     state.used_lately.clear()
 
 
 def facts(state: State) -> list[PastUse]:
     save(state)
-    return [_fact(state, key) for key in state.past]
+    return [PastUse(*key, _faded(state, past), state.now) for key, past in state.past.items()]
 
 
-def _fact(state: State, key: tuple[str, str, str]) -> PastUse:
-    return PastUse(*key, 2.0 ** (state.past[key] - state.now / state.scheduler.half_life), state.now)
+def _faded(state: State, past: float) -> float:
+    return math.pow(2, past - state.now / state.scheduler.half_life)
 
 
 def load(state: State, uses: list[PastUse]) -> None:

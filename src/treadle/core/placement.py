@@ -6,9 +6,9 @@ from typing import Final
 from treadle.core.entities import Ask, Claim, Node
 from treadle.core.lanes import GPU_SHIFT, LANE, LANE_BITS, WHOLE, copies
 from treadle.core.locality import is_named, preferred_racks
-from treadle.core.node_index import looseness, loosest_first, tightness
+from treadle.core.node_index import looseness, tightness
 from treadle.core.pool import Pool
-from treadle.core.shapes import Form, Where
+from treadle.core.shapes import Form, Shape, Where
 from treadle.core.state import State
 from treadle.model.nodes import NodeState
 
@@ -47,15 +47,18 @@ def crowds_out_tasks(node: Node, form: Form) -> bool:
     after = lanes.minus(before, form.size)
     for task in (form.task_size, *pool.task_sizes):
         if lanes.fits(task, before) and not lanes.fits(task, after):
-            others = (other for other in pool.nodes.values() if other.open and other is not node)
-            if not any(lanes.fits(task, lanes.minus(other.total, other.masters)) for other in others):
+            others = pool.nodes.values()
+            if not any(
+                other.open and other is not node and lanes.fits(task, lanes.minus(other.total, other.masters))
+                for other in others
+            ):
                 # The first master must start somewhere. Its tasks may turn out smaller than it said.
                 return bool(pool.task_sizes) or any(
                     other.open
                     and other is not node
                     and lanes.fits(form.size, other.total)
                     and not unsuitable(other, form.where)
-                    for other in pool.nodes.values()
+                    for other in others
                 )
     return False
 
@@ -128,13 +131,44 @@ def find(state: State, ask: Ask, claim: Claim | None = None) -> list[Node] | Non
         return [run.node for run in ask.grows or ()] if fit else None
     if form.members > 1:
         return _find_gang(state, ask, claim)
+    node = _obvious_choice(state, ask, pool) if claim is None else None
+    if node is None or not _takes_one(state, node, form, claim):
+        node = _first_choice(state, ask, pool, claim)
+    if node is None:
+        return None
+    if node.devices and node.pool.gpu_mix.common and not _spreads(state, ask):
+        return [_sparing_gpus(state, ask, claim)]
+    return [node]
+
+
+def _takes_one(state: State, node: Node, form: Form, claim: Claim | None) -> bool:
+    return capacity(state, node, form, 1, claim) > 0 and suits(node, form, claim)
+
+
+def _first_choice(state: State, ask: Ask, pool: Pool, claim: Claim | None) -> Node | None:
     for nodes in _choices(state, ask, pool, claim):
         for node in nodes:
-            if capacity(state, node, form, 1, claim) and suits(node, form, claim):
-                if node.devices and node.pool.gpu_mix.common and not _spreads(state, ask):
-                    return [_sparing_gpus(state, ask, claim)]
-                return [node]
+            if _takes_one(state, node, ask.shape.form, claim):
+                return node
     return None
+
+
+def _obvious_choice(state: State, ask: Ask, pool: Pool) -> Node | None:
+    """The node that `_choices` would begin with, where that is plain. It nearly always does; generators are dear."""
+    if ask.nodes or ask.racks:
+        return None
+    if _only_on_fresh(pool, ask.shape):
+        if len(pool.fresh) == 1:
+            for node in pool.fresh:
+                return node
+        return None
+    if ask.shape.form.where.only is not None or _spreads(state, ask):
+        return None
+    return pool.by_room.tightest(ask.shape.size)
+
+
+def _only_on_fresh(pool: Pool, shape: Shape) -> bool:
+    return len(pool.fresh) <= _FEW_NODES and not pool.loose & shape.bit and shape.form.members == 1
 
 
 def _spreads(state: State, ask: Ask) -> bool:
@@ -150,7 +184,7 @@ def _sparing_gpus(state: State, ask: Ask, claim: Claim | None) -> Node:
     for nodes in _choices(state, ask, ask.stake.pool, claim, losses):
         for node in nodes:
             room = node.room & _INDEXED_LANES
-            if room not in rooms and capacity(state, node, form, 1, claim) and suits(node, form, claim):
+            if room not in rooms and _takes_one(state, node, form, claim):
                 rooms.add(room)
                 losses[node] = node.pool.gpu_mix.loss(node, kind)
                 if len(losses) == ROOMS_WEIGHED or not losses[node]:
@@ -189,15 +223,13 @@ def _choices(
     state: State, ask: Ask, pool: Pool, claim: Claim | None, weighed: Container[Node] = ()
 ) -> Iterable[Iterable[Node]]:
     """Runs of nodes, each in order of preference. They may hold nodes that will not do."""
-    shape, spread = ask.shape, ask.job.spec.spread
-    if spread is None:  # As `_spreads` does, without a call on every grant.
-        spread = state.scheduler.spread
+    shape, spread = ask.shape, _spreads(state, ask)
     if claim is not None:
         yield claim.holds
     if ask.nodes or ask.racks:
         yield _in_order(pool, shape.size, frozenset(ask.nodes), spread, weighed)
         yield _in_order(pool, shape.size, frozenset(preferred_racks(state, ask)), spread, weighed)
-    if shape.form.members == 1 and len(pool.fresh) <= _FEW_NODES and not pool.loose & shape.bit:
+    if _only_on_fresh(pool, shape):
         yield sorted(pool.fresh, key=looseness if spread else tightness) if len(pool.fresh) > 1 else pool.fresh
     else:
         yield _in_order(pool, shape.size, shape.form.where.only, spread, weighed)
@@ -212,8 +244,14 @@ def _in_order(
 ) -> Iterable[Node]:
     if names is not None and sum(len(pool.racks.get(name, "1")) for name in names) <= _MOST_NAMED_NODES:
         return sorted(named_nodes(pool, names), key=looseness if spread else tightness)
-    nodes = loosest_first(pool.by_looseness, size) if spread else pool.by_room.tightest_first(size, weighed)
-    return nodes if names is None else (node for node in nodes if is_named(node, names))
+    nodes = pool.by_looseness.loosest_first(size) if spread else pool.by_room.tightest_first(size, weighed)
+    return nodes if names is None else _named(nodes, names)
+
+
+def _named(nodes: Iterable[Node], names: frozenset[str]) -> Iterable[Node]:
+    for node in nodes:  # Compiled, a generator expression would make the whole list first.
+        if is_named(node, names):
+            yield node
 
 
 def named_nodes(pool: Pool, names: frozenset[str]) -> list[Node]:

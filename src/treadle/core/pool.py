@@ -7,14 +7,13 @@ gained room since the last pass ended. So a pass costs what changed, not what wa
 from __future__ import annotations
 
 import math
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from treadle.core.entities import Ask, Claim, Node
 from treadle.core.gpu_mix import GpuMix
-from treadle.core.lanes import Lanes
+from treadle.core.lanes import Lanes, first_lanes
 from treadle.core.line import Line
-from treadle.core.node_index import NodeIndex, Rank, RoomIndex, looseness, next_end
+from treadle.core.node_index import EndIndex, RoomIndex, SpreadIndex
 from treadle.core.seat_times import SeatTimes
 from treadle.core.shapes import Shape, Shapes
 from treadle.core.timers import Timed
@@ -62,7 +61,10 @@ class Pool(Timed):
         self.timed_runs = 0
         self.gpu_mix = GpuMix()
         self.by_room = RoomIndex(self.nodes)
-        self.indexes: list[NodeIndex[Any] | SeatTimes] = [self.by_room]
+        self._touched = [self.by_room.touched]  # Of each index.
+        self._by_looseness: SpreadIndex | None = None  # These three are made when they are first needed.
+        self._by_next_end: EndIndex | None = None
+        self._seat_times: SeatTimes | None = None
         self.lenders: list[Pool] = []  # Partitions whose idle nodes this one may use,
         self.borrower: Pool | None = None  # and the other way round.
         self.lending = False
@@ -70,6 +72,7 @@ class Pool(Timed):
         self.scale: Scale = []
         self.one_of_each = 0  # The least amount of each resource that it has.
         self.measured = -1  # The lanes that are not used up.
+        self.measured_lanes = first_lanes(-1)  # The same.
         self.stale: dict[QueueShare, None] = {}  # What is beneath these must be worked out again.
         self.task_sizes: dict[
             int, int
@@ -110,27 +113,30 @@ class Pool(Timed):
         self.crowds_at_gates: dict[Crowd, None] = {}  # Those in which a limit on running jobs decides who counts.
         self.moving_caps: dict[MasterCap, None] = {}  # Those that hold a master back.
 
-    @cached_property
-    def by_looseness(self) -> NodeIndex[Rank]:
-        index = NodeIndex(self.nodes, looseness)
-        self.indexes.append(index)
-        return index
+    @property
+    def by_looseness(self) -> SpreadIndex:
+        if self._by_looseness is None:
+            self._by_looseness = SpreadIndex(self.nodes)
+            self._touched.append(self._by_looseness.touched)
+        return self._by_looseness
 
-    @cached_property
-    def by_next_end(self) -> NodeIndex[tuple[float, int]]:
-        index = NodeIndex(self.nodes, next_end)
-        self.indexes.append(index)
-        return index
+    @property
+    def by_next_end(self) -> EndIndex:
+        if self._by_next_end is None:
+            self._by_next_end = EndIndex(self.nodes)
+            self._touched.append(self._by_next_end.touched)
+        return self._by_next_end
 
-    @cached_property
+    @property
     def seat_times(self) -> SeatTimes:
-        index = SeatTimes()
-        self.indexes.append(index)
-        return index
+        if self._seat_times is None:
+            self._seat_times = SeatTimes()
+            self._touched.append(self._seat_times.touched)
+        return self._seat_times
 
     def touch(self, node: Node) -> None:
-        for index in self.indexes:
-            index.touched[node] = None
+        for touched in self._touched:
+            touched[node] = None
         if node.holds:
             self.unplanned[node] = None
             self.restless = True

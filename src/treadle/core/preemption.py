@@ -9,8 +9,9 @@ from treadle.core import endings
 from treadle.core.accounts import QueueShare
 from treadle.core.demand import add_claim, drop_claim
 from treadle.core.entities import Ask, Claim
-from treadle.core.grounds import Ground, Rights, due, headroom
+from treadle.core.grounds import Ground, due, headroom
 from treadle.core.pool import Pool
+from treadle.core.rights import Rights
 from treadle.core.shapes import Form
 from treadle.core.state import State
 from treadle.core.trial import Trial, Verdict, Victim
@@ -83,7 +84,7 @@ def _begin_round(pool: Pool) -> None:
 def _waiting_leaves(share: QueueShare) -> Iterator[QueueShare]:
     if share.users:
         yield share
-    for child in sorted((child for child in share.children() if child.waiting), key=lambda child: child.key):
+    for child in sorted([child for child in share.children() if child.waiting], key=lambda child: child.key):
         yield from _waiting_leaves(child)
 
 

@@ -13,6 +13,7 @@ from treadle.core.pool import Pool
 from treadle.core.seating import follow_memory_share
 from treadle.core.slots import seat_waiting_jobs
 from treadle.core.state import State
+from treadle.core.used_up import leave_out_used_up
 
 _STEPS_ON_A_GPU_NODE: Final = 10  # Choosing among such nodes takes about as long as so many other decisions.
 
@@ -21,7 +22,9 @@ def catch_up(state: State) -> None:
     """Works out what follows from changed nodes and queues, once for any number of changes."""
     if state.ratios_changed:
         follow_memory_share(state)
-    entitlements.refresh_queues(state)
+    new_resource = state.lanes_divided != len(state.lanes.names)
+    if new_resource or any(pool.stale or pool.moving_caps or pool.fair_shares for pool in state.pool_order):
+        entitlements.refresh_queues(state)
 
 
 def run(state: State, steps: int) -> bool:
@@ -76,7 +79,7 @@ def _step(state: State, pool: Pool, horizon: float) -> bool:
     if nodes is None:
         pool.rule_out(ask.shape, horizon)
         return False
-    if entitlements.leave_out_used_up(pool):
+    if leave_out_used_up(pool):
         return False
     if ask.job.queue.aging and earmarks.set_aside(pool, ask):
         return False

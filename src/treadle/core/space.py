@@ -1,10 +1,14 @@
 """The room on one machine, with its GPUs counted per device."""
 
 from treadle.core.lanes import GPU_SHIFT, LANE, WHOLE, Lanes, copies
+from treadle.core.timers import Timed
 
 
-class Space:
-    """A node, or a copy of one on which things are tried on paper. Use may exceed the total."""
+class Space(Timed):
+    """A node, or a copy of one on which things are tried on paper. Use may exceed the total.
+
+    Only a node has a deadline, but a compiled class can have only one base.
+    """
 
     __slots__ = ("devices", "free", "lanes", "room", "total", "used", "withheld")
 

@@ -7,7 +7,7 @@ from heapq import heapify, heappop, heappush
 class Timed:
     """Has at most one deadline. Setting it to None cancels it."""
 
-    __slots__ = ()
+    __slots__ = ("deadline",)
     deadline: float | None
 
 
@@ -19,9 +19,9 @@ class Timers:
 
     def set(self, timed: Timed, deadline: float) -> None:
         if deadline == math.inf:
-            timed.deadline = None  # type: ignore[misc]
+            timed.deadline = None
             return
-        timed.deadline = deadline  # type: ignore[misc]  # Each subclass has the slot.
+        timed.deadline = deadline
         self._serial += 1
         heappush(self._heap, (deadline, self._serial, timed))
         if len(self._heap) > self._sweep_at:
@@ -35,8 +35,12 @@ class Timers:
             heappop(heap)
         return heap[0][0] if heap else None
 
+    def any_by(self, now: float) -> bool:
+        """It may count one that was cancelled."""
+        return len(self._heap) > 0 and self._heap[0][0] <= now
+
     def pop(self) -> Timed:
         """The one whose deadline `earliest` just gave."""
         timed = heappop(self._heap)[2]
-        timed.deadline = None  # type: ignore[misc]
+        timed.deadline = None
         return timed

@@ -9,9 +9,10 @@ from treadle.core.claims import nodes_to_compare, take_holds
 from treadle.core.diary import precedes_a_slot
 from treadle.core.entities import Ask, Claim, Job, Node, Run
 from treadle.core.gates import SizeLimit
-from treadle.core.grounds import Ground, Rights, is_above
+from treadle.core.grounds import Ground, is_above
 from treadle.core.lanes import GPU_SHIFT, LANE
 from treadle.core.placement import suits, unbooked
+from treadle.core.rights import Rights
 from treadle.core.space import Space
 from treadle.core.state import State
 from treadle.model.jobs import MASTER_TASK
