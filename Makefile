@@ -20,8 +20,11 @@ lint: .venv/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# It measures what users install, with the core compiled.
 bench: .venv/installed-slow
-	$(BIN)/python -m bench $(ONLY)
+	rm -rf build/installed
+	$(BIN)/python -m pip install --quiet --no-deps --target build/installed .
+	PYTHONPATH="$(CURDIR)/build/installed" $(BIN)/python -m bench $(ONLY)
 
 # After a change to src/treadle/store/schema.py.
 store-sample: .venv/installed-test

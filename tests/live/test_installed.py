@@ -15,6 +15,12 @@ from tests.harness import PATIENCE, Site, eventually, kill_9, until_running
 CHECKOUT = Path(__file__).parents[2]
 
 
+@pytest.fixture(autouse=True)
+def _plain_python(monkeypatch):
+    """Compiling takes half a minute each time, and tests/core/test_compiled.py tries that build."""
+    monkeypatch.setenv("TREADLE_COMPILE", "0")
+
+
 def install(folder, requirement, python=sys.executable):
     subprocess.run([python, "-m", "venv", "--without-pip", folder / "venv"], check=True, umask=0o022)
     pip = [sys.executable, "-m", "pip", "--python", folder / "venv/bin/python"]

@@ -72,8 +72,13 @@ class _Commands(click.Group):
                 formatter.write_dl([(f"{name:10}", each.get_short_help_str(100)) for name, each in commands.items()])
 
 
+def _core_build() -> str:
+    files = os.listdir(os.path.join(os.path.dirname(__file__), "../core"))
+    return "compiled" if any(name.endswith(".so") for name in files) else "uncompiled"
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.version_option(package_name="treadle", message="treadle %(version)s")
+@click.version_option(package_name="treadle", message=f"treadle %(version)s ({_core_build()} core)")
 def treadle() -> None:
     """Share machines between queues of jobs. With no setup, `treadle run -- CMD` uses this machine."""
 
