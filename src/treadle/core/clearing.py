@@ -15,9 +15,10 @@ from treadle.core.demand import drop_claim
 from treadle.core.diary import FIRM, Booking, in_whole_gpus, standing_of
 from treadle.core.entities import Ask, Claim, Node, Run
 from treadle.core.gates import SizeLimit
-from treadle.core.grounds import Ground, Rights, headroom
+from treadle.core.grounds import Ground, headroom
 from treadle.core.placement import find, suits
 from treadle.core.preemption import carry_out
+from treadle.core.rights import Rights
 from treadle.core.space import Space
 from treadle.core.state import State
 from treadle.core.trial import Trial, Verdict, Victim
