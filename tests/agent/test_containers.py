@@ -230,7 +230,8 @@ def test_a_jobs_folder_outlasts_its_containers_and_goes_with_the_job(node):
     node.printed_by(1, "cd $LOCAL_DIRS; mkdir shuffle; touch shuffle/block; chmod 500 shuffle")
     assert Path(node.place.job_folder, "local/shuffle/block").exists()
     node.scratch.release(1)
-    eventually(lambda: os.listdir(Path(node.place.job_folder).parent) == [f"cache-{node.uid}"])
+    scratch = Path(node.place.job_folder).parent
+    eventually(lambda: sorted(os.listdir(scratch)) == [f"cache-{node.uid}", f"left-{node.uid}"])
 
 
 @pytest.mark.slow
