@@ -30,6 +30,9 @@ _LEAST_AHEAD, _MOST_AHEAD = 2 * 3600, 7 * 86400
 
 
 async def overview(manager: Manager, who: Identity, query: Query) -> Page:
+    waiting = islice((job for job in manager.core.jobs.values() if job.state is JobState.WAITING), 5)
+    # In the same turn as the other reasons, so that the nodes are surveyed once.
+    oldest = [views.job_info(manager.core, job.id) for job in waiting]
     seen = await at_a_glance(manager)
     await asyncio.sleep(0)
     core, monitor, resource = manager.core, manager.commits.monitor, query.resource(seen.total)
@@ -38,7 +41,6 @@ async def overview(manager: Manager, who: Identity, query: Query) -> Page:
     seconds = min(_PERIODS[period], max(age, 1))
     times = [seen.at - seconds * column / (_COLUMNS - 1) for column in reversed(range(_COLUMNS))]
     samples = monitor.trend.at(times)
-    oldest = islice((job for job in core.jobs.values() if job.state is JobState.WAITING), 5)
     holders = sorted(seen.queues, key=lambda queue: -queue.used.get(resource, 0))[:6]
     warnings = monitor.journal.page(EventFilter(warnings=True), None, 50).events
     values = {
@@ -53,7 +55,7 @@ async def overview(manager: Manager, who: Identity, query: Query) -> Page:
         "whole": 1.15
         * max((amounts.get(resource, 0) for q in holders for amounts in (q.used, q.guarantee)), default=0),
         "lends": core.guarantees_stated,
-        "oldest": [views.job_info(core, job.id) for job in oldest],
+        "oldest": oldest,
         # One line for each job. Nodes that are still sick have lines of their own.
         "warnings": list({event.job: event for event in warnings if event.job}.values())[::-1][:5],
     }
