@@ -82,9 +82,10 @@ def waits_by_kind(core: Cluster) -> tuple[dict[str, int], bool]:
     stride = next(each for each in count(round(len(jobs) * _GOLDEN_RATIO)) if math.gcd(each, len(jobs)) == 1)
     spread = (jobs[step * stride % len(jobs)] for step in range(len(jobs)))
     kinds: Counter[str] = Counter()
-    stop_at = time.thread_time() + _ASKING_SECONDS
+    stop_at = math.inf
     for job in islice((job for job in spread if job.state is JobState.WAITING), min(waiting, MOST_ASKED)):
         kinds[refusal.kind if (refusal := why(core, job)) else "ending"] += 1
+        stop_at = min(stop_at, time.thread_time() + _ASKING_SECONDS)  # From the first answer, which surveys the nodes.
         if time.thread_time() > stop_at and kinds.total() >= 16:
             break
     asked = kinds.total()
