@@ -64,7 +64,7 @@ def test_the_deadline_outlasts_a_resize_and_a_restart(cluster):
     sim.submit(duration=1000)
     drain(sim, 100)
     sim.do("resize", node="a", cpus=8)
-    assert Cluster(sim.snapshot(), 10.0).next_deadline() == 100
+    assert Cluster(sim.snapshot(), 10.0).nodes["a"].drain.deadline == 100
 
 
 @pytest.mark.parametrize("seconds", [-1, float("nan")])
