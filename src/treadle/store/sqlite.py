@@ -30,7 +30,7 @@ class Sqlite(sqlite3.Connection):
             )
         self.execute("PRAGMA journal_mode = WAL")
         self.execute("PRAGMA synchronous = FULL")
-        self.execute("PRAGMA cache_size = -32000")  # KiB. Each busy job has a hot page in the runs and in each index.
+        self.execute("PRAGMA cache_size = -8000")  # KiB. Each busy job has a hot page in each index of the runs.
         self.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
 
     def begin(self) -> None:
