@@ -38,8 +38,14 @@ class Disk(Sqlite):
             self.writes_until_fault -= 1
             if self.writes_until_fault < 0:
                 self._strike("failed write", "crash in a write")
+        return self._write(super().execute, query, values)
+
+    def executemany(self, query, rows):
+        return self._write(super().executemany, query, rows)
+
+    def _write(self, method, *arguments):
         try:
-            return super().execute(query, values)
+            return method(*arguments)
         except sqlite3.IntegrityError:
             self._fence()  # A deposed leader may meet its successor's rows, in a transaction that could not commit.
             raise

@@ -53,6 +53,13 @@ def test_a_leader_that_froze_inside_a_transaction_does_not_hold_up_the_next(leas
 
 
 @pytest.mark.slow
+def test_a_write_after_the_connection_has_closed_says_that_the_store_is_lost(postgres):
+    with closing(Store(postgres.new_database())) as store, pytest.raises(StoreLost), store.transaction():
+        store.database.close()
+        store.put_fact("name", b"late")
+
+
+@pytest.mark.slow
 def test_a_commit_is_one_round_trip_and_an_empty_one_is_none(postgres, tmp_path):
     with closing(Store(postgres.new_database(), epoch=0)) as store, open(tmp_path / "trace", "w") as trace:
         wire = store.database._connection.pgconn

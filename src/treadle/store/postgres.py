@@ -81,7 +81,8 @@ class Postgres:
         text, gives_rows = _translate(query)
         if self._open and not gives_rows:
             self._queue(text, values)
-            return self._connection.cursor()
+            with self._errors():
+                return self._connection.cursor()
         if self._queued:
             self._queue(text, values)
             return self._send()
