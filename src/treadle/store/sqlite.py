@@ -31,6 +31,7 @@ class Sqlite(sqlite3.Connection):
         self.execute("PRAGMA journal_mode = WAL")
         self.execute("PRAGMA synchronous = FULL")
         self.execute("PRAGMA cache_size = -8000")  # KiB. Each busy job has a hot page in each index of the runs.
+        self.execute("PRAGMA cache_spill = 8000")  # Pages. A large commit that spills writes the same ones again.
         self.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
 
     def begin(self) -> None:
