@@ -1,10 +1,8 @@
-import contextlib
 import os
 
 import pytest
 
-import treadle
-from tests.harness import PATIENCE, Site
+from tests.harness import PATIENCE, Site, kill_live_jobs
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -35,8 +33,5 @@ def local(_running_site):
     """An idle local cluster of two CPUs and one queue, which earlier tests have used."""
     yield _running_site
     cluster = _running_site.cluster
-    live = cluster.jobs(state=["waiting", "running", "suspended"])
-    for job in live:
-        with contextlib.suppress(treadle.Refused):  # It has ended meanwhile.
-            job.kill(grace=0)
+    live = kill_live_jobs(cluster)
     cluster.wait(live, timeout=PATIENCE)

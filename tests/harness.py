@@ -18,6 +18,15 @@ TREADLE = (sys.executable, "-m", "treadle")
 PATIENCE = 40
 
 
+def kill_live_jobs(cluster):
+    """Returns them, to be waited for."""
+    live = cluster.jobs(state=["waiting", "running", "suspended"])
+    for job in live:
+        with suppress(treadle.Refused):  # It has ended meanwhile.
+            job.kill(grace=0)
+    return live
+
+
 def eventually(condition, what="the condition"):
     """The first true value of `condition`, for changes that send no event to the test."""
     give_up = time.monotonic() + PATIENCE

@@ -1,9 +1,7 @@
-import contextlib
-
 import pytest
 
 import treadle
-from tests.harness import PATIENCE, Site
+from tests.harness import PATIENCE, Site, kill_live_jobs
 
 CONFIG = """
 queue = [{ name = "default", guarantee = "50%" }, { name = "other", guarantee = "50%", reservable = true }]
@@ -26,10 +24,7 @@ def shared(_shared_site):
     """An idle cluster with one node of two CPUs, which runs every user's jobs."""
     yield _shared_site
     cluster = _shared_site.cluster
-    live = cluster.jobs(state=["waiting", "running", "suspended"])
-    for job in live:
-        with contextlib.suppress(treadle.Refused):  # It has ended meanwhile.
-            job.kill(grace=0)
+    live = kill_live_jobs(cluster)
     cluster.wait(live, timeout=PATIENCE)
     cluster.resume_node("n1")
 

@@ -1,11 +1,10 @@
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 
-import treadle
 from tests.hadoop.folder import as_new, manager_on_folder
 from tests.hadoop.rig import ME, Yarn
-from tests.harness import PATIENCE, Site
+from tests.harness import PATIENCE, Site, kill_live_jobs
 
 CONFIG = f"""
 [scheduler]
@@ -45,10 +44,7 @@ def yarn(_two_nodes):
     """An idle cluster of two nodes, each of 2 CPUs and 4G."""
     with closing(Yarn.of(_two_nodes)) as made:
         yield made
-    live = _two_nodes.cluster.jobs(state=["waiting", "running"])
-    for job in live:
-        with suppress(treadle.Refused):  # It has ended meanwhile.
-            job.kill(grace=0)
+    live = kill_live_jobs(_two_nodes.cluster)
     _two_nodes.cluster.wait(live, timeout=PATIENCE)
 
 

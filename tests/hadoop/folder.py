@@ -4,7 +4,7 @@ from contextlib import closing, contextmanager, suppress
 
 import treadle
 from tests.hadoop.rig import ME, NodeManager, Yarn, ask, xml
-from tests.harness import PATIENCE, Site
+from tests.harness import PATIENCE, Site, kill_live_jobs
 
 
 def write_folder(site, queues=("default",), include="127.0.0.1", exclude="", **more):
@@ -40,10 +40,7 @@ def as_new(site):
     """Leaves the cluster with no jobs and no nodes, and the folder as it was."""
     with closing(Yarn.of(site)) as yarn:
         yield yarn
-    live = site.cluster.jobs(state=["waiting", "running"])
-    for job in live:
-        with suppress(treadle.Refused):  # It has ended meanwhile.
-            job.kill(grace=0)
+    live = kill_live_jobs(site.cluster)
     write_folder(site)
     with closing(Yarn.of(site)) as yarn:
         yarn.admin().refreshNodes()
