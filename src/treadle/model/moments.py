@@ -49,7 +49,9 @@ def is_time_of_day(text: str) -> bool:
     return bool(re.fullmatch(r"noon|\d\d?(:\d\d){0,2} ?(h|[ap]\.?m\.?)?", split_zone(text)[0].strip().lower()))
 
 
-def parse_moment(text: str, now: float, zone: tzinfo | None = None, after: float | None = None) -> float:
+def parse_moment(
+    text: str, now: float, zone: tzinfo | None = None, after: float | None = None, examples: str = _EXAMPLES
+) -> float:
     """Seconds since the epoch. What the text leaves open makes it the first such time after `after`, or after now."""
     plain, own_zone = split_zone(text)
     plain, zone = plain.strip().lower(), own_zone or zone
@@ -65,10 +67,10 @@ def parse_moment(text: str, now: float, zone: tzinfo | None = None, after: float
         date = datetime.fromtimestamp(now, zone).date() + timedelta(days=day[1] == "tomorrow")
         plain = f"{date}{plain[day.end() :]}"
     weekday = _WEEKDAY.search(plain)
-    wall, dated, has_year = _read(text, _WEEKDAY.sub("", plain).strip(), first.year)
+    wall, dated, has_year = _read(text, _WEEKDAY.sub("", plain).strip(), first.year, examples)
     if dated:
         if not has_year and wall.date() < first.date():
-            wall = _read(text, _WEEKDAY.sub("", plain).strip(), first.year + 1)[0]
+            wall = _read(text, _WEEKDAY.sub("", plain).strip(), first.year + 1, examples)[0]
         if weekday and _WEEKDAYS.index(weekday[1]) != wall.weekday():
             raise Invalid(f"In '{text}', {wall:%Y-%m-%d} is a {wall:%A}. Correct the date or the day.")
     else:
@@ -81,7 +83,7 @@ def parse_moment(text: str, now: float, zone: tzinfo | None = None, after: float
     return _only_reading(text, wall + timedelta(days=next_day), zone)
 
 
-def _read(text: str, plain: str, year: int) -> tuple[datetime, bool, bool]:
+def _read(text: str, plain: str, year: int, examples: str) -> tuple[datetime, bool, bool]:
     """The time on the wall, whether the text has a date, and whether it has a year."""
     from dateutil import parser
 
@@ -91,7 +93,7 @@ def _read(text: str, plain: str, year: int) -> tuple[datetime, bool, bool]:
 
     if not re.search(r"\d:\d\d|\d ?[ap]m\b", plain):
         problem = "has no time of day" if re.search(r"\d", plain) or not plain else "is not a time"
-        raise Invalid(f"'{text}' {problem}. {_EXAMPLES}")
+        raise Invalid(f"'{text}' {problem}. {examples}")
     try:
         # What differs between two defaults was not in the text.
         one, other, day_first = (
@@ -103,11 +105,11 @@ def _read(text: str, plain: str, year: int) -> tuple[datetime, bool, bool]:
             )
         )
     except (ValueError, OverflowError):
-        raise Invalid(f"'{text}' is not a time. {_EXAMPLES}") from None
+        raise Invalid(f"'{text}' is not a time. {examples}") from None
     if one != day_first:
         raise Invalid(f"'{text}' could be in {one:%B} or in {day_first:%B}. Write it like {one:%Y-%m-%d %H:%M}.")
     if (one.day == other.day) != (one.month == other.month) or not 1970 < one.year < 9000:
-        raise Invalid(f"'{text}' has only part of a date. {_EXAMPLES}")
+        raise Invalid(f"'{text}' has only part of a date. {examples}")
     return one, one.day == other.day, one.year == other.year
 
 

@@ -32,7 +32,7 @@ class GpuReading(Struct, frozen=True, kw_only=True):
     memory: int | None = None
     memory_used: int | None = None
     busy_percent: int | None = None
-    foreign: tuple[str, ...] = ()  # Processes outside the cluster that hold it, as in "ann (process 4711)".
+    foreign: tuple[str, ...] = ()  # Processes outside the cluster that hold it, as in "USER (process 4711)".
 
 
 class NodeSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -66,11 +66,11 @@ def spec_from_options(
             case "reservation":
                 changes[name] = _text(name, getattr(value, "id", value))
             case "tasks" | "max_parallel":
-                changes[name] = _whole(name, value, least=1)
+                changes[name] = whole_option(name, value, least=1)
             case "retries":
-                changes[name] = _whole(name, value, least=0)
+                changes[name] = whole_option(name, value, least=0)
             case "priority":
-                changes[name] = _whole(name, value, least=-_MOST)
+                changes[name] = whole_option(name, value, least=-_MOST)
             case "fail_fast" | "gang" | "no_preempt" | "spread":
                 changes[name] = flag_option(name, value)
             case "time_limit":
@@ -86,7 +86,7 @@ def spec_from_options(
     if size := size_from_options(given):
         changes["size"] = base.size | size
     if "nodes" in given:
-        count = _whole("nodes", given["nodes"], least=1)
+        count = whole_option("nodes", given["nodes"], least=1)
         if changes.get("tasks", count) != count or changes.get("gang") is False:
             raise Invalid(f"nodes = {count} means a gang of {count} tasks, one on each node. Leave out tasks and gang.")
         changes.update(tasks=count, gang=True, one_per_node=True)
@@ -126,6 +126,18 @@ def flag_option(name: str, value: object) -> bool:
     return value
 
 
+def whole_option(name: str, value: object, least: int) -> int:
+    try:
+        number = float(value) if isinstance(value, str | int | float) and not isinstance(value, bool) else math.nan
+    except (ValueError, OverflowError):
+        number = math.nan
+    if not number.is_integer():
+        raise Invalid(f"{name} must be a whole number, not {value!r}.")
+    if not least <= number <= _MOST:
+        raise Invalid(f"{name} must be {f'at least {least}' if number < least else f'at most {_MOST}'}, not {value}.")
+    return int(number)
+
+
 def text_pairs(name: str, value: object) -> dict[str, str]:
     return {key: _text(f"{name}.{key}", item, may_be_empty=True) for key, item in named_values(name, value).items()}
 
@@ -155,18 +167,6 @@ def _text(name: str, value: object, may_be_empty: bool = False) -> str:
     return str(value) if may_be_empty else str(value).strip()
 
 
-def _whole(name: str, value: object, least: int) -> int:
-    try:
-        number = float(value) if isinstance(value, str | int | float) and not isinstance(value, bool) else math.nan
-    except (ValueError, OverflowError):
-        number = math.nan
-    if not number.is_integer():
-        raise Invalid(f"{name} must be a whole number, not {value!r}.")
-    if not least <= number <= _MOST:
-        raise Invalid(f"{name} must be {f'at least {least}' if number < least else f'at most {_MOST}'}, not {value}.")
-    return int(number)
-
-
 def _positive_duration(name: str, value: object, bare_seconds: bool) -> float:
     seconds = duration_option(name, value, bare_seconds)
     if seconds <= 0:
@@ -185,7 +185,7 @@ def _job_ids(name: str, value: object, resolve_job: Callable[[str], int] | None)
         text = _text(name, item)
         parts = [part.strip() for part in text.split(",")]
         if all(part.isdecimal() for part in parts):
-            ids += [_whole(name, part, least=1) for part in parts]
+            ids += [whole_option(name, part, least=1) for part in parts]
         elif resolve_job:
             ids.append(resolve_job(text))
         else:

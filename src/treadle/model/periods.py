@@ -12,6 +12,7 @@ from treadle.model.units import parse_duration
 Edge: TypeAlias = str | float | date | timedelta
 
 _DAY: Final = 86400
+_EXAMPLES: Final = "Write it like 7d, yesterday, 2027-03 or '2027-03-05 09:00'."
 
 
 def past_moment(given: Edge, now: float) -> float:
@@ -33,7 +34,7 @@ def past_moment(given: Edge, now: float) -> float:
         with suppress(Invalid):
             return now - parse_duration(text.removeprefix("-").removesuffix("ago"))
     if not re.search(r"[a-z]|\d[-/.:]\d", text):
-        raise Invalid(f"'{given}' is not a time. Write it like 7d, yesterday, 2027-03 or '2027-03-05 09:00'.")
+        raise Invalid(f"'{given}' is not a time. {_EXAMPLES}")
     text = text.replace("yesterday", str(datetime.fromtimestamp(now, zone).date() - timedelta(days=1)))
     if re.fullmatch(r"\d{4}-\d\d?", text):
         text += "-01"
@@ -41,10 +42,9 @@ def past_moment(given: Edge, now: float) -> float:
         text += " 00:00"
     for days in (1, 7, 364):
         try:
-            moment = parse_moment(text, now, zone, after=now - days * _DAY)
+            moment = parse_moment(text, now, zone, after=now - days * _DAY, examples=_EXAMPLES)
         except Invalid as error:
-            cause = str(error).replace(text, given).partition(" Write it like 'Friday")
-            raise Invalid(cause[0] + (cause[1] and " Write it like 7d, yesterday or '2027-03-05 09:00'.")) from None
+            raise Invalid(str(error).replace(f"'{text}'", f"'{given}'")) from None
         if moment <= now:
             break
     return moment

@@ -18,6 +18,7 @@ from treadle.model.options import (
     named_values,
     size_from_options,
     spec_from_options,
+    whole_option,
 )
 from treadle.model.reservations import MOST_OCCURRENCES, ReservationSpec, Stage, StageOrder, occurrences
 
@@ -58,7 +59,7 @@ def reservation_from_options(
             raise Invalid(f"every must be hour, day, week or a duration such as 14d, not {every!r}.")
         changes["every"] = duration_option("every", every, bare)
     if "times" in given:
-        changes["times"] = _count("times", given["times"])
+        changes["times"] = whole_option("times", given["times"], least=1)
     spec = structs.replace(base, stages=_stages(given, base.stages, bare), **changes)
     spec = _with_times(spec, given, now, zone, exact=all(each.duration is None for each in base.stages))
     return spec if now is None else _on_the_wall(spec, base, given, zone)
@@ -116,12 +117,6 @@ def _order(value: object) -> StageOrder:
     return StageOrder(word)
 
 
-def _count(name: str, value: object) -> int:
-    if isinstance(value, bool) or not str(value).strip().isdecimal() or not 0 < int(str(value)[:20]) < 2**31:
-        raise Invalid(f"{name} must be a whole number from 1, not {value!r}.")
-    return int(str(value))
-
-
 def _stages(given: dict[str, object], stages: tuple[Stage, ...], bare: bool) -> tuple[Stage, ...]:
     """Sizes beside a list of stages hold for each stage that does not say otherwise."""
     common: dict[str, object] = {name: given[name] for name in STAGE_OPTIONS if name in given}
@@ -138,8 +133,8 @@ def _stages(given: dict[str, object], stages: tuple[Stage, ...], bare: bool) -> 
 def _stage(given: dict[str, object], base: Stage, bare: bool) -> Stage:
     return Stage(
         size=base.size | size_from_options(given),
-        tasks=_count("tasks", given["tasks"]) if "tasks" in given else base.tasks,
-        gang=_count("gang_size", given["gang_size"]) if "gang_size" in given else base.gang,
+        tasks=whole_option("tasks", given["tasks"], least=1) if "tasks" in given else base.tasks,
+        gang=whole_option("gang_size", given["gang_size"], least=1) if "gang_size" in given else base.gang,
         duration=duration_option("duration", given["duration"], bare) if "duration" in given else base.duration,
     )
 
