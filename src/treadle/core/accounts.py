@@ -269,7 +269,12 @@ class Stake(Account):
 
     def refund(self, amount: int, runs: int) -> None:
         self.charge(amount, runs, 0)
-        self.pool.restless = True
+        pool = self.pool
+        pool.restless = True
+        if pool.over_limit:
+            for account in self.accounts:
+                if account in pool.over_limit:
+                    pool.eased[account] = None
 
 
 def urgency_of(priority: int, submitted: float, aging: float | None) -> float:

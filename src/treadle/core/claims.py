@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from typing import Final, TypeAlias
 
 from treadle.core import bars
-from treadle.core.accounts import dominant_share, is_ahead
-from treadle.core.demand import add_claim, add_hold, drop_claim, remove_hold
+from treadle.core.accounts import Account, dominant_share, is_ahead
+from treadle.core.demand import add_claim, add_hold, drop_claim, remove_hold, unpark
 from treadle.core.diary import promised_ahead
 from treadle.core.entities import Ask, Claim, Node
 from treadle.core.gates import SizeLimit
-from treadle.core.lanes import GPU_SHIFT, LANE, LANE_BITS, WHOLE, copies
+from treadle.core.lanes import GPU_SHIFT, LANE, LANE_BITS, UNLIMITED, WHOLE, copies
 from treadle.core.placement import named_nodes, suits, unbooked
 from treadle.core.pool import Pool
 from treadle.core.seat_times import ending_runs
@@ -134,17 +134,39 @@ def take_holds(paper: Space, node: Node) -> bool:
     return True
 
 
-def within_limits(state: State, claim: Claim) -> bool:
+def park_if_over_limit(state: State, pool: Pool, claim: Claim) -> bool:
     """A claim was charged when it was made, but victims may still hold its part of a limit, or the limit has shrunk."""
-    return not any(
-        isinstance(gate, SizeLimit)
-        and gate.short_by(
-            account.used - account.claimed - account.promised + promised_ahead(state, account, claim),
-            claim.shape.demand,
-        )
-        for account in claim.ask.stake.accounts
-        for gate in account.gates
-    )
+    if claim.limited_by is not None:
+        return True
+    for account in claim.ask.stake.accounts:
+        if account.gates and not state.lanes.fits(claim.shape.demand, _left_of_limit(state, account, claim)):
+            claim.limited_by, claim.offer = account, 0
+            pool.over_limit.setdefault(account, {})[claim] = None
+            return True
+    return False
+
+
+def _left_of_limit(state: State, account: Account, claim: Claim) -> int:
+    lanes = state.lanes
+    left = UNLIMITED * lanes.ones
+    for gate in account.gates:
+        if isinstance(gate, SizeLimit):
+            used = account.used - account.claimed - account.promised + promised_ahead(state, account, claim)
+            left = lanes.least(left, lanes.minus(gate.limit, used))
+    return left
+
+
+def wake_within_limits(state: State, pool: Pool) -> None:
+    eased, pool.eased = pool.eased, {}
+    for account in eased:
+        left: dict[bool, int] = {}  # It differs only for the claims of reservations.
+        for claim in list(pool.over_limit.get(account, ())):
+            if (booked := claim.ask.job.queue.booking is not None) not in left:
+                left[booked] = _left_of_limit(state, account, claim)
+            if state.lanes.fits(claim.shape.demand, left[booked]):
+                unpark(pool, claim)
+                claim.announce(claim.shape.bit)
+                pool.due[claim] = None
 
 
 def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:

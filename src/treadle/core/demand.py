@@ -37,12 +37,14 @@ def stake_in(state: State, job: Job, pool: Pool) -> Stake:
 
 
 def drop_stakes(state: State, job: Job) -> None:
-    """For a job that holds nothing and asks for nothing."""
+    """For a job that holds nothing and asks for nothing. It leaves no cycle, so the collector is not needed."""
     for stake in job.stakes.values():
         user, tier, leaf = stake.user, stake.tier, stake.leaf
         del user.stakes[stake], tier.stakes[stake]
+        stake.accounts = []
         if not user.stakes:
             del leaf.users[user.name]
+            user.gates = ()
             if user in state.used_lately:
                 past_use.save(state)
         if not tier.stakes:
@@ -252,13 +254,23 @@ def lift_claim(claim: Claim) -> None:
     ask.claims.remove(claim)
     ask.job.claims -= 1
     pool.claim_line.remove(claim)
-    for claims in (pool.ordinary, pool.promised, pool.due, pool.over_limit):
+    for claims in (pool.ordinary, pool.promised, pool.due):
         claims.pop(claim, None)
+    unpark(pool, claim)
+    claim.worst = None
     for hold in list(claim.holds.values()):
         remove_hold(hold)
     _count_claim(claim, -1)
     ask.stake.refund(claim.shape.demand, 0)
     pool.shapes.release(claim.shape)
+
+
+def unpark(pool: Pool, claim: Claim) -> None:
+    if (account := claim.limited_by) is not None:
+        claim.limited_by = None
+        del pool.over_limit[account][claim]
+        if not pool.over_limit[account]:
+            del pool.over_limit[account]
 
 
 def drop_claim(state: State, claim: Claim) -> None:

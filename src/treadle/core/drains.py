@@ -3,7 +3,7 @@
 import math
 
 from treadle.core import endings
-from treadle.core.entities import Node
+from treadle.core.entities import Drain, Node
 from treadle.core.state import State
 from treadle.model.errors import Invalid
 from treadle.model.events import ChangeNode
@@ -23,8 +23,16 @@ def follow(state: State, node: Node) -> None:
     """After each change of the node. A deadline lasts while the node is drained, by an operator or by the settings."""
     if not node.drained:
         node.drain_deadline = None
-    if node.drain.deadline != node.drain_deadline:
-        state.timers.set(node.drain, math.inf if node.drain_deadline is None else node.drain_deadline)
+    if node.drain_deadline is None:
+        forget(node)
+    elif node.drain is None or node.drain.deadline != node.drain_deadline:
+        node.drain = node.drain or Drain(node)
+        state.timers.set(node.drain, node.drain_deadline)
+
+
+def forget(node: Node) -> None:
+    if node.drain is not None:
+        node.drain.deadline = node.drain = None
 
 
 def empty(state: State, node: Node) -> None:

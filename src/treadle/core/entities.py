@@ -17,7 +17,7 @@ from treadle.model.nodes import NodeChanges, NodeRecord, NodeSpec, NodeState
 from treadle.model.resources import MEMORY, Resources
 
 if TYPE_CHECKING:
-    from treadle.core.accounts import Stake, Tier
+    from treadle.core.accounts import Account, Stake, Tier
     from treadle.core.diary import Calendar
     from treadle.core.pool import Pool
     from treadle.core.queues import Queue, Tally
@@ -35,7 +35,7 @@ class Node(Space):
         self.silent_spans = 0
         self.given_up: dict[int, RunRecord] = {}  # While it is down: lost runs whose tasks were to run again.
         self.drain_deadline = record.drain_deadline  # It stays when it has passed.
-        self.drain = Drain(self)
+        self.drain: Drain | None = None  # Keeps that deadline.
         # The spec with the operator's changes laid over it:
         self.pool = pool
         self.rack = ""
@@ -295,7 +295,7 @@ class Run(Timed):
 class Claim(Branch):
     """Room set aside for one grant of an ask. A promised claim waits for the victims of a preemption."""
 
-    __slots__ = ("ask", "holds", "promised", "shape", "start", "worst")
+    __slots__ = ("ask", "holds", "limited_by", "promised", "shape", "start", "worst")
 
     def __init__(self, ask: Ask, promised: bool) -> None:
         super().__init__()
@@ -306,6 +306,7 @@ class Claim(Branch):
         self.holds: dict[Node, Hold] = {}
         self.start = math.inf  # By declared limits.
         self.worst: Hold | None = None  # The hold that it expects last.
+        self.limited_by: Account | None = None  # It is parked until this account's limit has room.
 
 
 class Hold:

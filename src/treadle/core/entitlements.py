@@ -118,6 +118,7 @@ def _refresh(state: State, pool: Pool) -> None:
         if state.queues.get(share.queue.path) is share.queue:
             _divide(state, share)
     pool.fair_shares.clear()
+    pool.eased = dict.fromkeys(pool.over_limit)
     pool.restless = True
 
 

@@ -203,5 +203,6 @@ def on_remove(state: State, event: RemoveNode) -> None:
         )
     lose(state, node, f"Node {node.name} was removed.")
     _leave_pool(state, node)
+    drains.forget(node)
     del state.nodes[node.name]
     state.effects.nodes[node.name] = None

@@ -92,7 +92,8 @@ class Pool(Timed):
         self.held_nodes = 0
         self.unplanned: dict[Node, None] = {}  # Held nodes whose outlook has changed.
         self.due: dict[Claim, None] = {}  # One of their own nodes gained room.
-        self.over_limit: dict[Claim, None] = {}
+        self.over_limit: dict[Account, dict[Claim, None]] = {}  # Claims that wait for part of its limit,
+        self.eased: dict[Account, None] = {}  # and those accounts whose use or limit has changed since.
         self.claims_paid_until = -(1 << 60)  # A run id; see `make_way`.
         self.overtaken_at = -math.inf  # When `make_way` was last called.
         self.regained = False  # Some node has gained room since a gang's claim last looked for better ones,

@@ -100,8 +100,8 @@ def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
     pool.due.pop(claim, None)
     if awaits_start(claim):
         claim.offer = 0  # Until its reservation starts; see booked_queues.py.
-    elif not claims.within_limits(state, claim):
-        pool.over_limit[claim] = None
+    elif claims.park_if_over_limit(state, pool, claim):
+        pass
     elif (nodes := find(state, claim.ask, claim)) is not None:
         lift_claim(claim)
         note_gpus(claim.ask, nodes[0])
@@ -124,12 +124,11 @@ def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
 
 def _next_claim(state: State, pool: Pool) -> Claim | None:
     """The first of those whose own node gained room, or that may fit elsewhere."""
-    for claim in [claim for claim in pool.over_limit if claims.within_limits(state, claim)] if pool.over_limit else ():
-        del pool.over_limit[claim]
-        pool.due[claim] = None
+    if pool.eased:
+        claims.wake_within_limits(state, pool)
     first = min(islice(pool.due, claims.MOST_CLAIMS), key=lambda claim: claim.key) if pool.due else None
     if pool.claim_line.offer & pool.maybe:
         for member in pool.claim_line.offering(pool.maybe):
-            if isinstance(member, Claim) and member not in pool.over_limit:
+            if isinstance(member, Claim) and member.limited_by is None:
                 return member if first is None or member.key < first.key else first
     return first
