@@ -1,58 +1,71 @@
-"""Pools and executors, on clusters that are up beforehand. Times are wall-clock medians, in seconds."""
+"""Pools and executors, on clusters that are up beforehand."""
 
 import os
-import statistics
 import tempfile
 import time
 from pathlib import Path
 from unittest.mock import patch
 
 import treadle
-from bench.live import median_seconds, running
-from tests.pools.places import real_hadoop
+from bench.result import result, row, timed
 
 WORKERS = 16
 CALLS = 200
 
 
 def until_ready(env, runs):
-    """From making the pool until all its workers run. The first round warms the cluster up, and is left out."""
+    """Milliseconds from making the pool until all its workers run. A first round warms the cluster up."""
     samples = []
     with patch.dict(os.environ, env):
         for _ in range(runs + 1):
             began = time.perf_counter()
             with treadle.Pool(["sleep", "600"], WORKERS, memory="256M") as pool:
                 pool.wait_ready()
-                samples.append(time.perf_counter() - began)
-    return statistics.median(samples[1:])
+                samples.append(1000 * (time.perf_counter() - began))
+    return samples[1:]
 
 
-def ready_on_treadle():
+@row("pool")
+def pool():
+    from bench.live import running
+    from tests.pools.places import real_hadoop
+
     with running() as (home, _):
-        return until_ready({"TREADLE_HOME": str(home.path), "TREADLE_BACKEND": "treadle"}, runs=9)
+        ours = until_ready({"TREADLE_HOME": str(home.path), "TREADLE_BACKEND": "treadle"}, runs=9)
+    for heartbeat_ms, beside in [(1000, "Hadoop"), (100, "Hadoop, heartbeats of 100 ms")]:
+        with tempfile.TemporaryDirectory() as folder, real_hadoop(Path(folder), heartbeat_ms) as hadoop:
+            yield result(f"{WORKERS} workers ready", ours, "ms", until_ready(hadoop.env, runs=9), beside)
 
 
-def ready_on_hadoop(heartbeat_ms):
-    with tempfile.TemporaryDirectory() as folder, real_hadoop(Path(folder), heartbeat_ms) as hadoop:
-        return until_ready(hadoop.env, runs=9)
+def call_costs(executor, began):
+    """Milliseconds, by case."""
+
+    def many(count):
+        assert list(executor.map(abs, range(count))) == list(range(count))
+
+    assert executor.submit(abs, -1).result() == 1
+    large = os.urandom(1 << 20)
+    return {
+        "first result from nothing": 1000 * (time.perf_counter() - began),
+        "one call": timed(lambda: executor.submit(abs, -1).result(), 30, 1000),
+        f"each of {CALLS} calls": timed(lambda: many(CALLS), 5, 1000 / CALLS),
+        f"each of {10 * CALLS:,} calls": timed(lambda: many(10 * CALLS), 1, 100 / CALLS),
+        "1 MiB there and back": timed(lambda: executor.submit(bytes.upper, large).result(), 10, 1000),
+    }
 
 
-def call_costs():
-    """For each case, seconds with an Executor, and with Dask on two workers of the same cluster."""
+@row("executor")
+def executor():
+    """The peer is Dask's own executor, on two workers of the same cluster."""
+    from bench.live import running
     from treadle.dask import TreadleCluster
-
-    def measure(executor, began):
-        assert executor.submit(abs, -1).result() == 1
-        first = time.perf_counter() - began
-        one = median_seconds(lambda: executor.submit(abs, -1).result(), 30)
-        many = median_seconds(lambda: list(executor.map(abs, range(CALLS))), 3)
-        return {"first result from nothing": first, "one call": one, f"each of {CALLS} calls": many / CALLS}
 
     with running() as (home, _), patch.dict(os.environ, TREADLE_HOME=str(home.path), TREADLE_BACKEND="treadle"):
         began = time.perf_counter()
-        with treadle.Executor() as executor:
-            ours = measure(executor, began)
+        with treadle.Executor() as calls:
+            ours = call_costs(calls, began)
         began = time.perf_counter()
         with TreadleCluster(2) as cluster, cluster.get_client() as client:
-            dasks = measure(client.get_executor(pure=False), began)
-    return {case: (ours[case], dasks[case]) for case in ours}
+            dasks = call_costs(client.get_executor(pure=False), began)
+    for case in ours:
+        yield result(case, ours[case], "ms", dasks[case], "Dask")

@@ -1,4 +1,4 @@
-"""A sweep: each setting is tried in a task of its own, and the results come back as Python values."""
+"""A sweep: the settings are tried on the cluster, and the results come back as Python values."""
 
 from concurrent.futures import as_completed
 

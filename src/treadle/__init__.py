@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from treadle.client.asynchronous import AsyncCluster, AsyncJob, connect_async
     from treadle.client.cluster import Cluster, connect
-    from treadle.client.executor import Executor, TaskFailed
+    from treadle.client.executor import Executor
+    from treadle.client.executor_worker import TaskFailed
     from treadle.client.job import Job
     from treadle.client.local import LocalCluster
     from treadle.client.master import Master
@@ -49,9 +50,10 @@ _MODULES = {
     "LocalCluster": "client.local",
     "Master": "client.master",
     "Unreachable": "client.transport",
+    "Executor": "client.executor",
+    "TaskFailed": "client.executor_worker",
     "JobState": "model.jobs",
     **dict.fromkeys(["AsyncCluster", "AsyncJob", "connect_async"], "client.asynchronous"),
-    **dict.fromkeys(["Executor", "TaskFailed"], "client.executor"),
     **dict.fromkeys(["NotReady", "Pool"], "client.pool.pool"),
     **dict.fromkeys(["Worker", "WorkerEvent", "WorkerState"], "client.pool.roster"),
     **dict.fromkeys(["Forbidden", "Invalid", "NotFound", "Refused", "TreadleError"], "model.errors"),
@@ -65,4 +67,4 @@ if not TYPE_CHECKING:
         return getattr(import_module(f"treadle.{_MODULES[name]}"), name)
 
     def __dir__() -> list[str]:
-        return sorted([*globals(), *__all__])
+        return sorted(__all__)

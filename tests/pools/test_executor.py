@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 import venv
 
@@ -22,7 +23,7 @@ def test_closures_run_as_tasks_and_what_they_print_stays_out_of_results(native):
         os.system("echo more chatter; cat")
         return number**2, os.environ["TREADLE_JOB_ID"], os.getcwd()
 
-    with treadle.Executor(max_workers=3, **SMALL) as executor:
+    with treadle.Executor(max_workers=3, max_tasks_per_child=1, **SMALL) as executor:
         squares, jobs, folders = zip(*executor.map(work, range(4)), strict=True)
         assert executor.submit(bytes.upper, big).result() == big.upper()
     assert (squares, len(set(jobs)), set(folders)) == ((0, 1, 4, 9), 4, {os.getcwd()})
@@ -82,18 +83,102 @@ def test_no_folder_need_be_shared(native):
         assert executor.submit(os.getcwd).result() == "/"
 
 
-def test_a_forged_result_or_call_is_never_unpickled(native, tmp_path):
+def wrapped_python(path, line):
+    path.write_text(f"#!/bin/sh\n{line}\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("""$PYTHON -c 'import sys; sys.stdout.buffer.write(bytes.fromhex(sys.argv[1]))' $3; cat $FORGED""", "its own"),
+        ('(head -c 32 /dev/zero; cat $FORGED) | $PYTHON "$@"', "not from the Executor"),
+        ('(dd bs=1 count=32; cat $FORGED) | $PYTHON "$@"', "not from the Executor"),
+    ],
+    ids=["result", "key", "call"],
+)
+def test_what_is_forged_is_never_unpickled(native, tmp_path, line, complaint):
     trap = b"cos\nmkdir\n(V%s\ntR." % bytes(tmp_path / "sprung")
-    forged = tmp_path / "forged"
-    forged.write_bytes(trap + len(trap).to_bytes(8) + bytes(32))
-    lines = {"result": f"cat {forged}", "call": f'(head -c 32 /dev/zero; cat {forged}) | {sys.executable} "$@"'}
-    for name, line in lines.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
-        (tmp_path / name).chmod(0o755)
-        with treadle.Executor(python=tmp_path / name, **SMALL) as executor:
-            with pytest.raises(treadle.TaskFailed, match=r"not its own" if name == "result" else "not the call"):
-                executor.submit(int).result()
-            assert not (tmp_path / "sprung").exists()
+    (tmp_path / "forged").write_bytes(len(trap).to_bytes(8) + bytes(32) + trap)
+    env = {"PYTHON": sys.executable, "FORGED": tmp_path / "forged"}
+    with treadle.Executor(python=wrapped_python(tmp_path / "python", line), env=env, **SMALL) as executor:
+        with pytest.raises(treadle.TaskFailed, match=complaint):
+            executor.submit(int).result(PATIENCE)
+        assert not (tmp_path / "sprung").exists()
+
+
+def test_a_worker_serves_many_calls_each_from_our_folder_and_leaves_when_idle(native, tmp_path):
+    python = wrapped_python(tmp_path / "python", f'echo Welcome; exec {sys.executable} "$@"')
+    with treadle.Executor(1, python=python, **SMALL) as executor:
+        calls = [executor.submit(os.chdir, "/"), *(executor.submit(os.getcwd) for _ in range(20))]
+        assert {call.result(PATIENCE) for call in calls[1:]} == {os.getcwd()}
+        (job,) = {call.job for call in calls}
+        assert native.ending(job.id) == "succeeded"
+        assert executor.submit(abs, -1).result(PATIENCE) == 1
+
+
+def test_a_worker_gives_up_its_place_after_its_turn_or_an_exception(native):
+    with treadle.Executor(1, **SMALL) as executor:
+        before, raised, after = (executor.submit(int, text) for text in "1x2")
+    assert before.job is raised.job is not after.job and after.result() == 2
+    with treadle.Executor(1, time_limit="10s", **SMALL) as executor:
+        long, following = executor.submit(time.sleep, 0.1), executor.submit(int)
+    assert long.job is not following.job
+
+
+def test_a_crash_or_a_cancel_costs_no_other_call(native):
+    with treadle.Executor(1, **SMALL) as executor:
+        calls = [executor.submit(*each) for each in [(int, 1), (os._exit, 0), (int, 2), (signal.pause,), (int, 3)]]
+        eventually(calls[3].running)
+        calls[3].cancel()
+    assert [call.result() for call in calls[::2]] == [1, 2, 3]
+    assert isinstance(calls[1].exception(), treadle.TaskFailed)
+
+
+@pytest.mark.parametrize("end", ["killed", "tired of waiting"])
+def test_a_call_goes_elsewhere_if_its_worker_ended_before_it(native, end):
+    def impatient():
+        sys._getframe(1).f_globals["NEXT_CALL_PATIENCE"] = 0 if end != "killed" else 60
+
+    def hold_up_our_side(call):
+        if end == "killed":
+            call.job.kill()
+        native.site.cluster.job(call.job.id).wait(PATIENCE)
+
+    with treadle.Executor(1, **SMALL) as executor:
+        with executor._crew._lock:
+            first, second = executor.submit(impatient), executor.submit(abs, -2)
+            first.add_done_callback(hold_up_our_side)
+        assert second.result(PATIENCE) == 2 and second.job is not first.job
+
+
+def test_calls_that_need_each_other_get_workers_and_spare_ones_are_withdrawn(native, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with treadle.Executor(8, cpus=2, **SMALL) as executor:
+        read, quick = executor.submit(pipe.read_text), [executor.submit(time.sleep, 0.05) for _ in range(7)]
+        assert not concurrent.futures.wait(quick, PATIENCE).not_done
+        eventually(lambda: executor.jobs == [read.job])
+        executor.submit(pipe.write_text, "met")
+        assert read.result(PATIENCE) == "met"
+
+
+def test_every_call_hears_why_no_worker_can_start(native):
+    for options, error in [({"python": "/no/python"}, treadle.TaskFailed), ({"cpus": 999}, treadle.Refused)]:
+        with treadle.Executor(2, **options, **SMALL) as executor:
+            calls = [executor.submit(int) for _ in range(3)]
+        assert all(isinstance(call.exception(), error) for call in calls)
+
+
+def test_map_sends_chunks(native):
+    with treadle.Executor(1, max_tasks_per_child=1, **SMALL) as executor:
+        made = list(executor.map(lambda a, b: (a + b, os.getpid()), range(7), range(99), chunksize=4))
+    assert [total for total, _ in made] == list(range(0, 14, 2)) and len({pid for _, pid in made}) == 2
+
+
+def test_a_program_that_never_shuts_down_still_gets_its_calls_made(native):
+    program = "import treadle; treadle.Executor().submit(abs, -4).add_done_callback(lambda call: print(call.result()))"
+    assert subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE) == b"4\n"
 
 
 def test_calls_go_when_their_program_is_killed(native):
@@ -112,7 +197,7 @@ call.result()
 
 
 def test_a_result_does_not_wait_for_the_tasks_end_and_ctrl_c_ends_all(native):
-    with pytest.raises(KeyboardInterrupt), treadle.Executor(max_workers=1, **SMALL) as executor:
+    with pytest.raises(KeyboardInterrupt), treadle.Executor(1, max_tasks_per_child=1, **SMALL) as executor:
         lingering = executor.submit(lambda: threading.Thread(target=signal.pause).start() or 5)
         queued = executor.submit(int)
         assert lingering.result(PATIENCE) == 5
