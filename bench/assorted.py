@@ -1,17 +1,7 @@
 """Rows whose modules do not declare them. A module that declares a row of the same name takes its place."""
 
-import json
-import subprocess
-import sys
-from pathlib import Path
-
 from bench import (
-    commands,
     console,
-    containment,
-    core,
-    files,
-    live,
     mapreduce,
     planning,
     pools,
@@ -20,48 +10,10 @@ from bench import (
     rpc,
     sharing,
     soak,
-    spark,
-    traces,
 )
 from bench.result import result, row
 
-ROOT = Path(__file__).parent.parent
 RUNS = 3
-
-
-def hadoop_core(scheduler, shape):
-    command = [sys.executable, ROOT / "tests/peer/peer", "core", scheduler, shape, "--runs", str(RUNS)]
-    runs = [json.loads(line) for line in subprocess.check_output(command, text=True).splitlines()]
-    return {phase: max(run[phase]["per_second"] for run in runs) for phase in ("fill", "churn")}
-
-
-@row("core")
-def row_core():
-    for shape in ("even", "mixed"):
-        runs = [core.ours(shape) for _ in range(RUNS)]
-        for scheduler in ("capacity", "fair"):
-            for phase, theirs in hadoop_core(scheduler, shape).items():
-                ours = max(run[phase] for run in runs)
-                yield result(f"{shape} {phase}", ours, "grants/s", theirs, f"Hadoop {scheduler}", higher_is_better=True)
-
-
-@row("array")
-def row_array():
-    ours, bare = live.array()
-    yield result("2,000 tasks", ours, "tasks/s", bare, "a bare spawn loop", higher_is_better=True)
-
-
-@row("commands")
-def row_commands():
-    for count in (100_000, 10_000):
-        yield result(f"{count:,} accepted", 1000 * commands.accept(count), "ms")
-    yield result("2,000 run, with their output", commands.run_rate(2000), "tasks/s")
-
-
-@row("contained")
-def row_contained():
-    rate, how = containment.limited_array()
-    yield result(f"2,000 tasks, {how}", rate, "tasks/s")
 
 
 @row("console")
@@ -96,12 +48,6 @@ def row_mapreduce():
     cases = [("pi, 2 maps", "s"), ("shuffle CPU, a small request", "us"), ("shuffle CPU, a gigabyte", "ms")]
     for (case, unit), ours, hadoop in zip(cases, *mapreduce.ours_and_hadoops(), strict=True):
         yield result(case, ours, unit, hadoop, "Hadoop")
-
-
-@row("spark")
-def row_spark():
-    ours, hadoop = spark.ours_and_hadoops()
-    yield result("two executors registered", ours, "s", hadoop, "Hadoop")
 
 
 @row("rpc")
@@ -145,48 +91,6 @@ def row_soak():
     for name, (early, late) in processes.items():
         for unit, before, after in zip(("MiB", "files", "threads"), early, late, strict=True):
             yield result(f"{name}, last quarter", after, unit, before, "second quarter")
-
-
-@row("kth")
-def row_kth():
-    seconds = {}
-    for order in ("fifo", "shortest"):
-        summary, seconds[order] = traces.replay(traces.KTH, order)
-        yield result(f"{order}, slowdown", summary["mean_bounded_slowdown"], "", traces.EASY_SLOWDOWN, "EASY")
-        yield result(f"{order}, longest wait", summary["longest_wait"], "s", traces.EASY_LONGEST_WAIT, "EASY")
-        yield result(f"{order}, replay", seconds[order], "s")
-    yield result("ten times the jobs", traces.replay_kth_repeated(10)[1], "s", 10 * seconds["fifo"], "ten replays")
-
-
-@row("gpu-packing")
-def row_gpu_packing():
-    for name, published in [("default", 95.39), ("gpuspec33", 94.55)]:
-        yield result(name, traces.mean_packed_percent(name), "% of GPUs", published, "FGD", higher_is_better=True)
-
-
-@row("files")
-def row_files():
-    return [result(*figure) for figure in files.figures()]
-
-
-@row("one-job")
-def row_one_job():
-    return [result("submit to finished", 1000 * live.one_job(), "ms")]
-
-
-@row("start")
-def row_start():
-    return [result("first job from nothing", 1000 * live.first_job(), "ms")]
-
-
-@row("ls")
-def row_ls():
-    return [result("treadle ls", 1000 * live.listing(), "ms")]
-
-
-@row("apply")
-def row_apply():
-    return [result("5,000 queues", 1000 * live.config_apply(), "ms")]
 
 
 @row("preemption")

@@ -1,6 +1,7 @@
-"""Long lists of commands, through the command line. Times are wall-clock medians, in seconds."""
+"""Long lists of commands, through the command line."""
 
-from bench.live import median_seconds, running
+from bench.live import running
+from bench.result import result, row, timed
 
 
 def _commands_file(home, lines):
@@ -14,11 +15,18 @@ def accept(count):
     with running() as (home, _):
         lines = (f"python analyse.py --input data/sample-{n:07}.csv --output out/{n:07}.json" for n in range(count))
         path = _commands_file(home, lines)
-        return median_seconds(lambda: home.treadle("submit", "--hold", "--commands", path), 5)
+        return timed(lambda: home.treadle("submit", "--hold", "--commands", path), 5, 1000)
 
 
 def run_rate(count):
     """Commands a second through `treadle run --commands`, each of which prints a line."""
     with running() as (home, _):
         path = _commands_file(home, (f"echo {n}" for n in range(count)))
-        return count / median_seconds(lambda: home.treadle("run", "--commands", path), 3)
+        return [count / seconds for seconds in timed(lambda: home.treadle("run", "--commands", path), 3)]
+
+
+@row("commands")
+def figures():
+    for count in (10_000, 100_000):
+        yield result(f"{count:,} accepted", accept(count), "ms")
+    yield result("2,000 run, with their output", run_rate(2000), "tasks/s")

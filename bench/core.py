@@ -1,8 +1,14 @@
 """Grants a second on the four workloads of `peer core`; tests/peer/README.md states them."""
 
+import json
+import subprocess
+
+from bench.peers import PEER
+from bench.result import result, row
 from bench.rig import Rig, even_tree, size
 
 NODES, JOBS, CHURN_ROUNDS, FINISHED_AT_ONCE = 5000, 1200, 3, 4
+OUR_RUNS = 5
 
 
 def ours(shape):
@@ -18,4 +24,32 @@ def ours(shape):
         for node in rig.running:
             rig.finish_oldest(node, FINISHED_AT_ONCE)
     used = rig.core.lanes.unpack(sum(node.used for node in rig.core.nodes.values()))
-    return {"fill": fill, "churn": rig.lap(), "cpus_used_percent": 100 * used["cpus"] / (32 * NODES)}
+    if used["cpus"] < 0.95 * 32 * NODES:
+        raise RuntimeError(f"Only {used['cpus']} CPUs are granted")
+    return {"fill": fill, "churn": rig.lap()}
+
+
+def hadoops(scheduler, shape, runs):
+    """The JVM's first run warms it up, and is left out."""
+    lines = subprocess.check_output([*PEER, "core", scheduler, shape, "--runs", str(1 + runs)]).splitlines()
+    return [{phase: figures["per_second"] for phase, figures in json.loads(line).items()} for line in lines[1:]]
+
+
+def beside(scheduler, runs):
+    for shape in ("even", "mixed"):
+        both = [ours(shape) for _ in range(OUR_RUNS)], hadoops(scheduler, shape, runs)
+        for phase in ("fill", "churn"):
+            our, their = ([run[phase] for run in side] for side in both)
+            name = f"Hadoop's {scheduler.title()}"
+            yield result(f"{shape} {phase}", our, "grants/s", their, name, higher_is_better=True, target=2)
+
+
+@row("core")
+def beside_fair():
+    return beside("fair", runs=3)
+
+
+@row("core-capacity", only_when_named=True)
+def beside_capacity():
+    """It is the slower of Hadoop's two, by two to three times."""
+    return beside("capacity", runs=2)

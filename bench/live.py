@@ -1,4 +1,4 @@
-"""Real managers, agents and commands, with the store on. Times are wall-clock medians, in seconds."""
+"""Real managers, agents and commands, with the store on."""
 
 import os
 import statistics
@@ -10,18 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import treadle
+from bench.result import result, row, timed
 
 TREADLE = str(Path(sys.executable).with_name("treadle"))
-ARRAY_TASKS = 2000
 
 
 def median_seconds(work, times):
-    samples = []
-    for _ in range(times):
-        began = time.perf_counter()
-        work()
-        samples.append(time.perf_counter() - began)
-    return statistics.median(samples)
+    return statistics.median(timed(work, times))
 
 
 class Home:
@@ -34,9 +29,14 @@ class Home:
         subprocess.run([TREADLE, *arguments], env=self.env, check=True, stdin=subprocess.DEVNULL, capture_output=True)
 
 
+def folder_on_disk():
+    """/tmp may be in memory, where a sync costs nothing."""
+    return tempfile.TemporaryDirectory(dir="/var/tmp")
+
+
 @contextmanager
 def new_home():
-    with tempfile.TemporaryDirectory() as folder:
+    with folder_on_disk() as folder:
         home = Home(Path(folder, "home"))
         try:
             yield home
@@ -52,44 +52,15 @@ def running():
             yield home, cluster
 
 
-def _run(cluster, **options):
+def run_true(cluster, **options):
+    """Seconds from submit to finished."""
+    began = time.perf_counter()
     if cluster.submit(["/bin/true"], **options).wait() != 0:
         raise RuntimeError("/bin/true failed")
+    return time.perf_counter() - began
 
 
-def _bare_spawns():
-    for _ in range(ARRAY_TASKS):
-        os.waitpid(os.posix_spawn("/bin/true", ["/bin/true"], os.environb), 0)
-
-
-def array():
-    """Tasks a second: ours on 16 slots, and a bare serial loop's."""
-    with running() as (_, cluster):
-        _run(cluster)
-        ours = median_seconds(lambda: _run(cluster, tasks=ARRAY_TASKS), 5)
-    return ARRAY_TASKS / ours, ARRAY_TASKS / median_seconds(_bare_spawns, 5)
-
-
-def one_job():
-    with running() as (_, cluster):
-        return median_seconds(lambda: _run(cluster), 201)
-
-
-def listing():
-    with running() as (home, cluster):
-        for _ in range(20):
-            _run(cluster)
-        return median_seconds(lambda: home.treadle("ls"), 21)
-
-
-def first_job():
-    samples = []
-    for _ in range(5):
-        with new_home() as home:
-            samples.append(median_seconds(lambda: home.treadle("run", "--", "/bin/true"), 1))
-    return statistics.median(samples)
-
-
+@row("apply")
 def config_apply():
     """The whole command. Each run changes all 5,000 leaves, and 1,000 of them hold waiting jobs."""
     with running() as (home, cluster):
@@ -100,4 +71,5 @@ def config_apply():
         home.treadle("config", "apply", str(files.pop()))
         for index in range(0, 5000, 5):
             cluster.submit(["sleep", "1000"], queue=f"q{index}")
-        return median_seconds(lambda: home.treadle("config", "apply", str(files.pop())), len(files))
+        samples = timed(lambda: home.treadle("config", "apply", str(files.pop())), len(files), 1000)
+    yield result("5,000 queues", samples, "ms")

@@ -3,12 +3,12 @@
 Both clusters are up beforehand, and neither copies Spark's jars. Hadoop's nodes report ten times a second, not once.
 """
 
-import statistics
 import tempfile
 import time
 from importlib.util import find_spec
 from pathlib import Path
 
+from bench.result import result, row
 from tests.harness import Site
 from tests.spark.rig import SparkSubmit, real_hadoop, start_two_agents, treadle_env
 
@@ -37,7 +37,8 @@ def until_registered(folder, env):
     return float(ready) - began
 
 
-def ours_and_hadoops():
+@row("spark")
+def figures():
     """They take turns, so that a change in the machine's load falls on both."""
     with (
         tempfile.TemporaryDirectory() as ours,
@@ -49,4 +50,5 @@ def ours_and_hadoops():
         start_two_agents(site, cpus=3)
         clusters = [(site.folder, treadle_env(site)), (Path(theirs), hadoop_env)]
         rounds = [[until_registered(*cluster) for cluster in clusters] for _ in range(RUNS)]
-    return [statistics.median(seconds) for seconds in zip(*rounds, strict=True)]
+    ours, hadoops = zip(*rounds, strict=True)
+    yield result("two executors registered", ours, "s", hadoops, "Hadoop, 100 ms heartbeats")

@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from bench.result import result, row
 from treadle.core.cluster import Cluster
 from treadle.model.errors import Refused
 from treadle.model.events import Caller, Kill, NodeJoined, Snapshot, Submit
@@ -41,12 +42,12 @@ def replay(trace, order):
 def replay_kth_repeated(times):
     """The log, followed by itself."""
     lines = gzip.decompress(KTH.read_bytes()).decode().splitlines()
-    rows = [line.split() for line in lines if not line.startswith(";")]
-    span = int(rows[-1][1])
+    jobs = [line.split() for line in lines if not line.startswith(";")]
+    span = int(jobs[-1][1])
     with tempfile.NamedTemporaryFile("w") as file:
         file.writelines(f"{line}\n" for line in lines if line.startswith(";"))
         for turn in range(times):
-            for number, (_, at, *rest) in enumerate(rows, turn * len(rows) + 1):
+            for number, (_, at, *rest) in enumerate(jobs, turn * len(jobs) + 1):
                 file.write(f"{number} {int(at) + turn * span} {' '.join(rest)}\n")
         file.flush()
         return replay(file.name, "fifo")
@@ -55,7 +56,7 @@ def replay_kth_repeated(times):
 def gpu_tasks(name):
     """The list without its times, so that the tasks that never ran are there too."""
     with open(FOLDER / f"openb_pod_list_{name}.csv") as whole, tempfile.NamedTemporaryFile("w") as cut:
-        csv.writer(cut).writerows(row[:6] for row in csv.reader(whole))
+        csv.writer(cut).writerows(fields[:6] for fields in csv.reader(whole))
         cut.flush()
         scenario, _ = read_workload(cut.name, nodes=[str(FOLDER / "openb_node_list_gpu_node.csv")])
     return [job.spec for job in scenario.jobs]
@@ -88,3 +89,20 @@ def packed_percent(tasks, seed):
 def mean_packed_percent(name):
     tasks = gpu_tasks(name)
     return sum(packed_percent(tasks, seed) for seed in SEEDS) / len(SEEDS)
+
+
+@row("kth")
+def kth():
+    seconds = {}
+    for order in ("fifo", "shortest"):
+        summary, seconds[order] = replay(KTH, order)
+        yield result(f"{order}, slowdown", summary["mean_bounded_slowdown"], "", EASY_SLOWDOWN, "EASY")
+        yield result(f"{order}, longest wait", summary["longest_wait"], "s", EASY_LONGEST_WAIT, "EASY")
+        yield result(f"{order}, replay", seconds[order], "s")
+    yield result("ten times the jobs", replay_kth_repeated(10)[1], "s", 10 * seconds["fifo"], "ten replays")
+
+
+@row("gpu-packing")
+def gpu_packing():
+    for name, published in [("default", 95.39), ("gpuspec33", 94.55)]:
+        yield result(name, mean_packed_percent(name), "% of GPUs", published, "FGD", higher_is_better=True)

@@ -6,8 +6,9 @@ import re
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Any, Final, Protocol
+from typing import Final, Protocol
 
+from treadle.agent.keeper.spawn import spawn
 from treadle.agent.system import SYSTEM
 from treadle.agent.task_files import TaskFiles
 from treadle.agent.task_files import raw as raw
@@ -93,15 +94,7 @@ class Program:
             self._executable = self._executable or self._find_executable()
             standard_files = closer.enter_context(self._files.standard_files(start, standard_files))
             SYSTEM.mark_next_child(mark, env)
-            return os.posix_spawn(
-                self._executable,
-                self._arguments,
-                env,
-                file_actions=self._file_actions(standard_files),
-                setsid=True,
-                setsigmask=(),
-                setsigdef=ALL_SIGNALS,
-            )
+            return spawn(self._executable, self._arguments, env, self._with_terminal(standard_files))
         except Refused as refusal:
             raise CannotStart(str(refusal)) from None
         except ValueError as error:
@@ -112,14 +105,11 @@ class Program:
             closer.close()
             os.umask(own_umask)
 
-    def _file_actions(self, standard_files: Sequence[int]) -> list[tuple[Any, ...]]:
-        actions: list[tuple[Any, ...]] = [
-            (os.POSIX_SPAWN_DUP2, file, place) for place, file in enumerate(standard_files)
-        ]
-        for place, file in enumerate(standard_files) if self.window else ():
-            if os.isatty(file):  # A session's leader that opens a terminal gets its signals and its job control.
-                actions[place] = (os.POSIX_SPAWN_OPEN, place, os.ttyname(file), os.O_RDWR, 0)
-        return actions
+    def _with_terminal(self, standard_files: Sequence[int]) -> Sequence[int | bytes]:
+        """A session's leader that opens a terminal gets its signals and its job control."""
+        if not self.window:
+            return standard_files
+        return [os.fsencode(os.ttyname(file)) if os.isatty(file) else file for file in standard_files]
 
     def visitor(self, start: Start, pid: int, launch: Launch) -> "Program":
         """Another command, with the folder and the environment that this run began with."""

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import sys
 import time
 from contextlib import suppress
 from functools import partial
@@ -242,6 +243,14 @@ class Tasks:
         except OSError as error:
             raise CannotStart(
                 f"Cannot make a task's pipes or cgroup on {self._setup.node}: {error.strerror}.", node_at_fault=True
+            ) from None
+        except CannotStart:
+            raise
+        except Exception as error:  # The account's other tasks must not be lost with their keeper.
+            sys.excepthook(type(error), error, error.__traceback__)
+            raise CannotStart(
+                f"Treadle failed to start it on {self._setup.node}, with {type(error).__name__}. "
+                f"See keepers/{self._setup.uid}.log in that agent's work folder."
             ) from None
         finally:
             task.files.close_theirs()

@@ -1,0 +1,91 @@
+"""What a user waits for on one machine: one job, the first job of a new cluster, and a list of jobs."""
+
+import json
+import os
+import subprocess
+import time
+
+import psutil
+
+from bench import peers
+from bench.live import new_home, run_true, running
+from bench.result import result, row, timed
+
+JOBS = 51
+PAUSE = 0.1  # HyperQueue schedules at once only after a rest. With none, each of its jobs takes over 40 ms.
+IDLE = 2.0
+LISTED = 20
+
+
+def jobs_on_hadoop(conf, count):
+    """Their median, in milliseconds."""
+    return json.loads(subprocess.check_output([*peers.PEER, "one-job", conf, "--jobs", str(count)]))["median_ms"]
+
+
+@row("one-job")
+def one_job():
+    with peers.own_network_with_hadoop():
+        with running() as (_, cluster), peers.hyperqueue() as hyperqueue:
+            in_a_row = [1000 * run_true(cluster) for _ in range(4 * JOBS)]
+            ours, hyperqueues = [], []
+            for _ in range(JOBS):
+                time.sleep(PAUSE)
+                ours.append(1000 * run_true(cluster))
+                time.sleep(PAUSE)
+                hyperqueues.append(1000 * hyperqueue(1))
+        with peers.hadoop() as (conf, _):
+            hadoops = jobs_on_hadoop(conf, 31)
+    yield result("after a rest", ours, "ms", hyperqueues, "HyperQueue", target=1)
+    yield result("after a rest, beside Hadoop", ours, "ms", hadoops, "Hadoop, 10 ms heartbeats", target=25)
+    yield result("one after another", in_a_row, "ms")
+
+
+def idle_mebibytes(processes):
+    """Proportional and resident. The first counts a page once, however many of them share it."""
+    time.sleep(IDLE)
+    sizes = [process.memory_full_info() for process in processes]
+    return sum(size.pss for size in sizes) / 2**20, sum(size.rss for size in sizes) / 2**20
+
+
+def start_treadle():
+    with new_home() as home:
+        (seconds,) = timed(lambda: home.treadle("run", "--", "/bin/true"), 1)
+        everyone = psutil.process_iter(["environ"])
+        ours = [each for each in everyone if (each.info["environ"] or {}).get("TREADLE_HOME") == str(home.path)]
+        if len(ours) != 3:
+            raise RuntimeError(f"Expected a manager, an agent and a keeper, not {ours}")
+        return seconds, *idle_mebibytes(ours)
+
+
+def start_hadoop():
+    began = time.perf_counter()
+    with peers.hadoop() as (conf, daemons):
+        jobs_on_hadoop(conf, 1)
+        return time.perf_counter() - began, *idle_mebibytes(psutil.Process(each.pid) for each in daemons.values())
+
+
+@row("start")
+def start():
+    with peers.own_network_with_hadoop():
+        ours = zip(*(start_treadle() for _ in range(5)), strict=True)
+        hadoops = zip(*(start_hadoop() for _ in range(3)), strict=True)
+    cases = [
+        ("from nothing to the first job's end", "s", 10),
+        ("idle memory", "MiB PSS", 5),
+        ("idle memory, resident", "MiB RSS", None),
+    ]
+    for (case, unit, target), our, their in zip(cases, ours, hadoops, strict=True):
+        yield result(case, our, unit, their, "Hadoop", target=target)
+
+
+@row("ls")
+def listing():
+    with peers.own_network_with_hadoop(), running() as (home, cluster), peers.hadoop() as (conf, _):
+        for _ in range(LISTED):
+            cluster.submit(["/bin/true"], hold=True)
+        jobs_on_hadoop(conf, 3)
+        command = peers.peer_cluster.client("application", ["-list", "-appStates", "ALL"], conf)
+        env = os.environ | {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}  # The quickest start.
+        hadoops = timed(lambda: subprocess.run(command, env=env, check=True, capture_output=True), 9, 1000)
+        ours = timed(lambda: home.treadle("ls"), 21, 1000)
+    yield result(f"treadle ls, with {LISTED} jobs", ours, "ms", hadoops, "yarn application -list, with 3", target=5)
