@@ -20,8 +20,8 @@ lint: .venv/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# It measures what users install, with the core compiled.
-bench: .venv/installed-slow
+# It measures what users install, with the core compiled. It needs what the slow tests need. ONLY names rows.
+bench: .venv/installed-bench
 	rm -rf build/installed
 	$(BIN)/python -m pip install --quiet --no-deps --target build/installed .
 	PYTHONPATH="$(CURDIR)/build/installed" $(BIN)/python -m bench $(ONLY)
@@ -36,7 +36,7 @@ protos: .venv/installed-test
 	$(BIN)/python tools/protos.py
 
 # Pins the versions that are installed now.
-pins: .venv/installed-slow
+pins: .venv/installed-bench
 	$(BIN)/python -m pip list --format=freeze --exclude treadle --exclude pip --exclude setuptools > constraints.txt
 
 $(BIN)/python:
@@ -53,4 +53,8 @@ $(BIN)/python:
 
 .venv/installed-slow: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[test,lint,slow]'
+	@touch $@
+
+.venv/installed-bench: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[test,lint,slow,bench]'
 	@touch $@
