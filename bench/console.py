@@ -150,6 +150,12 @@ class Tab:
     def page(self, address):
         return self.get(f"/ui-session/{self._key}/console/page?address={quote(address)}", self._headers)
 
+    def log_out(self):
+        self._connection.request("POST", f"/ui-session/{self._key}/console/logout", headers=self._headers)
+        if (answer := self._connection.getresponse()).status != 200:
+            raise RuntimeError(answer.read())
+        self.close()
+
     def stay_on(self, address, until):
         while not until.wait(json.loads(self.page(address))["pause"]):
             pass

@@ -7,17 +7,15 @@ from pathlib import Path
 
 from msgspec import structs
 
+from bench.past import fill
 from bench.rig import Rig, even_tree, size
 from tests.harness import Site
 from treadle.manager.forecast_worker import answer
 from treadle.manager.questions import Question
 from treadle.model.api import settings_to_json
 from treadle.model.home import Home
-from treadle.model.jobs import JobState, Outcome, RunState
 from treadle.model.settings import Order
 from treadle.store.store import Store
-
-DAYS, BATCH = 60, 10_000
 
 
 def _least_ms(action):
@@ -29,34 +27,15 @@ def _least_ms(action):
     return 1000 * min(times)
 
 
-def fill(store, count):
-    """Finished jobs of ten minutes, of 100 users in 10 queues, evenly over 60 days."""
-    rig = Rig(even_tree([1])[0], 1, size(1, 4))
-    rig.submit("ann", queue="a0", size=size(1, 4))
-    [model] = rig.settle().launched
-    job = structs.replace(model.job.record(), state=JobState.SUCCEEDED)
-    run = structs.replace(model.record(), state=RunState.ENDED, outcome=Outcome.SUCCEEDED, cpu_seconds=9, peak_memory=9)
-    begin, step = time.time() - DAYS * 86400 - 600, DAYS * 86400 / count
-    for first in range(1, count + 1, BATCH):
-        ids = range(first, first + BATCH)
-        jobs = [structs.replace(job, id=n, user=f"user{n % 100}", queue=f"root.q{n % 10}") for n in ids]
-        runs = [structs.replace(run, id=n, job=n, started=begin + n * step, ended=begin + n * step + 600) for n in ids]
-        with store.transaction():
-            store.next_job = first + BATCH
-            store.put_jobs(structs.replace(a, submitted=b.started) for a, b in zip(jobs, runs, strict=True))
-            store.put_runs(runs)
-            store.ledger.close_runs((b, a.user, a.queue) for a, b in zip(jobs, runs, strict=True))
-
-
 def usage_ms(count):
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
         site.home.mkdir(mode=0o700)
         with closing(Store(Home(site.home).store)) as store:
-            fill(store, count)
+            fill(store, count, [f"user{n}" for n in range(100)], [f"root.q{n}" for n in range(10)])
         site.start_manager()
         return {
-            f"by user, {count:,} jobs": _least_ms(lambda: site.cluster.usage(since="59d", until="1d")),
-            f"by job, {count:,} jobs": _least_ms(lambda: site.cluster.usage("job", since="61d", limit=50)),
+            f"by user, {count:,} jobs": _least_ms(lambda: site.cluster.usage(since="49d", until="1d")),
+            f"by job, {count:,} jobs": _least_ms(lambda: site.cluster.usage("job", since="51d", limit=50)),
         }
 
 

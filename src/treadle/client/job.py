@@ -100,7 +100,7 @@ class Job:
         runs: list[RunRecord] = []
         after = None
         while True:
-            path = route("jobs", self.id, "runs", task=task, limit=MOST_PAGE, after=after)
+            path = route("jobs", self.id, "runs", task=task, limit=MOST_PAGE // 5, after=after)
             page = self._transport.call("GET", path, RunPage, ongoing=ongoing)
             runs += page.runs
             if (after := page.next) is None:

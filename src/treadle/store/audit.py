@@ -38,7 +38,10 @@ class AuditLog:
         rows = self._database.execute(query.format(" AND owner = ?" * len(whose)), (start, end, since, *whose, limit))
         entries = [AuditEntry(*row) for row in rows]
         last = entries[-1].id if len(entries) == limit else start
-        return AuditPage(entries, next=last if last > oldest else None)
+        # Two managers' clocks may differ, so one older entry does not show that all before it are.
+        query = "SELECT MAX(at) FROM audit WHERE id >= ? AND id < ?"
+        too_old = since and not entries and (self._database.execute(query, (start, end)).fetchone()[0] or since) < since
+        return AuditPage(entries, next=last if last > oldest and not too_old else None)
 
     def prune(self, settings: HistorySettings, now: float) -> bool:
         """One short step, inside a transaction. True if there may be more to do."""

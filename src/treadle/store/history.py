@@ -1,7 +1,6 @@
 """Questions about stored jobs, live or ended."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
 
 import msgspec
@@ -10,6 +9,8 @@ from msgspec.json import Decoder
 from treadle.model.api import SetAside
 from treadle.model.jobs import EXIT_TREADLE_FAILED, JobRecord, JobSpec, JobState, Launch, Note, RunRecord
 from treadle.store.database import Database
+from treadle.store.search import JobFilter as JobFilter
+from treadle.store.search import search
 
 JOB_LAUNCH: Final = 0
 """Stands for the run in the key of a job's own Launch."""
@@ -18,8 +19,7 @@ JOB_COLUMNS: Final = "id, owner, name, queue, record, spec, set_aside FROM jobs 
 LAST_OF_ITS_TASK: Final = (
     "NOT EXISTS (SELECT 1 FROM runs later WHERE later.job = runs.job AND later.task = runs.task AND later.id > runs.id)"
 )
-_IN_QUEUE: Final = "(queue = ? OR (queue > ? AND queue < ?))"  # In ASCII, "/" follows ".".
-_FEW_JOBS: Final = 50_000
+_IDS_AT_ONCE: Final = 500
 
 _decode_job = Decoder(JobRecord).decode
 _decode_spec = Decoder(JobSpec).decode
@@ -65,15 +65,6 @@ class JobRow(NamedTuple):
         return record
 
 
-class JobFilter(NamedTuple):
-    owner: str | None = None
-    queue: str | None = None  # A whole path. It covers the queues beneath.
-    states: Sequence[JobState] = ()
-    name: str | None = None
-    name_pattern: str | None = None  # With * and ?.
-    before: int | None = None
-
-
 class History:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -92,29 +83,20 @@ class History:
 
     def jobs(self, wanted: JobFilter, limit: int) -> list[JobRow]:
         """The newest first."""
-        tests: list[str] = ["1 = 1"]
-        values: list[object] = []
-        for test, value in (("owner = ?", wanted.owner), ("name = ?", wanted.name), ("id < ?", wanted.before)):
-            if value is not None:
-                tests.append(test)
-                values.append(value)
-        if wanted.queue is not None:
-            paths = [wanted.queue, wanted.queue + ".", wanted.queue + "/"]
-            # Left to itself, SQLite reads every ended job to find those of a small queue.
-            query = f"SELECT COUNT(*) FROM (SELECT id FROM jobs WHERE {_IN_QUEUE} LIMIT {_FEW_JOBS}) AS counted"
-            is_small = self._database.execute(query, paths).fetchone()[0] < _FEW_JOBS
-            tests.append(f"id IN (SELECT id FROM jobs WHERE {_IN_QUEUE})" if is_small else _IN_QUEUE)
-            values += paths
-        if wanted.name_pattern is not None:
-            tests.append(r"name LIKE ? ESCAPE '\'")
-            values.append(_escape_like(wanted.name_pattern).replace("*", "%").replace("?", "_"))
-        if states := sorted(set(wanted.states)):
-            tests.append(f"state IN ({', '.join('?' * len(states))})")
-            values += [state.value for state in states]
-        # Ids first: they come from an index alone, and so no record is read only to be sorted away.
-        ids = f"SELECT id FROM jobs WHERE {' AND '.join(tests)} ORDER BY id DESC LIMIT ?"
-        query = f"SELECT {JOB_COLUMNS} WHERE id IN ({ids}) ORDER BY id DESC"
-        return [JobRow(*row) for row in self._database.execute(query, (*values, limit))]
+        return self.rows([job for step in self.search(wanted, limit) for job in step])
+
+    def search(self, wanted: JobFilter, limit: int) -> Iterator[list[int]]:
+        """Ids, the newest first, in short steps. A step may find none."""
+        return search(self._database, wanted, limit)
+
+    def rows(self, jobs: Sequence[int]) -> list[JobRow]:
+        """Of those that are stored, in the order given."""
+        found = {}
+        for first in range(0, len(jobs), _IDS_AT_ONCE):
+            some = jobs[first : first + _IDS_AT_ONCE]
+            query = f"SELECT {JOB_COLUMNS} WHERE id IN ({', '.join('?' * len(some))})"
+            found |= {row[0]: JobRow(*row) for row in self._database.execute(query, some)}
+        return [found[job] for job in jobs if job in found]
 
     def recent_names(self, limit: int) -> set[str]:
         return {name for (name,) in self._database.execute("SELECT name FROM jobs ORDER BY id DESC LIMIT ?", (limit,))}
@@ -147,9 +129,9 @@ class History:
             return self._runs(job, "id > ? ORDER BY id LIMIT ?", after, limit)
         return self._runs(job, "task = ? AND id > ? ORDER BY id LIMIT ?", task, after, limit)
 
-    def unsuccessful_last_runs(self, job: int) -> list[RunRecord]:
+    def unsuccessful_last_runs(self, job: int, *, after: int = 0, limit: int = 1 << 62) -> list[RunRecord]:
         """The last run of each task, unless it ended in success; by id."""
-        return self._runs(job, f"succeeded = 0 AND {LAST_OF_ITS_TASK}")
+        return self._runs(job, f"succeeded = 0 AND id > ? AND {LAST_OF_ITS_TASK} ORDER BY id LIMIT ?", after, limit)
 
     def runs_changed(self, job: int, *, after: int, limit: int = 1 << 62) -> tuple[list[RunRecord], int]:
         """The runs that were last written after that change, in the order written, and the number to go on from."""
@@ -168,7 +150,3 @@ class History:
         query = f"SELECT record FROM runs WHERE id IN ({ids}) ORDER BY id"
         rows = self._database.execute(query, (job, *values))
         return [_decode_run(record) for (record,) in rows]
-
-
-def _escape_like(text: str) -> str:
-    return re.sub(r"[%_\\]", r"\\\g<0>", text)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import Final
 
-from treadle.manager import jobs
+from treadle.manager import jobs, listing
 from treadle.manager.console.query import Page, Query
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
@@ -31,7 +31,7 @@ _BAD: Final = (Outcome.FAILED, Outcome.LOST, Outcome.TIMED_OUT)
 
 
 async def job_list(manager: Manager, who: Identity, query: Query) -> Page:
-    state, words, root = query.choice("state", set(JobState)), query.text("q")[:200], manager.core.root
+    state, words = query.choice("state", set(JobState)), query.text("q")[:200]
     found, older, problem = [], None, None
     try:
         wanted = JobFilter(
@@ -41,14 +41,16 @@ async def job_list(manager: Manager, who: Identity, query: Query) -> Page:
             name_pattern=f"*{words.replace('*', '?')}*" if words else None,
             before=query.number("before"),
         )
-        page = jobs.page(manager, wanted, _MOST_JOBS)
+        page = await listing.job_page(manager, who, wanted, _MOST_JOBS)
         found, older = page.jobs, page.next
         if (number := query.number("q")) and wanted.before is None:
-            by_id = jobs.page(manager, wanted._replace(name_pattern=None, before=number + 1), 1).jobs
+            by_id = (
+                await listing.job_page(manager, who, wanted._replace(name_pattern=None, before=number + 1), 1)
+            ).jobs
             found = [job for job in by_id if job.id == number] + [job for job in found if job.id != number]
-        found = [shown_job(manager.core, who, job) for job in found]
     except TreadleError as error:  # A queue's name that is only half typed.
         problem = str(error)
+    root = manager.core.root
     counts = {"waiting": waiting_jobs(root), "running": root.tally.running, "suspended": root.tally.suspended}
     counts = {} if words or query.text("user") or query.text("queue") else counts
     states = [("", "All"), *((each.value, each.capitalize(), counts.get(each)) for each in JobState)]

@@ -13,7 +13,7 @@ from treadle.model.errors import NotFound
 from treadle.web.render import render
 
 # By the first part of the path, and the number of its parts.
-_PAGES: Final[dict[tuple[str, int], Callable[[Manager, Identity, Query], Awaitable[Page]]]] = {
+PAGES: Final[dict[tuple[str, int], Callable[[Manager, Identity, Query], Awaitable[Page]]]] = {
     ("", 0): cluster_pages.overview,
     ("queues", 1): cluster_pages.queues,
     ("events", 1): cluster_pages.events,
@@ -27,7 +27,7 @@ _PAGES: Final[dict[tuple[str, int], Callable[[Manager, Identity, Query], Awaitab
 
 async def page(manager: Manager, who: Identity, address: str) -> dict[str, Any]:
     query, began = Query(address), time.perf_counter()
-    if (gather := _PAGES.get(("".join(query.parts[:1]), len(query.parts)))) is None:
+    if (gather := PAGES.get(("".join(query.parts[:1]), len(query.parts)))) is None:
         raise NotFound("The console has no page at this address.")
     found = await gather(manager, who, query)
     await asyncio.sleep(0)  # Commits go on between the two halves of the work.

@@ -8,7 +8,7 @@ from litestar import delete, get, patch, post, put
 from litestar.params import Parameter
 
 from treadle.core import views
-from treadle.manager import admin, tokens
+from treadle.manager import admin, listing, tokens
 from treadle.manager.http.call import Call
 from treadle.manager.http.parameters import NodeName
 from treadle.manager.permissions import require_admin
@@ -42,7 +42,7 @@ async def queues(request: Call) -> list[QueueInfo]:
 @get("/nodes")
 async def nodes(request: Call) -> list[NodeInfo]:
     """Each machine, with what it has and what is in use."""
-    return views.node_infos(request.manager.core)
+    return await listing.nodes(request.manager)
 
 
 @patch("/nodes/{node:str}")

@@ -4,8 +4,7 @@ from typing import Final
 
 from litestar import get, post
 
-from treadle.manager import visits
-from treadle.manager.gpus import gpu_infos
+from treadle.manager import listing, visits
 from treadle.manager.http.call import Call, FrameStream
 from treadle.manager.http.job_routes import find_job
 from treadle.manager.http.parameters import STREAMS, JobName
@@ -36,7 +35,7 @@ async def feed_visit(request: Call, job: JobName, visit: str, data: api.Input) -
 @get("/gpus")
 async def gpus(request: Call) -> list[GpuInfo]:
     """Each GPU, with its model, memory, use and holders."""
-    return gpu_infos(request.manager)
+    return await listing.gpus(request.manager)
 
 
 ROUTES: Final = (attach, start_visit, feed_visit, gpus)

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from litestar import get, post
 from litestar.params import Parameter
 
-from treadle.manager import jobs, output, waiting
+from treadle.manager import jobs, listing, output, waiting
 from treadle.manager.http.call import Call, FrameStream
 from treadle.manager.http.parameters import MOST_ID, STREAMS, JobName, Limit, PageMark, TaskIndex
 from treadle.manager.permissions import require_manage
@@ -60,8 +60,7 @@ async def list_jobs(
         name_pattern=name if is_pattern else None,
         before=before,
     )
-    page = jobs.page(request.manager, wanted, limit)
-    return api.JobPage([shown_job(request.manager.core, request.who, job) for job in page.jobs], page.next)
+    return await listing.job_page(request.manager, request.who, wanted, limit)
 
 
 @get("/jobs/{job:str}")

@@ -39,11 +39,12 @@ async def tasks(
     """The job's runs, each with its task's value. With `state`, a page may be short though more follow."""
     manager, info = request.manager, find_job(request, job)
     history = manager.store.history
-    page = history.runs(info.id, after=after or 0, limit=limit + 1)
+    read = history.runs if wanted in (None, "succeeded") else history.unsuccessful_last_runs
+    page = read(info.id, after=after or 0, limit=limit + 1)
     runs = page[:limit]
     if wanted is not None:
         runs = [run for run in runs if _state(run) == wanted]
-        if wanted != "succeeded" or info.spec.gang:
+        if wanted == "succeeded" and info.spec.gang:
             runs = [run for run in runs if history.last_run(info.id, run.task) == run]
     try:
         require_manage(manager.core, request.who, info, "read the command of")

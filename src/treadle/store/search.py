@@ -1,0 +1,80 @@
+"""Finds stored jobs by their owner, name, queue and state, in steps that each read a bounded number of rows.
+
+SQLite keeps no figures on how many jobs have each value, and so would take any of the indexes. We count, and choose.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Final, NamedTuple
+
+from treadle.model.jobs import JobState
+from treadle.store.database import Database
+
+STEP: Final = 5000
+
+
+class JobFilter(NamedTuple):
+    owner: str | None = None
+    queue: str | None = None  # A whole path. It covers the queues beneath.
+    states: Sequence[JobState] = ()
+    name: str | None = None
+    name_pattern: str | None = None  # With * and ?.
+    before: int | None = None
+
+
+class _Test(NamedTuple):
+    column: str
+    text: str  # With {0} for the column.
+    values: Sequence[object]
+
+    def sql(self, *, by_index: bool) -> str:
+        """No index is used for an expression."""
+        return self.text.format(self.column if by_index else f"({self.column} || '')")
+
+
+def search(database: Database, wanted: JobFilter, limit: int) -> Iterator[list[int]]:
+    tests, end = _tests(wanted), 1 << 62 if wanted.before is None else wanted.before
+
+    def ids(index: _Test | None, first: int, end: int) -> list[int]:
+        where = "".join(f" AND {test.sql(by_index=test is index)}" for test in tests)
+        # Several queues' jobs are not in the order of their ids, and for that order SQLite would read the table.
+        key = "id + 0" if index and index.column == "queue" else "id"
+        query = f"SELECT id FROM jobs WHERE {key} >= ? AND {key} < ?{where} ORDER BY {key} DESC LIMIT ?"
+        values = [value for test in tests for value in test.values]
+        return [job for (job,) in database.execute(query, (first, end, *values, limit))]
+
+    indexed = [test for test in tests if "LIKE" not in test.text]
+    in_order = next((test for test in indexed if test.column != "queue"), None)
+    if tests in ([], [in_order]):
+        yield ids(in_order, 0, end)
+        return
+    counts = [_count(database, test) for test in indexed]
+    if min(counts, default=STEP) < STEP:
+        yield ids(indexed[counts.index(min(counts))], 0, end)
+        return
+    while limit and (newest := database.execute("SELECT MAX(id) FROM jobs WHERE id < ?", (end,)).fetchone()[0]):
+        end = newest + 1 - STEP
+        yield (found := ids(in_order, end, newest + 1))
+        limit -= len(found)
+
+
+def _tests(wanted: JobFilter) -> list[_Test]:
+    """Those that tend to pass fewer jobs come first."""
+    tests = []
+    if wanted.name is not None:
+        tests.append(_Test("name", "{0} = ?", [wanted.name]))
+    if states := sorted({state.value for state in wanted.states}):
+        tests.append(_Test("state", f"{{0}} IN ({', '.join('?' * len(states))})", states))
+    if wanted.owner is not None:
+        tests.append(_Test("owner", "{0} = ?", [wanted.owner]))
+    if (path := wanted.queue) is not None:  # In ASCII, "/" follows ".".
+        tests.append(_Test("queue", "({0} = ? OR ({0} > ? AND {0} < ?))", [path, f"{path}.", f"{path}/"]))
+    if wanted.name_pattern is not None:
+        pattern = re.sub(r"[%_\\]", r"\\\g<0>", wanted.name_pattern).replace("*", "%").replace("?", "_")
+        tests.append(_Test("name", r"{0} LIKE ? ESCAPE '\'", [pattern]))
+    return tests
+
+
+def _count(database: Database, test: _Test) -> int:
+    query = f"SELECT COUNT(*) FROM (SELECT id FROM jobs WHERE {test.sql(by_index=True)} LIMIT {STEP}) AS counted"
+    return int(database.execute(query, test.values).fetchone()[0])
