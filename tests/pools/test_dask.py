@@ -94,6 +94,16 @@ def test_workers_run_in_the_shipped_environment_with_their_gpus(start, site, mon
     assert "PRIVATE KEY" not in str(env)
 
 
+def test_workers_have_our_settings_also_after_a_restart(start, laptop):
+    import dask
+
+    with dask.config.set({"array.chunk-size": "3 MiB"}), start(1) as cluster, cluster.get_client() as client:
+        before = client.submit(os.getpid, pure=False).result(PATIENCE)
+        client.restart(timeout=PATIENCE)
+        assert client.submit(os.getpid, pure=False).result(PATIENCE) != before
+        assert client.submit(dask.config.get, "array.chunk-size").result(PATIENCE) == "3 MiB"
+
+
 def test_workers_that_cannot_start_end_the_wait(start, laptop):
     with start(1, python="/no/such/python") as cluster, pytest.raises(treadle.NotReady, match="/no/such/python"):
         cluster.wait_for_workers(1)

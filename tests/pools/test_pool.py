@@ -24,6 +24,7 @@ from treadle.client.pool.roster import SETTLED_AFTER, Roster
         ({"min_workers": "2"}, "whole number"),
         ({"max_workers": 10**9}, "from 0 to 100000"),
         ({"memroy": "1G"}, "Did you mean 'memory'"),
+        ({"pty": True}, "no option 'pty'"),
         ({"archives": ["missing.zip"]}, "no archive"),
         ({"archives": ["notes.txt"]}, "must be a .zip"),
         ({"backend": "yarn"}, "needs HADOOP_CONF_DIR"),
@@ -39,6 +40,22 @@ def test_an_unknown_back_end_in_the_environment_is_named(monkeypatch):
     monkeypatch.setenv("TREADLE_BACKEND", "slurm")
     with pytest.raises(treadle.Invalid, match="TREADLE_BACKEND is 'slurm'"):
         Pool(SLEEP)
+
+
+def test_a_crash_is_told_by_its_signal(laptop):
+    with Pool("ulimit -c 0; kill -SEGV $$") as pool:
+        assert until(pool, lambda event: event.new == "failed").reason == "It was ended by SIGSEGV."
+
+
+def test_a_master_avoids_a_node_that_is_named_alone(native):
+    cluster = native.site.cluster
+    job = cluster.submit(master={"unmanaged": True})
+    with job.master() as master:
+        master.avoid(cluster.nodes()[0].name)
+        master.ask(1, **SMALL)
+        assert not master.poll().granted and job.why().job.waiting_on
+        master.avoid([])
+        assert master.poll(wait=PATIENCE).granted
 
 
 def test_a_callback_may_block_raise_and_use_the_pool(laptop, caplog):

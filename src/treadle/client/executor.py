@@ -20,12 +20,11 @@ from treadle.client.cluster import connect
 from treadle.client.executor_crew import Crew
 from treadle.client.executor_worker import Call
 from treadle.client.job import Job
-from treadle.client.launch import SURROUNDINGS, make_launch
-from treadle.client.pool.pool import TASK_OPTIONS
+from treadle.client.launch import make_launch
+from treadle.client.pool.pool import split_options
 from treadle.model.api import unescape_bytes
 from treadle.model.errors import Invalid, Refused
 from treadle.model.jobs import JobSpec
-from treadle.model.options import canonical_options
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -47,10 +46,10 @@ class Executor(concurrent.futures.Executor):
         **options: object,
     ) -> None:
         _require_counts(max_workers=max_workers, max_tasks_per_child=max_tasks_per_child)
-        given = canonical_options(options, (*TASK_OPTIONS, *SURROUNDINGS))
+        given, surroundings = split_options(options)
         # -P: the task begins in a folder that every node has, and nothing there is to be imported.
         command = [os.fspath(python), "-Pc", f"import os; exec(os.environ.pop('{_PROGRAM_VARIABLE}'))"]
-        launch = make_launch(command, {name: given.pop(name) for name in SURROUNDINGS if name in given})
+        launch = make_launch(command, surroundings)
         self._cluster = cluster = connect()
         cluster.make_spec(given, JobSpec())  # A slip shows here, and not once for each call.
         env = {unescape_bytes(name): unescape_bytes(value) for name, value in launch.env.items()}

@@ -32,7 +32,7 @@ class Master:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        clean = error is None or (isinstance(error, SystemExit) and not error.code)
+        clean = is_clean_exit(error)
         try:
             if not self._finished:
                 self.finish(succeeded=clean, message=None if clean else repr(error)[:1000])
@@ -70,12 +70,12 @@ class Master:
         """Gives a grant back, or stops what was started in it."""
         self._releases.append(_run_id(run))
 
-    def avoid(self, places: Sequence[str]) -> None:
+    def avoid(self, places: str | Sequence[str]) -> None:
         """The nodes and racks on which no more grants are wanted."""
-        self._avoid = tuple(places)
+        self._avoid = (places,) if isinstance(places, str) else tuple(places)
 
     def set_progress(self, percent: float, message: str = "") -> None:
-        """For `treadle ls`, where every user can see it."""
+        """For `treadle ls`. Every user can see the percentage."""
         self._progress = checked_progress(percent, message)
 
     def poll(self, wait: float = 0.0) -> MasterNews:
@@ -118,6 +118,10 @@ class Master:
         self._finished = True
         body = FinishRequest(JobState.SUCCEEDED if succeeded else JobState.FAILED, message)
         return self.transport.call("POST", "/master/finish", JobInfo, body, ongoing=True)
+
+
+def is_clean_exit(error: BaseException | None) -> bool:
+    return error is None or (isinstance(error, SystemExit) and not error.code)
 
 
 def checked_progress(percent: float, message: str) -> JobProgress:

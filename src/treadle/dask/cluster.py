@@ -216,7 +216,11 @@ def _nanny_variables() -> dict[str, str]:
     variables = {name: os.environ.get(name, str(value)) for name, value in given.items() if value is not None}
     # With seeds of their own, workers would disagree on `hash`, and on the order of a set.
     seed = os.environ.get("PYTHONHASHSEED", "")
-    return {"PYTHONHASHSEED": seed if seed.isdecimal() else "1"} | variables
+    variables.setdefault("PYTHONHASHSEED", seed if seed.isdecimal() else "1")
+    # What `dask.config.set` has changed, such as types and memory limits, must hold where the work is done.
+    settings = {name: value for name, value in dask.config.config.items() if name not in ("scheduler", "shuffle")}
+    plain = json.loads(json.dumps(settings, default=lambda _: None))
+    return variables | {"DASK_INTERNAL_INHERIT_CONFIG": dask.config.serialize(plain)}
 
 
 def _name(worker: Worker) -> str:

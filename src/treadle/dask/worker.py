@@ -14,6 +14,7 @@ from distributed.utils import get_ip
 
 async def serve() -> None:
     given = json.loads(os.environ.pop("TREADLE_DASK_SETTINGS"))
+    del os.environ["DASK_INTERNAL_INHERIT_CONFIG"]  # Dask has read it, and it may hold keys.
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     sys.path.append(given["script_folder"])  # For the modules beside the program, if this node has them.
     told_to_stop = asyncio.Event()

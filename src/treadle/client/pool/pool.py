@@ -9,8 +9,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Final, Self
 
-from treadle.client.launch import SURROUNDINGS, Command, default_name
-from treadle.client.master import checked_progress
+from treadle.client.launch import Command, default_name
+from treadle.client.master import checked_progress, is_clean_exit
 from treadle.client.pool.backend import Address, Backend, Killed, Order, Ring
 from treadle.client.pool.roster import Roster, Worker, WorkerEvent, WorkerState
 from treadle.client.staging import staged_files
@@ -21,7 +21,8 @@ from treadle.model.options import SIZE_OPTIONS, canonical_options, spec_from_opt
 BACKENDS: Final = {"local": "on_laptop", "treadle": "on_treadle", "yarn": "on_yarn"}
 MOST_WORKERS: Final = 100_000
 READY_TIMEOUT: Final = 600.0
-TASK_OPTIONS: Final = (
+_SURROUNDINGS: Final = ("env", "clean_env", "cwd")
+_TASK_OPTIONS: Final = (
     *SIZE_OPTIONS,
     *("name", "queue", "priority", "partition", "time_limit"),
     *("no_preempt", "prefer", "only", "avoid", "require", "spread"),
@@ -186,7 +187,7 @@ class Pool:
             self._announce()
 
     def set_progress(self, percent: float, message: str = "") -> None:
-        """For `treadle ls` and YARN's report, where every user can see it."""
+        """For `treadle ls` and YARN's report. Every user can see the percentage."""
         self._progress = checked_progress(percent, message)
         self._bell.set()
 
@@ -301,14 +302,18 @@ def backend_module(name: str) -> ModuleType:
 
 
 def failure_from(error: BaseException | None) -> str | None:
-    """Every user sees why a job failed, so the exception's text stays out of it."""
-    clean = error is None or (isinstance(error, SystemExit) and not error.code)
-    return None if clean else f"Its program raised {type(error).__name__}."
+    """On YARN others can see why a job failed, so the exception's text stays out of it."""
+    return None if is_clean_exit(error) else f"Its program raised {type(error).__name__}."
+
+
+def split_options(options: Mapping[str, object]) -> tuple[dict[str, object], dict[str, object]]:
+    """A worker's options: those for its job, and those for its launch."""
+    given = canonical_options(options, (*_TASK_OPTIONS, *_SURROUNDINGS))
+    return given, {name: given.pop(name) for name in _SURROUNDINGS if name in given}
 
 
 def _order(command: Command, options: Mapping[str, object], archives: Sequence[str | os.PathLike[str]]) -> Order:
-    given = canonical_options(options, (*TASK_OPTIONS, *SURROUNDINGS))
-    surroundings: dict[str, object] = {name: given.pop(name) for name in SURROUNDINGS if name in given}
+    given, surroundings = split_options(options)
     sources = staged_files({"archives": archives})
     if sources and "cwd" in surroundings:
         raise Invalid("With archives, each worker gets a folder of its own. Leave out cwd.")

@@ -16,6 +16,7 @@ SETTLED_AFTER: Final = 600.0
 """A worker that has run for this long starts afresh on its bound and its back-off."""
 
 _KILLED_FROM_OUTSIDE: Final = (128 + signal.SIGKILL, 128 + signal.SIGTERM)
+_SIGNAL_NAMES: Final = {128 + each: each.name for each in signal.Signals}
 
 
 class WorkerState(StrEnum):
@@ -190,8 +191,9 @@ class Roster:
 
 
 def _in_words(end: Ended) -> str:
+    signal_name = _SIGNAL_NAMES.get(end.exit_code or 0)
     summary = {
-        Cause.EXITED: f"It exited with status {end.exit_code}.",
+        Cause.EXITED: f"It was ended by {signal_name}." if signal_name else f"It exited with status {end.exit_code}.",
         Cause.NOT_STARTED: "It could not be started.",
         Cause.LOST: "It was lost.",
         Cause.PREEMPTED: "It was preempted.",
