@@ -1,0 +1,3 @@
+import sys
+
+print("Trained with", sys.argv[1:])

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "Task $TREADLE_TASK_INDEX"
