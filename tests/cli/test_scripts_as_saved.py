@@ -24,9 +24,23 @@ def test_our_options_replace_those_that_slurms_depend_on(tmp_path):
     assert "partition" not in options and options["memory"] == f"{300 << 20}B"
 
 
+@pytest.mark.parametrize("line", ["-n 2 --gpus=8", "--ntasks-per-node=1 --gres=gpu:4", "-n 2 --gpus-per-task=4"])
+def test_in_a_gang_each_node_gets_its_part_of_the_job(tmp_path, line):
+    lines = ["#TREADLE --nodes 2", f"#SBATCH -N 2 -c 3 --mem-per-cpu=1G {line}", "srun torchrun train.py"]
+    script = read(tmp_path, *lines, "scontrol show hostnames")
+    assert [script.options[name] for name in ("nodes", "cpus", "gpus", "memory")] == ["2", 3, 4, f"{3 << 30}B"]
+    assert [script.options["env"][name] for name in ("SLURM_NNODES", "SLURM_NTASKS")] == ["2", "2"]
+    [note] = script.notes
+    assert "$MASTER_ADDR" in note
+
+
+def test_our_cpus_are_shared_among_slurms_tasks(tmp_path):
+    assert read(tmp_path, "#SBATCH -n 4", cpus="8").options["env"]["SLURM_CPUS_PER_TASK"] == "2"
+
+
 def test_a_line_that_is_nearly_an_option_is_named(tmp_path):
     script = read(tmp_path, "# TREADLE --gpus 1", "#sbatch -c 2", "# SBATCH -c 3", "#SBATCH--time=1")
-    assert script.options["time_limit"] == "60s" and "line 2, 3 is only a comment" in script.notes[0]
+    assert script.options["time_limit"] == "1m" and "line 2, 3 is only a comment" in script.notes[0]
 
 
 def test_a_late_first_line_counts_and_a_carriage_return_in_a_command_stays(tmp_path):

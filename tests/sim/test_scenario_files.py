@@ -59,7 +59,7 @@ def test_a_given_configuration_replaces_the_queues_but_not_stated_scheduler_keys
         ("job = [{tasks = 3, duration = [1, 2]}]", ["2 values", "tasks is 3"]),
         ("job = [{memory = 4}]", ["4G"]),
         ("job = [{every = 4}]", ["count"]),
-        ("job = [{count = 3000000}]", ["count", "at most 2000000"]),
+        ("job = [{count = 1500000}, {count = 1500000}]", ["counts", "more than 2,000,000 jobs"]),
         ("job = [{ask = [{tasks = 1}]}]", ["master"]),
         ('job = [{name = "first"}, {after = "frist"}]', ["Did you mean 'first'"]),
         ('job = [{after = "b"}, {name = "b"}]', ["not submitted before"]),

@@ -332,7 +332,9 @@ def test_sacct_steps_are_told_without_ids(read, column, job, step):
     assert only_job(read, f"{column}|Submit|Elapsed|NCPUS", *rows) == (1, {"cpus": 4}, 3600, None)
 
 
-@pytest.mark.parametrize(("column", "gpus"), [("AllocGRES", "gpu:8"), ("ReqGRES", "gpu:v100:2")])
+@pytest.mark.parametrize(
+    ("column", "gpus"), [("AllocGRES", "gpu:8"), ("ReqGRES", "gpu:8"), ("ReqGRES", "PER_NODE:gpu:v100:2")]
+)
 def test_sacct_of_older_releases_has_gpus_and_nodes_in_other_columns(read, column, gpus):
     job = only_job(read, f"JobID|Submit|Elapsed|NCPUS|NodeList|{column}", f"1|{AT}|01:00:00|8|n[01-02,07],g1|{gpus}")
     assert job == (4, {"cpus": 2, "gpus": 2}, 3600, None)

@@ -169,3 +169,20 @@ def test_a_file_as_an_editor_saves_it_means_the_same_under_any_name(files, encod
 def test_other_xml_is_refused(files, text, words):
     assert words in refusal(files.write("a.xml", text))
     assert "folder with no yarn-site.xml" in refusal(files.folder)
+
+
+def test_masters_get_hadoops_timeout_and_no_more_attempts_than_it_gives(files):
+    files.capacity(ONE_QUEUE)
+    site = files.site("yarn.resourcemanager.am.max-attempts=5", "yarn.resourcemanager.am.global.max-attempts=3")
+    hadoop = settings_of(site).hadoop
+    assert (hadoop.master_timeout, hadoop.max_attempts) == (900, 3)
+    assert note_of(site, "Differs", "global.max-attempts")
+
+
+def test_a_keys_old_name_counts_and_a_missing_exclude_file_is_named_first(files):
+    files.capacity(ONE_QUEUE)
+    script = files.write("racks.sh", "#!/bin/sh")
+    files.site("topology.script.file.name=racks.sh", name="core-site.xml")
+    site = files.site("yarn.resourcemanager.nodes.exclude-path=gone")
+    assert settings_of(site).topology.script == str(script)
+    assert note_of(site, "Before you move", "no node is kept out")

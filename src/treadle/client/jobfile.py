@@ -22,10 +22,15 @@ def read_job_file(path: str | os.PathLike[str], overrides: dict[str, object]) ->
             raise Invalid('There is no command. Add a line such as command = ["python", "train.py"].')
         # Checked here, so that a mistake is blamed on the file.
         make_launch(options.get("command", "sh"), options)
-        spec_from_options({name: options.get(name) for name in SPEC_OPTIONS}, resolve_job=lambda _: 0)
+        check_spec(options)
     except Invalid as problem:
         raise Invalid(f"{path}: {problem}") from None
     return overridden(options, canonical_options(overrides, known))
+
+
+def check_spec(options: dict[str, Any]) -> None:
+    """Without a cluster, so any job that they name is taken to exist."""
+    spec_from_options({name: options.get(name) for name in SPEC_OPTIONS}, resolve_job=lambda _: 0)
 
 
 def overridden(options: dict[str, Any], overrides: dict[str, object]) -> dict[str, Any]:

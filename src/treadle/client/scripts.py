@@ -4,16 +4,17 @@ import os
 import re
 import shlex
 import warnings
+from collections import deque
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from treadle.client import slurm
-from treadle.client.jobfile import overridden
+from treadle.client.jobfile import check_spec, overridden
 from treadle.client.many import read_text
 from treadle.client.srun import with_srun
 from treadle.client.submission import SUBMIT_OPTIONS
 from treadle.model.errors import Invalid, listed
-from treadle.model.options import SPEC_OPTIONS, canonical_options, spec_from_options, text_pairs
+from treadle.model.options import canonical_options, text_pairs
 
 if TYPE_CHECKING:
     from treadle.client.cluster import Cluster
@@ -55,12 +56,12 @@ def read_script(
         raise Invalid(f"{path} is empty, so there is nothing to run. Was it saved?")
     ours, theirs, notes = _directives(text, path)
     try:
-        options, ignored = slurm.translate(theirs, ours | given) if theirs else ({}, [])
+        options, ignored, ranks = slurm.translate(theirs, ours | given) if theirs else ({}, [], 1)
         if "partition" in options and (queue := next(filter(names_a_queue, options["partition"].split(",")), None)):
             options["queue"] = queue
             del options["partition"]
         options = overridden(options, ours)
-        spec_from_options({name: options.get(name) for name in SPEC_OPTIONS}, resolve_job=lambda _: 0)
+        check_spec(options)
     except Invalid as problem:
         raise Invalid(f"{path}: {problem}") from None
     options = overridden(options, given)
@@ -71,13 +72,12 @@ def read_script(
     else:
         text = f"#!/usr/bin/env {'python3' if os.fspath(path).endswith('.py') else 'bash'}\n{text}"
     options["env"] = _variables(path, text, options) | text_pairs("env", options.get("env", {}))
-    if theirs and "cpus" in ours | given:
-        options["env"]["SLURM_CPUS_PER_TASK"] = str(max(int(float(options["cpus"])), 1))
-    ranks = options["env"].get("SLURM_NTASKS") or options["env"].get("SLURM_NTASKS_PER_NODE", "1")
-    if theirs and (served := with_srun(text, int(ranks) if ranks.isdecimal() else 1, path)):
+    if theirs and (served := with_srun(text, ranks, path)):
         text = served
     elif re.search(r"^[^#\n]*\bsrun\s", text, re.MULTILINE):
         notes.append(f"{path} calls srun, which is Slurm's. Take that word out: the script already runs on its node.")
+    if re.search(r"^[^#\n]*\bscontrol\s+show\s+hostname", text, re.MULTILINE):
+        notes.append(f"{path} calls scontrol, which is Slurm's. In a gang, use $MASTER_ADDR and $TREADLE_HOSTS.")
     if re.search(r"dirname\W+0\b|BASH_SOURCE|__file__", text):
         notes.append(f"{path} runs as a copy in another folder. To run it in place: treadle submit -- {path}")
     return Script(options | {"command": [os.path.abspath(path), *arguments], "script": text}, notes)
@@ -141,16 +141,20 @@ def _add_ours(options: dict[str, Any], words: list[str]) -> None:
             raise
         if (value is None) != (spelled in _OUR_FLAGS):
             raise Invalid(f"--{spelled} {'needs a' if value is None else 'takes no'} value.")
-        options[name] = [*options.get(name, ()), value] if name in _REPEATING else True if value is None else value
+        if name in _REPEATING:
+            options.setdefault(name, []).append(value)
+        else:
+            options[name] = True if value is None else value
 
 
 def _pairs(words: list[str], short: Mapping[str, str], flags: Container[str]) -> Iterator[tuple[str, str | None]]:
     """Each option's long name and its value, however the two are joined."""
-    while words:
-        word = words.pop(0)
+    left = deque(words)
+    while left:
+        word = left.popleft()
         if not (found := re.fullmatch(r"--([\w-]+)(?:=(.*))?|-([A-Za-z])=?(.+)?", word, re.DOTALL)):
             raise Invalid(f"{word[:100]!r} is not an option. Write each like --time=01:00:00, and quote spaces.")
         name, value = (found[1], found[2]) if found[1] else (short.get(found[3], found[3]), found[4])
-        if value is None and name not in flags and words and not re.match(r"--?[A-Za-z]", words[0]):
-            value = words.pop(0)
+        if value is None and name not in flags and left and not re.match(r"--?[A-Za-z]", left[0]):
+            value = left.popleft()
         yield name, value

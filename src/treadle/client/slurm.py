@@ -1,13 +1,15 @@
-"""Slurm's options, as ours. They mean what sbatch(1) says, for a job on one node."""
+"""Slurm's options, as ours. They mean what sbatch(1) says; each size is that of one node."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Final
+from itertools import product
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from treadle.model.errors import Invalid, listed
-from treadle.model.options import size_from_options
-from treadle.model.resources import CPUS, GPUS
+from treadle.model.options import size_from_options, spec_from_options
+from treadle.model.resources import CPUS, GPUS, Resources
 
 if TYPE_CHECKING:
     from treadle.client.cluster import Cluster
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 SHORT_OPTIONS: Final = {
     "A": "account",
     "a": "array",
+    "b": "begin",
     "C": "constraint",
     "c": "cpus-per-task",
     "D": "chdir",
@@ -22,6 +25,7 @@ SHORT_OPTIONS: Final = {
     "e": "error",
     "G": "gpus",
     "H": "hold",
+    "i": "input",
     "J": "job-name",
     "N": "nodes",
     "n": "ntasks",
@@ -61,10 +65,16 @@ _SPELLINGS: Final = {
 OUR_SPELLINGS: Final = {f"--{name}": ours for name, ours in _SPELLINGS.items()} | {
     f"-{letter}": _SPELLINGS[name] for letter, name in SHORT_OPTIONS.items() if name in _SPELLINGS
 }
-_RENAMED: Final = {"job-name": "name", "chdir": "cwd", "array": "array", "partition": "partition"}
+_RENAMED: Final = {"job-name": "name", "chdir": "cwd"} | {name: name for name in ("array", "partition", "reservation")}
+_REFUSED: Final = {  # To ignore these would run the job when, or on what, its author did not mean.
+    "begin": "submit with --hold, then release the job at that time",
+    "input": "read the file with < in the script",
+    "test-only": "submit with --dry-run",
+}
+_MOST_HOSTS: Final = 10_000
 _COUNTS: Final = ("cpus-per-task", "ntasks", "ntasks-per-node", "cpus-per-gpu")
 _OTHER_NAMES: Final = {"tasks-per-node": "ntasks-per-node", "workdir": "chdir", "cpus": "cpus-per-task"}
-_TRANSLATED: Final = (*_SPELLINGS, "mem", "output", "open-mode", "exclusive")
+_TRANSLATED: Final = {*_SPELLINGS, *_REFUSED, *_RENAMED, "mem", "output", "open-mode", "exclusive"}
 
 
 def whole_name(name: str) -> str:
@@ -73,56 +83,90 @@ def whole_name(name: str) -> str:
     return _OTHER_NAMES.get(name) or (begun[0] if len(begun) == 1 else name)
 
 
-def translate(given: Mapping[str, str], overrides: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """Our options, and those of Slurm's that have no effect."""
+class Translation(NamedTuple):
+    options: dict[str, Any]
+    ignored: list[str]  # What of Slurm's has no effect.
+    ranks: int  # How many tasks srun would start on each node.
+
+
+def translate(given: Mapping[str, str], overrides: Mapping[str, Any]) -> Translation:
+    """Each step takes what it translates out of `left`."""
     left, ignored = dict(given), list[str]()
-    for ours, theirs in (("queue", "partition"), ("nodes", "nodes")):
-        if ours in overrides and left.pop(theirs, ""):
-            ignored.append(f"--{theirs}")
+    if name := next((name for name in left if name in _REFUSED), None):
+        raise Invalid(f"#SBATCH --{name} has no equal here. Take it out, and {_REFUSED[name]}.")
+    if "queue" in overrides and left.pop("partition", ""):
+        ignored.append("--partition")
     options: dict[str, Any] = {ours: left.pop(name) for name, ours in _RENAMED.items() if name in left}
-    if left.pop("nodes", "1").partition("-")[0] != "1":
-        raise Invalid(
-            "#SBATCH --nodes runs the script once and leaves the other nodes to srun, which has no equal here. "
-            "Write #TREADLE --nodes N to run the script on each of them."
-        )
+    nodes = _nodes(left.pop("nodes", "1"), overrides)
     counts = {name: _count(name, left.pop(name)) for name in _COUNTS if name in left}
-    ranks = counts.get("ntasks") or counts.get("ntasks-per-node")
-    if gpus := _devices(left, ranks or 1, options, ignored):
+    ranks = math.ceil(counts.get("ntasks", 0) / nodes) or counts.get("ntasks-per-node") or 1
+    if gpus := _devices(left, nodes, ranks, options, ignored):
         options["gpus"] = gpus
-    cpus = counts.get("cpus-per-gpu", 0) * gpus or counts.get("cpus-per-task", 1) * (ranks or 1)
+    cpus = counts.get("cpus-per-gpu", 0) * gpus or counts.get("cpus-per-task", 1) * ranks
     if counts:
         options["cpus"] = cpus
-    final = {CPUS: cpus, GPUS: gpus} | size_from_options({name: overrides.get(name) for name in ("cpus", "gpus")})
-    for name, times in (("mem-per-gpu", final[GPUS]), ("mem-per-cpu", final[CPUS]), ("mem", 1)):
-        if name in left and (size := int(_bytes(name, left[name]) * times)):
-            options["memory"] = f"{size}B"
+    size = {CPUS: cpus, GPUS: gpus} | size_from_options({name: overrides.get(name) for name in (CPUS, GPUS)})
+    if CPUS in overrides:
+        counts["cpus-per-task"] = max(int(size[CPUS] / ranks), 1)
+    if "ntasks-per-node" in counts:
+        counts.setdefault("ntasks", nodes * ranks)
+    options |= _limits(left, size) | _outputs(left, "array" in overrides or "array" in options) | _conditions(left)
+    options |= _environment(left.pop("export", "ALL"), counts | {"job-num-nodes": nodes, "nnodes": nodes})
+    return Translation(options | {"slurm": True}, ignored + [f"--{name}" for name in left], ranks)
+
+
+def _nodes(text: str, overrides: Mapping[str, Any]) -> int:
+    """Whether a script may run on every node, and whether its program needs Slurm's MPI, only its author knows."""
+    if "nodes" in overrides:
+        return spec_from_options({"nodes": overrides["nodes"]}).tasks
+    if (least := _count("nodes", text.partition("-")[0])) > 1:
+        raise Invalid(
+            "#SBATCH --nodes runs the script once and leaves the other nodes to srun, which has no equal here. "
+            f"If the whole script may run on each node, as for torchrun, add the line #TREADLE --nodes {least}."
+        )
+    return 1
+
+
+def _limits(left: dict[str, str], size: Resources) -> dict[str, str]:
+    options = {}
+    for name, times in (("mem-per-gpu", size[GPUS]), ("mem-per-cpu", size[CPUS]), ("mem", 1)):
+        if name in left and (memory := int(_bytes(name, left[name]) * times)):
+            options["memory"] = f"{memory}B"
             del left[name]
     if "time" in left and (seconds := _seconds(left.pop("time"))):
-        options["time_limit"] = f"{seconds}s"
-    for name in left.keys() & {"output", "error"}:
-        options[name] = _pattern(left.pop(name), "array" in overrides or "array" in options)
-        if left.get("open-mode") == "append" and "{job" not in options[name] and options[name] != os.devnull:
+        options["time_limit"] = f"{math.ceil(seconds / 60)}m"  # Slurm rounds it up to minutes.
+    return options
+
+
+def _outputs(left: dict[str, str], as_array: bool) -> dict[str, str]:
+    options: dict[str, str] = {name: _pattern(left.pop(name), as_array) for name in ("output", "error") if name in left}
+    for pattern in options.values():
+        if left.get("open-mode") == "append" and "{job" not in pattern and pattern != os.devnull:
             raise Invalid(
-                f"#SBATCH --open-mode=append has no equal here, so {options[name]} would be emptied. "
+                f"#SBATCH --open-mode=append has no equal here, so {pattern} would be emptied. "
                 "Put %j in that name, or add to the file with >> in the script."
             )
-    for name, ours in (("nodelist", "only"), ("exclude", "avoid")):
-        if name in left:
-            options[ours] = _hosts(left.pop(name))
+    return options
+
+
+def _conditions(left: dict[str, str]) -> dict[str, Any]:
+    """Where and when the job may start."""
+    options: dict[str, Any] = {
+        ours: _hosts(left.pop(name)) for name, ours in (("nodelist", "only"), ("exclude", "avoid")) if name in left
+    }
     if left.pop("hold", None) is not None:
         options["hold"] = True
-    if "dependency" in left:
-        options |= _dependencies(left.pop("dependency"))
-    exported = left.pop("export", "ALL").split(",")
+    return options | (_dependencies(left.pop("dependency")) if "dependency" in left else {})
+
+
+def _environment(export: str, counts: dict[str, int]) -> dict[str, Any]:
+    exported = export.split(",")
     env = {name: os.environ[name] for name in exported if name in os.environ}
     env |= dict(pair.split("=", 1) for pair in exported if "=" in pair)
-    if "ALL" not in map(str.upper, exported):
-        options["clean_env"] = True
     env |= {"SLURM_SUBMIT_DIR": os.getcwd(), "SLURM_SUBMIT_HOST": os.uname().nodename}
-    env |= {"SLURM_JOB_NUM_NODES": "1", "SLURM_NNODES": "1"}
     env |= dict.fromkeys(["SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID"], "0")
     env |= {f"SLURM_{name.upper().replace('-', '_')}": str(count) for name, count in counts.items()}
-    return options | {"env": env, "slurm": True}, ignored + [f"--{name}" for name in left]
+    return {"env": env} if "ALL" in map(str.upper, exported) else {"env": env, "clean_env": True}
 
 
 def _count(name: str, text: str) -> int:
@@ -131,10 +175,10 @@ def _count(name: str, text: str) -> int:
     return int(text)
 
 
-def _devices(left: dict[str, str], ranks: int, options: dict[str, Any], ignored: list[str]) -> int:
-    """The number of GPUs. Other resources of --gres go into the options."""
-    wanted = [(item, 1) for item in left.pop("gres", "").split(",") if item not in ("", "none")]
-    for name, times in (("gpus", 1), ("gpus-per-node", 1), ("gpus-per-task", ranks)):
+def _devices(left: dict[str, str], nodes: int, ranks: int, options: dict[str, Any], ignored: list[str]) -> int:
+    """The number of GPUs on each node. Other resources of --gres go into the options."""
+    wanted = [(item, nodes) for item in left.pop("gres", "").split(",") if item not in ("", "none")]
+    for name, times in (("gpus", 1), ("gpus-per-node", nodes), ("gpus-per-task", nodes * ranks)):
         wanted += [(f"gpu:{left.pop(name)}", times)] if name in left else []
     gpus = 0
     for item, times in wanted:
@@ -145,7 +189,7 @@ def _devices(left: dict[str, str], ranks: int, options: dict[str, Any], ignored:
             rest.pop()
         ignored += [f"the type {kind} (write #TREADLE --require gpu_model=NAME)" for kind in rest]
         if name == "gpu":
-            gpus = count * times
+            gpus = math.ceil(count * times / nodes)
         else:
             options.setdefault("resource", {})[name] = count
     return gpus
@@ -181,14 +225,18 @@ def _pattern(text: str, as_array: bool) -> str:
 
 
 def _hosts(text: str) -> list[str]:
+    """Such as `rack[1-2]-gpu[01-04,07],big`."""
     from treadle.model.arrays import Array
 
-    hosts = []
-    for prefix, ranges, suffix in re.findall(r"([^,\[]+)(?:\[([^\]]*)\]([^,]*))?", text):
-        numbers = Array(ranges or "0")
-        if numbers.count > 10_000:
-            raise Invalid(f"{text[:100]!r} names over 10,000 nodes. Name a rack or a partition instead.")
-        hosts += [prefix + numbers.value(at) + suffix for at in range(numbers.count)] if ranges else [prefix]
+    hosts: list[str] = []
+    for name in re.findall(r"(?:[^,\[]|\[[^\]]*\]?)+", text):
+        pieces = re.split(r"\[([^\]]+)\]", name)
+        ranges = [Array(each) for each in pieces[1::2]]
+        if len(hosts) + math.prod(each.count for each in ranges) > _MOST_HOSTS:
+            raise Invalid(f"{text[:100]!r} names over {_MOST_HOSTS:,} nodes. Name a rack or a partition instead.")
+        for numbers in product(*(map(each.value, range(each.count)) for each in ranges)):
+            pieces[1::2] = numbers
+            hosts.append("".join(pieces))
     return hosts
 
 

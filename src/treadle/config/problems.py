@@ -1,15 +1,18 @@
 """Gathers all that is wrong with one input, so that the user can fix it in one go."""
 
+from collections.abc import Collection
 from typing import Final
 
 from treadle.model.errors import Invalid
 
 MOST_SHOWN: Final = 200
+MOST_SEARCHED: Final = 30_000
 
 
 class Problems:
     def __init__(self) -> None:
         self.lines: list[str] = []
+        self._searched = 0
 
     def add(self, key: str, problem: object) -> None:
         self.lines.append(f"{key}: {problem}" if key else str(problem))
@@ -18,6 +21,13 @@ class Problems:
     def full(self) -> bool:
         """Further problems are only counted, so nobody need search for their fixes."""
         return len(self.lines) >= MOST_SHOWN
+
+    def searchable(self, names: Collection[str]) -> Collection[str]:
+        """Where to look for what a wrong name meant. Each search reads them all, so after many there are none."""
+        if self._searched > MOST_SEARCHED:
+            return ()
+        self._searched += len(names)
+        return names
 
     def raise_any(self, source: str) -> None:
         count = len(self.lines)

@@ -70,9 +70,8 @@ class Size(Kind):
         if not 0 < value < 1 << 53:
             raise Invalid('This size is out of range. Write one such as "500M" or "10G".')
 
-    def write(self, value: int) -> str:
-        text = format_size(value)
-        return text if parse_size(text) == value else f"{value}B"
+    def write(self, value: int) -> Any:
+        return spell_amount(MEMORY, value)
 
 
 class Percentage(Number):

@@ -7,7 +7,7 @@ from typing import Final
 from treadle.config.keys import full_path
 from treadle.config.problems import Problems
 from treadle.config.quantities import spell_amount, spell_percent
-from treadle.config.validate import every_queue, holds_queues, path_problem
+from treadle.config.validate import every_queue, holds_queues, nearest_listed, path_problem
 from treadle.model.errors import did_you_mean, listed
 from treadle.model.settings import (
     EVERY_RESOURCE,
@@ -47,10 +47,8 @@ def _shares(key: str, queue: QueueSettings) -> Iterator[tuple[str, QueueSettings
 
 
 def _check_share(key: str, share: QueueSettings | PartitionShare, problems: Problems) -> None:
-    _check_percentages(f"{key}.guarantee", share.guarantee, problems)
-    _check_percentages(f"{key}.limit", share.limit, problems)
-    _check_percentages(f"{key}.master_limit", share.master_limit, problems)
-    _check_percentages(f"{key}.user_master_limit", share.user_master_limit, problems)
+    for name in ("guarantee", "limit", "master_limit", "user_master_limit"):
+        _check_percentages(f"{key}.{name}", getattr(share, name), problems)
 
 
 def _check_within_limit(
@@ -137,12 +135,10 @@ def _check_targets(settings: Settings, problems: Problems) -> None:
         if path in queues and (path in parents or holds_queues(queues[path])) and not queues[path].default_child:
             problems.add(key, f'{path} holds queues, not jobs. Name one beneath it, such as "{rule.queue}.{{user}}".')
         elif not (_may_exist(fixed, queues) or fixed.removeprefix(ROOT + ".") in last_names):
-            nearest = "" if problems.full else did_you_mean(fixed, queues)
+            nearest = did_you_mean(fixed, problems.searchable(queues))
             problems.add(key, f"There is no queue {fixed}. Add it, or give its parent a template.{nearest}")
 
 
 def _may_exist(path: str, queues: dict[str, QueueSettings]) -> bool:
-    ancestor = path
-    while ancestor not in queues:
-        ancestor = ancestor.rpartition(".")[0]
+    ancestor = nearest_listed(path, queues)
     return ancestor == path or queues[ancestor].template is not None or queues[ancestor].parent_template is not None

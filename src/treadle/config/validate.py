@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Final
 
 from treadle.config.keys import SETTINGS
@@ -110,6 +110,13 @@ def _check_tree(queues: tuple[QueueSettings, ...], problems: Problems) -> None:
 
 def holds_queues(queue: QueueSettings) -> bool:
     return queue.parent or queue.template is not None or queue.parent_template is not None
+
+
+def nearest_listed(path: str, queues: Container[str]) -> str:
+    """The queue itself, or else its closest ancestor among them; empty if there is none."""
+    while path and path not in queues:
+        path = path.rpartition(".")[0]
+    return path
 
 
 def path_problem(path: str) -> str | None:

@@ -81,6 +81,10 @@ def _size(fields: dict[str, Any]) -> Resources:
     return size_from_options(fields) | others
 
 
+def _caller(fields: dict[str, Any]) -> Caller:
+    return Caller(fields.get("user", DEFAULT_USER), fields.get("groups", ()))
+
+
 def _work(fields: dict[str, Any], tasks: int) -> Work:
     work = Work(
         durations=fields.get("duration", (math.inf,)),
@@ -93,12 +97,18 @@ def _work(fields: dict[str, Any], tasks: int) -> Work:
     return work
 
 
+def stated_count(entry: object) -> int:
+    """How many things it would make, to refuse too many before any is made."""
+    count = entry.get("count") if isinstance(entry, dict) else None
+    return max(count, 0) if isinstance(count, int) else 1
+
+
 def _numbered(name: str, fields: dict[str, Any]) -> list[str]:
     return [f"{name}{number}" for number in range(1, fields["count"] + 1)] if "count" in fields else [name]
 
 
 class Entry(Keys):
-    """Reads into the name that the entry states, and a plan for each of the things that it stands for."""
+    """Reads into a plan for each of the things that it stands for."""
 
     def __init__(self, kinds: dict[str, Kind], most: int) -> None:
         super().__init__(kinds | {"count": Checked(Number(most=most, whole=True))})
@@ -152,7 +162,7 @@ class JobEntry(Entry):
             work = _work(fields, spec.tasks)
         else:
             spec, asks = _with_master(spec, fields)
-        by = Caller(fields.get("user", DEFAULT_USER), fields.get("groups", ()))
+        by = _caller(fields)
         return [
             JobPlan(
                 at=fields.get("at", 0.0) + index * fields.get("every", 0.0),
@@ -204,7 +214,7 @@ class ReservationEntry(Entry):
     def plans(self, fields: dict[str, Any], key: str) -> list[EventPlan]:
         options = {name: fields[name] for name in fields if name in _BOOKING_KEYS}
         check_options(options)
-        by = Caller(fields.get("user", DEFAULT_USER), fields.get("groups", ()))
+        by = _caller(fields)
         return [
             EventPlan(at=fields.get("at", 0.0), do="reserve", by=by, reservation=name, options=options)
             for name in _numbered(self.name_of(fields, key), fields)
@@ -246,7 +256,7 @@ class EventEntry(Kind):
         stated = {name: fields[name] for name in fields if name in _KEYS_OF[do, target]}
         if _KEYS_OF[do, target] and not stated:
             raise Invalid(f"This {do} changes nothing. Add one of {listed(_KEYS_OF[do, target])}.")
-        by = Caller(fields["user"], fields.get("groups", ())) if "user" in fields else OPERATOR
+        by = _caller(fields) if "user" in fields else OPERATOR
         plan = EventPlan(at=fields.get("at", 0.0), do=do, by=by, **{target: fields[target]})
         if target == "path":
             return self._with_settings(plan, self.folder / fields["path"])

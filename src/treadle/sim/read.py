@@ -1,47 +1,43 @@
 """A scenario file -> Scenario."""
 
 import math
-import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import structs
 
-from treadle.config.files import read_toml
 from treadle.config.keys import SCENARIO_KEYS, SCHEDULER, SETTINGS
 from treadle.config.kinds import Kind, Reading, row_key
 from treadle.config.read import read_settings
 from treadle.config.validate import find_problems
 from treadle.model.errors import Invalid, did_you_mean
 from treadle.model.settings import Settings
-from treadle.sim.entries import JOB, MOST_JOBS, MOST_NODES, NODE, RESERVATION, TIME, EventEntry
+from treadle.sim.entries import JOB, MOST_JOBS, MOST_NODES, NODE, RESERVATION, TIME, EventEntry, stated_count
 from treadle.sim.scenario import EventPlan, JobPlan, NodePlan, Scenario
-
-Plan = TypeVar("Plan", NodePlan, JobPlan)
-
-
-def read_scenario(path: str | os.PathLike[str], settings: Settings | None = None) -> Scenario:
-    """`settings` stand in for the scenario's own. Raises Invalid with every error."""
-    return scenario_from(read_toml(path), settings, source=str(path), folder=Path(path).parent)
 
 
 def scenario_from(
     document: dict[str, Any], settings: Settings | None = None, *, source: str = "The scenario", folder: Path = Path()
 ) -> Scenario:
+    """`settings` stand in for the scenario's own. Raises Invalid with every error."""
+    for section, most in (("node", MOST_NODES), ("job", MOST_JOBS), ("reservation", MOST_NODES)):
+        if isinstance(rows := document.get(section), list) and sum(map(stated_count, rows)) > most:
+            raise Invalid(f"{source} has more than {most:,} {section}s. Lower the counts.")
     reading = Reading(bare_seconds=True)
     settings = _settings(document, settings, reading)
     until = TIME.try_read(document["until"], "until", reading) if "until" in document else math.inf
     known = len(reading.lines)
-    nodes, node_names = _plans(document, "node", NODE, MOST_NODES, reading)
-    jobs, job_names = _plans(document, "job", JOB, MOST_JOBS, reading)
+    nodes, node_names = _plans(document, "node", NODE, reading)
+    jobs, job_names = _plans(document, "job", JOB, reading)
     events = [(key, each) for key, _, made in _rows(document, "reservation", RESERVATION, reading) for each in made]
     events += [(key, event) for key, _, event in _rows(document, "event", EventEntry(folder), reading)]
     # An entry that could not be read would make each mention of its name look wrong too.
     if len(reading.lines) == known:
         _check_nodes(nodes, reading)
-        names = {"node": Names("node", node_names, {}), "job": Names("job", job_names, _counts(jobs))}
+        uses = Counter(job.spec.name for job in jobs)
+        names = {"node": Names("node", node_names, {}), "job": Names("job", job_names, uses)}
         jobs = _with_predecessors(jobs, names["job"], reading)
         events = [(key, each) for key, event in events for each in _for_each_target(key, event, names, reading)]
     reading.raise_any(source)
@@ -85,22 +81,16 @@ def _rows(document: dict[str, Any], section: str, kind: Kind, reading: Reading) 
 
 
 def _plans(
-    document: dict[str, Any], section: str, kind: Kind, most: int, reading: Reading
+    document: dict[str, Any], section: str, kind: Kind, reading: Reading
 ) -> tuple[list[Any], dict[str, list[str]]]:
     """The plans, and the names that each name stands for: an entry with a count stands for all that it makes."""
     plans: list[Any] = []
     groups: dict[str, list[str]] = {}
     for _, name, made in _rows(document, section, kind, reading):
         plans += made
-        if len(plans) > most:
-            raise Invalid(f"The scenario has more than {most:,} {section}s. Lower the counts.")
         if made and name and made[0].spec.name != name.strip():
             groups.setdefault(name.strip(), []).extend(plan.spec.name for plan in made)
     return plans, groups | {plan.spec.name: [plan.spec.name] for plan in plans}
-
-
-def _counts(plans: list[Plan]) -> Counter[str]:
-    return Counter(plan.spec.name for plan in plans)
 
 
 class Names:
@@ -110,7 +100,7 @@ class Names:
     def resolve(self, name: str, key: str, reading: Reading) -> list[str]:
         found = self.meanings.get(name, [])
         if not found:
-            nearest = "" if reading.full else did_you_mean(name, list(self.meanings)[:1000])
+            nearest = did_you_mean(name, reading.searchable(self.meanings))
             reading.add(key, f"The scenario has no {self.noun} named {name!r}.{nearest}")
         elif any(self.counts.get(each, 1) > 1 for each in found):
             reading.add(key, f"Several {self.noun}s are named {name!r}. Give each its own name.")
@@ -126,14 +116,18 @@ def _check_nodes(nodes: list[NodePlan], reading: Reading) -> None:
 def _with_predecessors(jobs: list[JobPlan], names: Names, reading: Reading) -> list[JobPlan]:
     turns = {job.spec.name: (job.at, index) for index, job in enumerate(jobs)}
     resolved = list(jobs)
+    known: dict[tuple[str, ...], tuple[tuple[str, ...], str | None]] = {}  # The jobs meant, and the last of them.
     for index, job in enumerate(jobs):
         for field, stated in (("after", job.after), ("after_any", job.after_any)):
             if not stated:
                 continue
             key = f"job[{job.spec.name}].{field}"
-            earlier = tuple(each for name in stated for each in names.resolve(name, key, reading))
-            if late := next((name for name in earlier if turns[name] >= (job.at, index)), None):
-                reading.add(key, f"{late} is not submitted before this job. Move it up, or give it an earlier `at`.")
+            if stated not in known:
+                earlier = tuple(each for name in stated for each in names.resolve(name, key, reading))
+                known[stated] = earlier, max(earlier, key=turns.__getitem__, default=None)
+            earlier, last = known[stated]
+            if last and turns[last] >= (job.at, index):
+                reading.add(key, f"{last} is not submitted before this job. Move it up, or give it an earlier `at`.")
             resolved[index] = structs.replace(resolved[index], **{field: earlier})
     return resolved
 

@@ -33,7 +33,7 @@ def read_capacity(site: Site) -> Settings:
         measure=Measure.MEMORY if scheduler.enforced else None,
         task_min=site.task_min or None,
         max_priority=tree.highest_priority,
-        max_jobs=max(keys.get(PREFIX + "maximum-applications", values.whole, 10000), 0),
+        max_jobs=keys.get(PREFIX + "maximum-applications", values.count, 10000),
     )
     placement = read_placement(keys, tree.queues, tree.managed)
     if root.allowed_partitions:
@@ -72,8 +72,6 @@ def _scheduler(site: Site, index: Index) -> SchedulerSettings:
         preemption=preemption,
         preemption_report_only=keys.flag(f"{_PREEMPTION}.observe_only"),
         grace=site.seconds(f"{_PREEMPTION}.max_wait_before_kill", 15000),
-        user_max_running_jobs={
-            user: max(keys.get(key, values.whole, 0), 0) for user, key in limit_keys.items() if key in keys
-        },
+        user_max_running_jobs={user: keys.get(key, values.count, 0) for user, key in limit_keys.items() if key in keys},
         idle_queue_timeout=float(expiry) if expiry >= 0 else math.inf,
     )

@@ -6,7 +6,9 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Final, TypeVar
 
-from treadle.config.yarn.findings import Topic
+from treadle.config.keys import short_path
+from treadle.config.validate import nearest_listed
+from treadle.config.yarn.findings import Findings, Topic
 from treadle.config.yarn.properties import Properties
 from treadle.model.errors import did_you_mean
 
@@ -29,6 +31,8 @@ _OF_QUEUES: Final = (
     *("maximum-application-lifetime", "default-application-lifetime", "disable_preemption"),
     *("intra-queue-preemption.disable_preemption", f"{MANAGED}.enabled", f"{FLEXIBLE}.enabled"),
 )
+_AFTER_A_PATH: Final = (*_OF_QUEUES, FLEXIBLE, MANAGED, "leaf-queue-template", "user-settings")
+_END_OF_PATH: Final = re.compile(rf"(?:^|\.)(?:{'|'.join(map(re.escape, _AFTER_A_PATH))})(?:\.|$)")
 _NOT_CARRIED_OUT: Final = {
     r"schedule-asynchronously|per-node-heartbeat|multi-node|reservations-continue|skip-allocate-on|fail-fast"
     r"|rack-locality|lazy-preemption|user-metrics|queue\.auto\.refresh|management-policy": (
@@ -46,7 +50,6 @@ _NOT_CARRIED_OUT: Final = {
     ),
     rf"{LABELS}\.": "Node labels are off, or the queue or an ancestor may not use that label or has no capacity in it.",
 }
-_MOST_SUGGESTIONS: Final = 500
 
 
 class QueueKeys:
@@ -116,25 +119,20 @@ class Index:
 
 def mention_unread(keys: Properties, queues: Collection[str]) -> None:
     cluster_wide = [key.removeprefix(PREFIX) for key in keys.asked if key.startswith(PREFIX) and ".root." not in key]
-    for count, key in enumerate([key for key in keys.unread() if key.startswith(PREFIX)]):
-        name = key.removeprefix(PREFIX)
-        text = _why_unread(name, queues, cluster_wide) if count < _MOST_SUGGESTIONS else "Nothing reads it."
-        keys.note(Topic.NO_EFFECT, key, text)
+    for key in [key for key in keys.unread() if key.startswith(PREFIX)]:
+        keys.note(Topic.NO_EFFECT, key, _why_unread(key.removeprefix(PREFIX), queues, cluster_wide, keys.findings))
 
 
-def _why_unread(name: str, queues: Collection[str], cluster_wide: list[str]) -> str:
-    queue = name
-    while queue and queue not in queues:
-        queue = queue.rpartition(".")[0]
+def _why_unread(name: str, queues: Collection[str], cluster_wide: list[str], findings: Findings) -> str:
+    queue = nearest_listed(name, queues)
     rest = name.removeprefix(f"{queue}.")
     if queue and rest in _OF_QUEUES:
         return "It acts only on a queue that takes jobs." if rest in _OF_LEAVES else "It does not act on this queue."
-    marks = "|".join(map(re.escape, (*_OF_QUEUES, FLEXIBLE, MANAGED, "leaf-queue-template", "user-settings")))
-    marked = re.search(rf"(?:^|\.)(?:{marks})(?:\.|$)", rest)
+    marked = _END_OF_PATH.search(rest)
     if marked and marked.start() and "*" not in name and not name.startswith(("user.", "ordering-policy.")):
         missing = name[: len(name) - len(rest) + marked.start()]
-        short = {path.removeprefix("root."): path for path in queues} if len(queues) < 5000 else {}
-        close = get_close_matches(missing.removeprefix("root."), short, n=1, cutoff=0.7)
+        short = {short_path(path): path for path in findings.searchable(queues)}
+        close = get_close_matches(short_path(missing), short, n=1, cutoff=0.7)
         nearest = f" Did you mean '{short[close[0]]}'?" if close else ""
         return f"There is no queue {missing}; a queue must be named in its parent's `queues`.{nearest}"
     for pattern, text in _NOT_CARRIED_OUT.items():
@@ -142,4 +140,6 @@ def _why_unread(name: str, queues: Collection[str], cluster_wide: list[str]) -> 
             return text
     if not queue and rest in _OF_QUEUES:
         return f"It is a key of each queue. Write {PREFIX}root.QUEUE.{rest}."
-    return "Hadoop 3.5 has no such key." + did_you_mean(rest, _OF_QUEUES if queue else cluster_wide)
+    return "Hadoop 3.5 has no such key." + did_you_mean(
+        rest, findings.searchable(_OF_QUEUES if queue else cluster_wide)
+    )

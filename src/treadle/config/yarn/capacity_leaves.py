@@ -10,7 +10,7 @@ from treadle.config.yarn.capacity_shares import key_for
 from treadle.config.yarn.findings import Topic
 from treadle.config.yarn.site import Site
 from treadle.model.errors import Invalid
-from treadle.model.settings import EVERY_RESOURCE, EVERYONE, Basis, Order, Part, Portion, PriorityRule
+from treadle.model.settings import EVERY_RESOURCE, EVERYONE, Basis, Order, Part, PriorityRule
 
 MASTERS: Final = "maximum-am-resource-percent"
 _LEAST_SHARE: Final = "minimum-user-limit-percent"
@@ -21,7 +21,11 @@ _ORDERS: Final = {
     **dict.fromkeys(("fair", "FairOrderingPolicy"), Order.FAIR_JOBS),
 }
 PARENT_ORDERS: Final = ("utilization", "priority-utilization")
-any_order: Final = values.one_of(*_ORDERS, *PARENT_ORDERS)
+_any_order: Final = values.one_of(*_ORDERS, *PARENT_ORDERS)
+
+
+def ordering_policy(queue: QueueKeys) -> str | None:
+    return queue.get("ordering-policy", lambda text: _any_order(values.class_name(text)), None)
 
 
 def single(number: float) -> float:
@@ -40,8 +44,8 @@ class Leaf:
 
     def __init__(self, site: Site, queue: QueueKeys, path: str, *, flexible: bool) -> None:
         self.site, self.queue, self.path = site, queue, path
-        keys, percentage, share = site.keys, values.between(0, 1e6), values.between(0, 1e6)
-        self.least_percent = queue.get(_LEAST_SHARE, percentage, keys.get(PREFIX + _LEAST_SHARE, percentage, 100.0))
+        keys, share = site.keys, values.not_negative
+        self.least_percent = queue.get(_LEAST_SHARE, share, keys.get(PREFIX + _LEAST_SHARE, share, 100.0))
         self.factor = queue.get(_FACTOR, _factor, -1.0 if flexible else keys.get(PREFIX + _FACTOR, _factor, 1.0))
         self.masters = queue.get(MASTERS, share, 1.0 if flexible else keys.get(PREFIX + MASTERS, share, 0.1))
         if self.masters > 1:
@@ -54,27 +58,22 @@ class Leaf:
             text = f"Masters may hold only 10% of the queue, which bounds the jobs that run at once. Raise {MASTERS}."
             site.findings.note(Topic.DEFAULT, path, text)
 
-    def users(self, weights: dict[str, float]) -> dict[str, Any]:
-        binds = self.least_percent < 100 or any(weight < 1 for weight in weights.values())
+    def users(self, least_weight: float) -> dict[str, Any]:
+        binds = self.least_percent < 100 or least_weight < 1
         return {
             "user_least_share": values.fraction(min(self.least_percent, 100)) if binds else None,
             "user_guarantee_multiple": None if self.factor == -1 else self.factor,
-            "user_weights": weights or None,
         }
 
     def master_limits(self, label: str) -> dict[str, Any]:
         """Only in the default partition does the queue's cap grow with its limit."""
-        share = self.queue.get(key_for(label, MASTERS), values.between(0, 1e6), self.masters)
+        share = self.queue.get(key_for(label, MASTERS), values.not_negative, self.masters)
         of_queue = Part(Basis.GUARANTEE, share) if label else Part(Basis.PARENT, min(share, 1.0))
         of_user = Part(Basis.GUARANTEE, round(share * (1 if self.factor == -1 else self.factor), 9))
-        limits: dict[str, Portion] = {
-            "master_limit": {EVERY_RESOURCE: of_queue},
-            "user_master_limit": {EVERY_RESOURCE: of_user},
-        }
-        return limits
+        return {"master_limit": {EVERY_RESOURCE: of_queue}, "user_master_limit": {EVERY_RESOURCE: of_user}}
 
     def order(self) -> Order:
-        word = self.queue.get("ordering-policy", lambda text: any_order(values.class_name(text)), "fifo")
+        word = ordering_policy(self.queue) or "fifo"
         if word in PARENT_ORDERS:
             text = "It orders queues, and this one has none beneath it. Hadoop 3.5 would not start."
             self.queue.note(Topic.NO_EFFECT, "ordering-policy", text)

@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 
 from treadle.config.files import read_bytes
 from treadle.config.problems import shown
-from treadle.config.validate import holds_queues, path_problem
+from treadle.config.validate import holds_queues, nearest_listed, path_problem
 from treadle.config.yarn import values
 from treadle.config.yarn.capacity_keys import PREFIX
 from treadle.config.yarn.findings import Topic
@@ -207,12 +207,12 @@ class _Chain:
         starts = [ROOT] if parts[0] == ROOT else self._by_name.get(parts[0], [])
         if len(starts) > 1:
             raise Invalid(f"The queue name '{parts[0]}' is ambiguous. Write one of: {listed(starts)}.")
-        path = nearest = ".".join([*starts, *parts[1:]]) if starts else ""
-        while nearest and nearest not in self._queues:
-            nearest = nearest.rpartition(".")[0]
+        path = ".".join([*starts, *parts[1:]]) if starts else ""
+        nearest = nearest_listed(path, self._queues)
         if nearest and self._may_take_jobs(path, self._queues[nearest]):
             return path
-        hint = did_you_mean(target.removeprefix(f"{ROOT}."), self._by_name) if path not in self._queues else ""
+        others = () if path in self._queues else self.keys.findings.searchable(self._by_name)
+        hint = did_you_mean(target.removeprefix(f"{ROOT}."), others)
         self.keys.note(Topic.NO_EFFECT, key, f"No queue {target} can take jobs, so that rule's fallback holds.{hint}")
         return None
 

@@ -13,9 +13,7 @@ from treadle.model.errors import Invalid, listed
 from treadle.model.settings import EVERY_RESOURCE, Basis, Part, Portion
 
 LEGACY_MODE: Final = f"{PREFIX}legacy-queue-mode.enabled"
-NOTHING: Final[Portion] = {EVERY_RESOURCE: Part(Basis.PARENT, 0.0)}
-EVERYTHING: Final[Portion] = {EVERY_RESOURCE: Part(Basis.PARENT, 1.0)}
-_SLACK: Final = 0.00051
+_SLACK: Final = 0.00051  # Hadoop lets a sum miss 100% by 0.05%.
 _KINDS: Final = {Basis.PARENT: "percentages", Basis.SHARES: "weights", Basis.ABSOLUTE: "amounts"}
 _TO_MIX: Final = f"Use one kind, or set {LEGACY_MODE} to false."
 
@@ -40,11 +38,11 @@ def key_for(label: str, name: str) -> str:
     return f"{LABELS}.{label}.{name}" if label else name
 
 
-def read_share(site: Site, queue: QueueKeys, label: str, default: Portion = NOTHING) -> Share:
+def read_share(site: Site, queue: QueueKeys, label: str, default: Portion) -> Share:
     least, most = key_for(label, "capacity"), key_for(label, "maximum-capacity")
     guarantee = queue.get(least, partial(_portion, site), default)
     limit = queue.get(most, lambda text: None if _is_unset(text) else _limit(site, text), None)
-    if limit == EVERYTHING:
+    if limit == values.EVERYTHING:
         limit = None
     for name in (least, most):
         if re.search(r"[\[,]\s*gpu\s*=", queue.get(name, str, "")):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any, Final
 
@@ -10,20 +11,12 @@ from msgspec import structs
 from treadle.config.validate import require_few_queues
 from treadle.config.yarn import reservable, values
 from treadle.config.yarn.capacity_keys import FLEXIBLE, LABELS, MANAGED, PREFIX, Index, QueueKeys
-from treadle.config.yarn.capacity_leaves import PARENT_ORDERS, Leaf, any_order, single
-from treadle.config.yarn.capacity_lineage import Lineage, descend
-from treadle.config.yarn.capacity_shares import (
-    EVERYTHING,
-    LEGACY_MODE,
-    NOTHING,
-    Share,
-    check_family,
-    key_for,
-    read_share,
-    settle_family,
-)
+from treadle.config.yarn.capacity_leaves import PARENT_ORDERS, Leaf, ordering_policy, single
+from treadle.config.yarn.capacity_lineage import Lineage, accessible_labels, descend
+from treadle.config.yarn.capacity_shares import LEGACY_MODE, Share, check_family, key_for, read_share, settle_family
 from treadle.config.yarn.findings import Topic
 from treadle.config.yarn.site import Site
+from treadle.config.yarn.values import EVERYTHING, NOTHING
 from treadle.model.nodes import DEFAULT_PARTITION
 from treadle.model.settings import (
     EVERY_RESOURCE,
@@ -41,7 +34,6 @@ from treadle.model.settings import (
 )
 
 _ONE_SHARE: Final[Portion] = {EVERY_RESOURCE: Part(Basis.SHARES, 1.0)}
-_UNBOOKED: Final[Portion] = {EVERY_RESOURCE: Part(Basis.REST, 1.0)}
 _INTRA_QUEUE: Final = "yarn.resourcemanager.monitor.capacity.preemption.intra-queue-preemption.enabled"
 _NO_LIMIT: Final = 2**31 - 1
 
@@ -74,8 +66,8 @@ class CapacityTree:
 
     def _add(self, queue: Lineage, above: Lineage) -> None:
         keys = queue.keys
-        require_few_queues(len(self.queues))
         names = keys.get("queues", values.names, ())
+        require_few_queues(len(self.queues) + len(names))
         if odd := [name for name in names if not re.fullmatch(QUEUE_NAME_PART, name)]:
             keys.error("queues", f"'{odd[0][:60]}' is not a queue's name. Separate names with commas, and use no dots.")
             return
@@ -102,20 +94,14 @@ class CapacityTree:
             fix = "Name root's children there; or give the whole folder, if the queues are in another file."
             queue.keys.error("queues", f"This key is missing, so there are no queues. {fix}")
         elif queue.keys.flag("reservable"):
-            name = f"{queue.path.rpartition('.')[2]}-default"
-            child = descend(
-                self.site,
-                queue,
-                f"{queue.path}.{name}",
-                queue.keys,
-                dict.fromkeys(queue.shares, Share(EVERYTHING)),
-                queue.of_cluster,
-            )
+            name = reservable.default_child_of(queue.path)
+            child = replace(queue, path=f"{queue.path}.{name}", shares=dict.fromkeys(queue.shares, Share(EVERYTHING)))
             text = "Hadoop lets only one master run in its default child. Here maximum-am-resource-percent holds."
             queue.keys.note(Topic.DIFFERS, "reservable", text)
-            own: dict[str, Any] = {"name": child.path, "guarantee": _UNBOOKED} | self._leaf(child)
+            own: dict[str, Any] = {"name": child.path, "guarantee": reservable.UNBOOKED} | self._leaf(child)
             own["partitions"] = {
-                label: structs.replace(share, guarantee=_UNBOOKED) for label, share in own["partitions"].items()
+                label: structs.replace(share, guarantee=reservable.UNBOOKED)
+                for label, share in own["partitions"].items()
             }
             if reservable.is_on(self.site, queue.path):
                 rules = reservable.of_capacity(self.site, queue.keys, queue.path, own.get("max_jobs"))
@@ -128,7 +114,7 @@ class CapacityTree:
             self.queues.append(QueueSettings(**fields | self._leaf(queue)))
 
     def _as_parent(self, queue: Lineage) -> Lineage:
-        word = queue.keys.get("ordering-policy", lambda text: any_order(values.class_name(text)), None)
+        word = ordering_policy(queue.keys)
         if word not in (None, *PARENT_ORDERS):
             text = "It orders jobs, and this queue holds queues. Hadoop 3.5 would not start; set it on the leaves."
             queue.keys.note(Topic.NO_EFFECT, "ordering-policy", text)
@@ -138,18 +124,21 @@ class CapacityTree:
         keys = {path: self.index.of(path) for path in (f"{parent.path}.{name}" for name in names)}
         shares = {path: self._shares(parent, each, NOTHING) for path, each in keys.items()}
         fractions: dict[str, dict[str, float | None]] = {path: {} for path in keys}
-        for label, above in parent.shares.items():
-            family = {path: own[label] for path, own in shares.items() if label in own}
-            if self.legacy and family:
-                check_family(parent.keys, label, None if parent.path == ROOT else above, family)
+        families: dict[str, dict[str, Share]] = defaultdict(dict)
+        for path, own in shares.items():
+            for label, share in own.items():
+                families[label][path] = share
+        for label, family in families.items():
+            if self.legacy:
+                check_family(parent.keys, label, None if parent.path == ROOT else parent.shares[label], family)
             family = settle_family(parent.keys, family, cut=parent.path == ROOT and not self.legacy)
             for path, fraction in _fractions(family, None if grows else parent.of_cluster[label]).items():
                 shares[path][label], fractions[path][label] = family[path], fraction
         return [descend(self.site, parent, path, keys[path], shares[path], fractions[path]) for path in keys]
 
     def _shares(self, parent: Lineage, keys: QueueKeys, default: Portion) -> dict[str, Share]:
-        accessible = keys.get(LABELS, values.names, parent.accessible)
-        usable = [each for each in keys.labels() if each in parent.shares and {each, EVERYONE} & {*accessible}]
+        accessible = accessible_labels(parent, keys)
+        usable = [each for each in keys.labels() if each in parent.shares and {each, EVERYONE} & accessible]
         return {label: read_share(self.site, keys, label, default) for label in ("", *usable)}
 
     def _common(self, queue: Lineage, above: Lineage) -> dict[str, Any]:
@@ -174,6 +163,7 @@ class CapacityTree:
             "sibling_priority": priority if above.by_priority else 0,
             "max_running_jobs": None if running >= _NO_LIMIT else max(running, 0),
             "stopped": queue.stopped and not above.stopped,
+            "user_weights": queue.user_weights or None,
         }
 
     def _partitions(self, queue: Lineage, leaf: Leaf | None = None) -> dict[str, PartitionShare]:
@@ -196,7 +186,7 @@ class CapacityTree:
             self.site.findings.note(Topic.DIFFERS, queue.path, text)
         by_priority = self._intra_queue and queue.preempts_inside and queue.preemptible and order is Order.FIFO
         return {
-            **leaf.users(queue.user_weights),
+            **leaf.users(queue.least_weight),
             **leaf.master_limits(""),
             **leaf.priorities(self.highest_priority),
             **(leaf.job_counts(max(known) if len(known) == len(queue.shares) else None) if counts_jobs else {}),

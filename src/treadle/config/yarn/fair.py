@@ -65,7 +65,7 @@ def _user_limits(site: Site, top: Fields) -> dict[str, int]:
             top.note(Topic.NO_EFFECT, element, 'It names nobody. Write <user name="ann">.')
             continue
         user = Fields(site, top.path, element, f"user {name}")
-        limits[name] = user.get("maxRunningApps", values.whole, None)
+        limits[name] = user.get("maxRunningApps", values.count, None)
         user.mention_unread()
-    limits[EVERYONE] = top.get("userMaxAppsDefault", values.whole, None)
-    return {name: max(most, 0) for name, most in limits.items() if most is not None}
+    limits[EVERYONE] = top.get("userMaxAppsDefault", values.count, None)
+    return {name: most for name, most in limits.items() if most is not None}

@@ -17,6 +17,7 @@ from treadle.model.settings import EVERY_RESOURCE, Basis, Part, Portion
 T = TypeVar("T")
 D = TypeVar("D")
 QUEUE_TAGS: Final = ("queue", "pool")
+ONE_PLANNER: Final = "Treadle has one planner, which books each stage as early as it fits."
 _AT_THE_TOP: Final = re.compile(r"default[A-Z]|queue[A-Z]|user(Max|$)")
 _OLD_NAMES: Final = {"mb": MEMORY, "memory": MEMORY, "vcores": CPUS, "cpu": CPUS}
 _TERM: Final = rf"({values.DECIMAL}\s*%?)\s*(mb|memory|vcores|cpu|[a-z]+)[a-z]*"
@@ -28,15 +29,15 @@ class Fields:
 
     def __init__(self, site: Site, path: Path, element: Element | None, owner: str = "") -> None:
         self.site, self.path, self.owner = site, path, owner
-        self.children = [] if element is None else list(element)
-        self._last = {tag_of(child): child for child in self.children}
+        self._children = [] if element is None else [(tag_of(child), child) for child in element]
+        self._last = dict(self._children)
         self._asked: set[str] = set()
         if element is not None:
             self.mention_attributes(element, "name", "type")
 
     def all(self, *tags: str) -> list[Element]:
         self._asked.update(tags)
-        return [child for child in self.children if tag_of(child) in tags]
+        return [child for tag, child in self._children if tag in tags]
 
     def get(self, tag: str, parse: Callable[[str], T], default: D) -> T | D:
         if not (found := self.all(tag)):
@@ -89,8 +90,8 @@ class Fields:
         return portion | dict.fromkeys(self.site.other_types, Part(Basis.ABSOLUTE, 0))
 
     def mention_unread(self) -> None:
-        for child in self.children:
-            if (tag := tag_of(child)) not in self._asked:
+        for tag, child in self._children:
+            if tag not in self._asked:
                 self.note(Topic.NO_EFFECT, child, self._why_unread(tag))
 
     def _why_unread(self, tag: str) -> str:
@@ -101,12 +102,12 @@ class Fields:
         if re.fullmatch("(min|max)(Maps|Reduces)", tag):
             return "It counts the slots of Hadoop 1. Write minResources or maxResources."
         if tag.startswith("reservation-"):
-            return "Treadle has one planner, which books each stage as early as it fits."
+            return ONE_PLANNER
         if tag.endswith("Reservations"):
             return "It acts only on a leaf with <reservation>, with yarn.resourcemanager.reservation-system.enable."
         if self.owner and _AT_THE_TOP.match(tag):
             return "Hadoop reads the defaults, users and placement policy only directly inside <allocations>."
-        return "Hadoop 3.5 has no such element here." + did_you_mean(tag, self._asked)
+        return "Hadoop 3.5 has no such element here." + did_you_mean(tag, self.site.findings.searchable(self._asked))
 
 
 def _part(site: Site, name: str, text: str) -> Part:

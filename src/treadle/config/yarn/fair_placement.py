@@ -3,7 +3,7 @@
 from typing import Final, NamedTuple
 
 from treadle.config.keys import full_path
-from treadle.config.validate import path_problem
+from treadle.config.validate import nearest_listed, path_problem
 from treadle.config.yarn import values
 from treadle.config.yarn.fair_elements import Fields
 from treadle.config.yarn.findings import Topic
@@ -125,7 +125,7 @@ class _Chain:
         self.depths: dict[str, int] = {}
         self._queues = queues
         named = {path.rpartition(".")[0] for path in queues} | {path for path in queues if queues[path].parent}
-        self._parents = [path for path in queues if path in named or path == ROOT]
+        self._parents = dict.fromkeys(path for path in queues if path in named or path == ROOT)
 
     def add(self, rule: _Rule) -> str | None:
         """Says why, if the rule can place no job."""
@@ -139,9 +139,8 @@ class _Chain:
         return None
 
     def _add(self, rule: _Rule, target: str) -> str | None:
-        fixed = nearest = target.partition(".{")[0]
-        while nearest not in self._queues:
-            nearest = nearest.rpartition(".")[0]
+        fixed = target.partition(".{")[0]
+        nearest = nearest_listed(fixed, self._queues)
         listed = None if rule.parent is None or rule.parent.create else Listed.PARENT
         listed = listed if rule.create else Listed.QUEUE
         if listed and nearest != fixed:

@@ -11,7 +11,7 @@ from treadle.config.yarn import values
 from treadle.config.yarn.fair_elements import QUEUE_TAGS, Fields
 from treadle.config.yarn.findings import Topic
 from treadle.config.yarn.markup import Element
-from treadle.config.yarn.reservable import is_on, of_fair
+from treadle.config.yarn.reservable import UNBOOKED, default_child_of, is_on, of_fair
 from treadle.config.yarn.site import Site
 from treadle.model.errors import Invalid
 from treadle.model.resources import CPUS, MEMORY, Resources
@@ -30,13 +30,15 @@ from treadle.model.settings import (
     inherit,
 )
 
-_UNBOOKED: Final = {EVERY_RESOURCE: Part(Basis.REST, 1.0)}
-_NOTHING: Final[Portion] = {EVERY_RESOURCE: Part(Basis.PARENT, 0.0)}
 _CLASSES: Final = {"FairSharePolicy": "fair", "DominantResourceFairnessPolicy": "drf", "FifoPolicy": "fifo"}
 
 
 def _policy(text: str) -> str:
     return values.one_of("fair", "drf", "fifo")(_CLASSES.get(values.class_name(text), text))
+
+
+def _measure(policy: str) -> Measure:
+    return Measure.DOMINANT if policy == "drf" else Measure.MEMORY
 
 
 def _timeout(text: str) -> float:
@@ -57,7 +59,7 @@ class FairTree:
         old_policy = top.get("defaultQueueSchedulingMode", _policy, "fair")
         self._policy = top.get("defaultQueueSchedulingPolicy", _policy, old_policy)
         self._limit: Portion | None = top.get("queueMaxResourcesDefault", self._resources, None)
-        self._running = top.get("queueMaxAppsDefault", values.whole, None)
+        self._running = top.get("queueMaxAppsDefault", values.count, None)
         self._masters = top.get("queueMaxAMShareDefault", values.number, 0.5)
         if self._policy == "fifo":
             site.findings.note(
@@ -84,13 +86,13 @@ class FairTree:
     def _add(
         self, path: str, fields: Fields, children: list[Element], above: QueueSettings, holds_queues: bool
     ) -> None:
-        require_few_queues(len(self.queues))
         reservable = bool(fields.all("reservation")) and not holds_queues
         if holds_queues and fields.all("reservation"):
             fields.note(Topic.NO_EFFECT, "reservation", "Only a leaf can be reservable. Hadoop 3.5 would not start.")
         policy = fields.get("schedulingPolicy", _policy, fields.get("schedulingMode", _policy, self._policy))
         self._mention_policy(path, policy, above, holds_queues)
-        own = self._share(fields, above) | self._common(fields) | self._by_policy(policy)
+        own = self._share(fields, above) | self._common(fields)
+        own["measure"] = _measure(policy)
         masters = fields.get("maxAMShare", values.number, None)
         if holds_queues and masters is not None:
             text = "It acts only on a queue that takes jobs. Hadoop 3.5 would not start."
@@ -102,10 +104,10 @@ class FairTree:
             self._child_limits[path] = child_limit
         fields.mention_unread()
         if reservable:
-            name = f"{path.rpartition('.')[2]}-default"
+            name = default_child_of(path)
             self.queues[path] = structs.replace(queue, default_child=name)
             self.queues[f"{path}.{name}"] = structs.replace(
-                self._made_under(queue), name=f"{path}.{name}", guarantee=queue.guarantee and _UNBOOKED
+                self._made_under(queue), name=f"{path}.{name}", guarantee=queue.guarantee and UNBOOKED
             )
         elif not holds_queues:
             self.queues[path] = structs.replace(queue, **self._of_leaf(path, policy, masters, above))
@@ -125,6 +127,7 @@ class FairTree:
                 fields.error(child, f"The tree is more than {MOST_QUEUE_DEPTH} levels deep. Use fewer levels.")
             elif merged.setdefault(name, child) is not child:
                 merged[name].extend(list(child))
+        require_few_queues(len(self.queues) + len(merged))
         for name, child in merged.items():
             path = f"{parent.name}.{name}"
             own = Fields(self.site, fields.path, child, path)
@@ -136,7 +139,8 @@ class FairTree:
             queue = self.queues[path]
             if queue.guarantee is None and any(each.find(".//minResources") is not None for each in beneath):
                 # A parent that states no guarantee would have its children's.
-                self.queues[path] = structs.replace(queue, guarantee=_NOTHING, weight=_stated(queue.weight))
+                weight = 1.0 if queue.weight is None else queue.weight
+                self.queues[path] = structs.replace(queue, guarantee=values.NOTHING, weight=weight)
 
     def _mention_policy(self, path: str, policy: str, above: QueueSettings, holds_queues: bool) -> None:
         findings = self.site.findings
@@ -168,14 +172,13 @@ class FairTree:
         return {"guarantee": least or None, "limit": most or None, "weight": weight if least or weight != 1 else None}
 
     def _common(self, fields: Fields) -> dict[str, Any]:
-        running = fields.get("maxRunningApps", values.whole, self._running)
         allowed = fields.get("allowPreemptionFrom", lambda text: text.strip().lower(), "true")
         if allowed not in ("true", "false"):
             fields.note(Topic.NO_EFFECT, "allowPreemptionFrom", "It is neither true nor false, so false holds.")
         people = self.site.acl_of(fields.owner)
         task_max = fields.get("maxContainerAllocation", self._amounts, {})
         return {
-            "max_running_jobs": None if running is None else max(running, 0),
+            "max_running_jobs": fields.get("maxRunningApps", values.count, self._running),
             "submitters": fields.get("aclSubmitApps", people, None),
             "admins": fields.get("aclAdministerApps", people, None),
             "task_max": self.site.task_max | self.site.within_sizes(task_max) if task_max else None,
@@ -190,9 +193,6 @@ class FairTree:
         if any(part.basis is not Basis.ABSOLUTE for part in portion.values()):
             raise Invalid("The largest task cannot be a percentage. Write it like '4096 mb, 2 vcores'.")
         return {name: part.value for name, part in portion.items()}
-
-    def _by_policy(self, policy: str) -> dict[str, Any]:
-        return {"measure": Measure.DOMINANT if policy == "drf" else Measure.MEMORY}
 
     def _of_leaf(self, path: str, policy: str, masters: float | None, above: QueueSettings) -> dict[str, Any]:
         share = min(self._masters if masters is None else masters, 1.0)
@@ -212,8 +212,8 @@ class FairTree:
         return QueueSettings(
             name="",
             limit=self._child_limits.get(parent.name, self._limit),
-            max_running_jobs=None if self._running is None else max(self._running, 0),
-            **self._by_policy(self._policy),
+            max_running_jobs=self._running,
+            measure=_measure(self._policy),
             **self._of_leaf(f"{parent.name}.*", self._policy, None, parent),
         )
 
@@ -230,7 +230,3 @@ class FairTree:
             else structs.replace(queue, parent=queue.parent or len(self.queues) == 1)
             for queue in self.queues.values()
         ]
-
-
-def _stated(weight: float | None) -> float:
-    return 1.0 if weight is None else weight

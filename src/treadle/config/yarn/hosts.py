@@ -23,14 +23,7 @@ _MAPPING: Final = "net.topology.node.switch.mapping.impl"
 
 
 def with_hosts(settings: Settings, keys: Properties) -> Settings:
-    if (name := keys.text(_INCLUDE)) and keys.find_file(name) is None:
-        keys.error(
-            _INCLUDE,
-            f"{name} says which nodes may work, and it is missing. Copy it to {keys.folder}, or remove this key.",
-        )
-        included: tuple[str, ...] = ()
-    else:
-        included = _hosts(_named_file(keys, _INCLUDE))
+    included = _hosts(_named_file(keys, _INCLUDE))
     return structs.replace(
         settings,
         allowed_nodes=included or None,
@@ -44,7 +37,13 @@ def _named_file(keys: Properties, key: str) -> Path | None:
     name = keys.text(key)
     found = keys.find_file(name) if name else None
     if name and found is None:
-        keys.note(Topic.NO_EFFECT, key, f"{name} is missing. Copy it to {keys.folder}.")
+        fix = f"Copy it to {keys.folder}, or remove this key."
+        if key == _INCLUDE:
+            keys.error(key, f"{name} says which nodes may work, and it is missing. {fix}")
+        elif key == _EXCLUDE:  # Vendors name one that does not exist yet, and Hadoop starts without it.
+            keys.note(Topic.STOPS_A_MOVE, key, f"{name} is missing, so no node is kept out. {fix}")
+        else:
+            keys.note(Topic.NO_EFFECT, key, f"{name} is missing. {fix}")
     return found
 
 

@@ -1,20 +1,26 @@
 """What Hadoop's files say of applications' masters, and of who may act as whom."""
 
 import re
+from typing import Final
 
 from treadle.config.yarn import values
+from treadle.config.yarn.findings import Topic
 from treadle.config.yarn.properties import Properties
 from treadle.model.settings import EVERYONE, HadoopSettings, ProxyUser
 
+_ATTEMPTS: Final = "yarn.resourcemanager.am.max-attempts"
+_MOST_ATTEMPTS: Final = "yarn.resourcemanager.am.global.max-attempts"
+
 
 def hadoop_settings(keys: Properties, node_hosts: tuple[str, ...]) -> HadoopSettings:
-    defaults = HadoopSettings()
-    attempts = keys.get("yarn.resourcemanager.am.max-attempts", values.whole, defaults.max_attempts)
+    attempts = keys.get(_ATTEMPTS, values.whole, 2)
+    if (most := keys.get(_MOST_ATTEMPTS, values.whole, attempts)) != attempts:
+        keys.note(Topic.DIFFERS, _MOST_ATTEMPTS, f"The lower of this and {_ATTEMPTS} is both the default and the most.")
     timeout = keys.get("yarn.am.liveness-monitor.expiry-interval-ms", values.whole, 0)
     named = (re.fullmatch(r"hadoop\.proxyuser\.(.+)\.(?:users|groups|hosts)", key) for key in keys.entries)
     return HadoopSettings(
-        max_attempts=min(max(attempts, 1), 10**9),
-        master_timeout=timeout / 1000 if timeout > 0 else defaults.master_timeout,
+        max_attempts=max(min(attempts, most, 10**9), 1),
+        master_timeout=timeout / 1000 if timeout > 0 else 15 * 60.0,
         proxy_users={name: _proxy_user(keys, name) for name in dict.fromkeys(match[1] for match in named if match)},
         node_hosts=node_hosts,
     )

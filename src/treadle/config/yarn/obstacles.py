@@ -36,7 +36,7 @@ _OBSTACLES: Final = (
     ),
     (
         "hadoop.user.group.static.mapping.overrides",
-        ("dr.who=;", "who=;"),
+        ("who=;",),  # The default, dr.who=;, after its last dot.
         "Treadle takes users' groups from the manager's operating system. See that it has the same ones.",
     ),
     (
@@ -54,9 +54,10 @@ _OBSTACLES: Final = (
         ("false",),
         "Treadle has no opportunistic containers.",
     ),
-    *(
-        (key, ("false",), "Treadle lists every job to all users, though not its command or output.")
-        for key in ("yarn.webapp.filter-entity-list-by-user", "yarn.resourcemanager.display.per-user-apps")
+    (
+        "yarn.webapp.filter-entity-list-by-user",
+        ("false",),
+        "Treadle lists every job to all users, though not its command or output.",
     ),
     ("yarn.resourcemanager.ha.enabled", ("false",), "Treadle's standbys are started with `treadle manager --store`."),
     ("yarn.timeline-service.enabled", ("false",), "Treadle publishes nothing to a timeline server."),

@@ -14,6 +14,12 @@ T = TypeVar("T")
 D = TypeVar("D")
 MOST_INCLUDES: Final = 100
 _MOST_SUBSTITUTIONS: Final = 20
+_RENAMED: Final = {  # Old names that Hadoop still takes, of the keys that Treadle reads.
+    "topology.script.file.name": "net.topology.script.file.name",
+    "topology.node.switch.mapping.impl": "net.topology.node.switch.mapping.impl",
+    "fs.default.name": "fs.defaultFS",
+    "yarn.resourcemanager.display.per-user-apps": "yarn.webapp.filter-entity-list-by-user",
+}
 _VARIABLE: Final = re.compile(r"\$\{([^${}\s]+)\}")
 
 
@@ -54,6 +60,7 @@ class Properties:
         fields = {str(name): str(value) for name, value in element.attrib.items()}
         fields |= {tag_of(child): child.text for child in element if child.text}
         key, value, place = fields.get("name", "").strip(), fields.get("value"), place_of(path, element)
+        key = _RENAMED.get(key, key)
         if not key:
             self.findings.note(Topic.NO_EFFECT, place, "This <property> has no <name>.")
         elif value is None:

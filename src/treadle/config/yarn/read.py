@@ -26,7 +26,6 @@ _CAPACITY_FILE: Final = "capacity-scheduler.xml"
 _FAIR_FILE: Final = "fair-scheduler.xml"
 _SCHEDULER: Final = "yarn.resourcemanager.scheduler.class"
 _ALLOCATIONS: Final = "yarn.scheduler.fair.allocation.file"
-_MOST_SUGGESTIONS: Final = 500
 
 
 def read_hadoop(path: Path, data: bytes | None) -> tuple[Settings, tuple[str, ...]]:
@@ -123,11 +122,11 @@ def _fifo(site: Site) -> Settings:
 
 def _mention_unread(keys: Properties) -> None:
     """core-site.xml is mostly for HDFS and the clients, so only its keys for YARN are named."""
-    known = [key for key in keys.asked if not key.startswith(PREFIX + ROOT)]
-    for count, key in enumerate(list(keys.unread())):
+    known = [key for key in keys.asked if not key.startswith((PREFIX + ROOT, "hadoop.proxyuser."))]
+    for key in list(keys.unread()):
         if keys.entries[key].path.name == "core-site.xml" and not key.startswith("yarn."):
             continue
-        nearest = get_close_matches(key, known, n=1, cutoff=0.93) if count < _MOST_SUGGESTIONS else []
+        nearest = get_close_matches(key, keys.findings.searchable(known), n=1, cutoff=0.93)
         if nearest and nearest[0] not in keys:
             keys.note(Topic.NO_EFFECT, key, f"Did you mean {nearest[0]}?")
         elif key.startswith("yarn.scheduler."):

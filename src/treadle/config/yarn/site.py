@@ -89,7 +89,7 @@ class Site:
         }
 
     def seconds(self, key: str, default_ms: int) -> float:
-        return max(self.keys.get(key, values.whole, default_ms), 0) / 1000
+        return self.keys.get(key, values.count, default_ms) / 1000
 
     def scheduler(self) -> SchedulerSettings:
         """What all three schedulers have in common."""
@@ -131,7 +131,7 @@ class Site:
         root, *others = queues
         closed = [queue.name for queue in queues if _restricts(queue)]
         if not self.acls:
-            off = f"The ACLs of {', '.join(closed[:8])}{' and more' * (len(closed) > 8)} are off. " if closed else ""
+            off = f"The ACLs of {listed(closed, 8)} are off. " if closed else ""
             self.keys.note(
                 Topic.DEFAULT, ACL_SWITCH, f"{off}Anyone may submit anywhere, and kill or move any job. Set it to true."
             )

@@ -38,16 +38,16 @@ def _usual(leaves: list[QueueSettings], name: str) -> Any:
     found = [getattr(leaf, name) for leaf in leaves]
     if not found or None in found:
         return None
-    spellings = list(map(repr, found))
+    spelled = {identity: repr(value) for identity, value in {id(value): value for value in found}.items()}
+    spellings = [spelled[id(value)] for value in found]  # Many leaves may share one large value.
     spelling, count = Counter(spellings).most_common(1)[0]
     return found[spellings.index(spelling)] if count > 1 else None
 
 
 def _without_repeats(queue: QueueSettings, parent: QueueSettings | None) -> QueueSettings:
     effective = inherit(queue, parent) if parent else queue
-    changes: dict[str, Any] = {
-        name: None for name in INHERITED if parent and getattr(queue, name) == getattr(parent, name)
-    }
+    pairs = ((name, getattr(queue, name), getattr(parent, name, None)) for name in INHERITED)
+    changes: dict[str, Any] = {name: None for name, own, above in pairs if own is above or own == above}
     for name in _TEMPLATES:
         if (template := getattr(queue, name)) is not None:
             # A template that makes several levels has no one parent to compare with.

@@ -7,11 +7,13 @@ from typing import Final
 from treadle.config.problems import shown
 from treadle.model.errors import Invalid, did_you_mean, listed
 from treadle.model.resources import CPUS, GPUS, MEMORY, check_resources
-from treadle.model.settings import EVERYONE, People
+from treadle.model.settings import EVERY_RESOURCE, EVERYONE, Basis, Part, People, Portion
 from treadle.model.units import MIB
 
 DECIMAL: Final = r"[+-]?(?:\d{1,18}(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,2})?"
-_RESOURCE_NAMES: Final = {"memory": MEMORY, "memory-mb": MEMORY, "vcores": CPUS, "yarn.io/gpu": GPUS, "gpu": GPUS}
+NOTHING: Final[Portion] = {EVERY_RESOURCE: Part(Basis.PARENT, 0.0)}
+EVERYTHING: Final[Portion] = {EVERY_RESOURCE: Part(Basis.PARENT, 1.0)}
+RESOURCE_NAMES: Final = {"memory": MEMORY, "memory-mb": MEMORY, "vcores": CPUS, "yarn.io/gpu": GPUS, "gpu": GPUS}
 _UNITS: Final = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "": 1.0} | {
     unit: float(base**power)
     for base, units in ((1000, "k M G T P"), (1024, "Ki Mi Gi Ti Pi"))
@@ -31,6 +33,11 @@ def whole(text: str) -> int:
     return min(int(text, 16 if "x" in text.lower() else 10), 10**15)
 
 
+def count(text: str) -> int:
+    """As a limit, where Hadoop lets nothing past a negative one."""
+    return max(whole(text), 0)
+
+
 def between(least: float, most: float) -> Callable[[str], float]:
     def parse(text: str) -> float:
         if not least <= (value := number(text)) <= most:
@@ -38,6 +45,9 @@ def between(least: float, most: float) -> Callable[[str], float]:
         return value
 
     return parse
+
+
+not_negative: Final = between(0, 1e6)
 
 
 def one_of(*words: str) -> Callable[[str], str]:
@@ -78,7 +88,7 @@ def people(text: str) -> People:
 
 
 def resource_name(name: str) -> str:
-    ours = _RESOURCE_NAMES.get(name.strip().lower(), name.strip())
+    ours = RESOURCE_NAMES.get(name.strip().lower(), name.strip())
     if ours.lower() in ("cpu", "cores", "vcore", "vcpus", "mem", "ram"):
         raise Invalid(f"There is no resource {shown(ours)}. Write vcores or memory-mb.")
     check_resources({ours: 0})
@@ -91,8 +101,8 @@ def amount(name: str, text: str, unit_of_type: str = "") -> int:
     if not match or match[2] not in _UNITS:
         raise Invalid(f"{shown(text.strip())} is not an amount of {name}. Write it like 4096 or 4Gi, not negative.")
     own_unit = "Mi" if name == MEMORY else unit_of_type
-    count = int(float(match[1]) * _UNITS[match[2] or own_unit] / _UNITS[own_unit] * (1 + 1e-12))
-    return min(count, 1 << 39) * MIB if name == MEMORY else min(count, 10**9)
+    units = int(float(match[1]) * _UNITS[match[2] or own_unit] / _UNITS[own_unit] * (1 + 1e-12))
+    return min(units, 1 << 39) * MIB if name == MEMORY else min(units, 10**9)
 
 
 def unit(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import Final
 
 from treadle.model.errors import Invalid
 from treadle.model.units import format_size
+from treadle.sim.entries import MOST_JOBS
 from treadle.sim.traces.trace import Skip
 
 MOST_BYTES: Final = 1 << 30
@@ -20,14 +22,19 @@ _TOML: Final = re.compile(r"""\[\[?[\w."' -]+\]|(?!sep=.\s*$)[\w."'-]+\s*=""")
 def read_data(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
+            _require_small(path, os.fstat(file.fileno()).st_size)
             data = (gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file).read(MOST_BYTES + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise Invalid(f"{path} is a gzip file that is damaged or cut short. Fetch it again.") from None
     except OSError as error:
         raise Invalid(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
-    if len(data) > MOST_BYTES:
-        raise Invalid(f"{path} holds more than the limit of {format_size(MOST_BYTES)}. Replay a part of it.")
+    _require_small(path, len(data))
     return data
+
+
+def _require_small(path: str, size: int) -> None:
+    if size > MOST_BYTES:
+        raise Invalid(f"{path} holds more than the limit of {format_size(MOST_BYTES)}. Replay a part of it.")
 
 
 def as_text(data: bytes) -> str:
@@ -37,6 +44,8 @@ def as_text(data: bytes) -> str:
 
 
 def lines_of(text: str) -> list[str]:
+    if max(text.count("\n"), text.count("\r")) > MOST_JOBS:
+        raise Invalid(f"It has more than {MOST_JOBS:,} lines. Replay a part of it, or give sacct -X for no steps.")
     return io.StringIO(text, newline=None).readlines()
 
 

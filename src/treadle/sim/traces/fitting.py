@@ -90,7 +90,7 @@ def _in_known_queues(jobs: list[JobPlan], settings: Settings, notes: list[str]) 
     moved: Counter[str] = Counter()
     fitted = jobs.copy()
     for index, job in enumerate(jobs):
-        if (key := (job.spec.queue, job.by)) not in chosen:
+        if (key := (job.spec.queue, job.by if settings.placement else None)) not in chosen:
             chosen[key] = choose(job)
         if chosen[key] != job.spec.queue:
             fitted[index] = structs.replace(job, spec=structs.replace(job.spec, queue=chosen[key]))

@@ -10,7 +10,7 @@ import tomli
 
 from treadle.config.kinds import Reading
 from treadle.model.errors import Invalid, did_you_mean, listed
-from treadle.sim.entries import JOB, Entry
+from treadle.sim.entries import JOB, Entry, stated_count
 from treadle.sim.traces.dates import Dates
 from treadle.sim.traces.tables import Cells, Table, column_name, find_table
 from treadle.sim.traces.trace import Skip, Trace
@@ -111,6 +111,7 @@ def _job(trace: Trace, keyed: Keyed, row: list[str]) -> None:
     if not entry or (len(entry) == 1 and len(keyed.table.columns) > 2 and not _TEXTS.isdisjoint(entry)):
         raise Skip("it holds nothing but a remark")
     keyed.require_date(cells)
+    trace.check_room(stated_count(entry), 0)
     reading = Reading(bare_seconds=True)
     plans = JOB.try_read(entry, f"job[{trace.rows}]", reading)
     if plans is None:

@@ -252,10 +252,10 @@ def _listed_nodes(text: str) -> int:
 
 
 def _generic_gpus(cells: Cells, nodes: int) -> int:
-    """In all. Before Slurm 20.11, AllocGRES counted them for the job, and ReqGRES for each node."""
-    for column, times in (("allocgres", 1), ("reqgres", nodes)):
-        if counts := re.findall(r"\bgpu(?::[\w.-]+)?:(\d{1,9})\b", cells.get(column, "")):
-            return sum(map(int, counts)) * times
+    """In all, from columns that older releases have. Both count for the whole job, unless they say PER_NODE."""
+    for column in ("allocgres", "reqgres"):
+        if counts := re.findall(r"\b(PER_NODE:)?gpu(?::[\w.-]+)?:(\d{1,9})\b", cells.get(column, "")):
+            return sum(int(count) * (nodes if per_node else 1) for per_node, count in counts)
     return 0
 
 

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Final
 
+from treadle.config.yarn.values import RESOURCE_NAMES
 from treadle.model.errors import Invalid
 from treadle.model.nodes import NodeSpec
-from treadle.model.resources import CPUS, GPUS, MEMORY, Resources
+from treadle.model.resources import MEMORY, Resources
 from treadle.model.units import MIB
 from treadle.sim.entries import MOST_NODES
 from treadle.sim.traces.containers import CONTAINER_SIZE, NODE_SIZE, Containers, Hosts, Kind, mastered
 from treadle.sim.traces.documents import Document, number, objects, text_of
 from treadle.sim.traces.trace import Skip, Trace
 
-_NAMES: Final = {"memory-mb": MEMORY, "memory": MEMORY, "vcores": CPUS, "yarn.io/gpu": GPUS}
 _NOT_RESOURCES: Final = {
     *("type", "host", "priority", "start.ms", "end.ms", "duration.ms", "execution.type", "allocation.id"),
     *("request.delay", "node", "labels"),
@@ -50,8 +50,8 @@ def _size(document: Document, prefix: str, default: Resources) -> Resources:
     for key in document:
         name = key.removeprefix(prefix)
         stated = key.startswith(prefix) and name not in _NOT_RESOURCES and document[key] is not None
-        if stated and (name in _NAMES or str(document[key]).isdecimal()):
-            name = _NAMES.get(name, name)
+        if stated and (name in RESOURCE_NAMES or str(document[key]).isdecimal()):
+            name = RESOURCE_NAMES.get(name, name)
             size[name] = int(number(document, key)) * (MIB if name == MEMORY else 1)
     return size
 

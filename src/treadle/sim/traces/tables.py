@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Final, TypeAlias
@@ -66,9 +67,10 @@ class Table:
         return {column: text for column, cell in zip(self.columns, cells, strict=False) if (text := cell.strip())}
 
     def require_unique(self) -> None:
-        for index, column in enumerate(self.columns):
-            if column and column in self.columns[:index]:
-                raise Invalid(f"Two columns are named '{self.headings[index]}'. Keep one.")
+        uses = Counter(self.columns)
+        for column, heading in zip(self.columns, self.headings, strict=True):
+            if column and uses[column] > 1:
+                raise Invalid(f"Two columns are named '{heading}'. Keep one.")
 
     def amount(self, cells: Cells, column: str, default: float | None = None) -> float:
         if column not in cells and default is not None:
