@@ -1,4 +1,5 @@
 from collections import defaultdict
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -109,3 +110,20 @@ def test_a_run_that_comes_back_from_being_lost_counts_once(store):
         end(store, job, run, T + HOUR)
         end(store, job, change(store, run, T + 2 * HOUR), T + 3 * HOUR)
     assert [ask(store, T, T + DAY, by=by).total.cpu_hours for by in ("user", "job")] == [3, 3]
+
+
+def test_the_largest_jobs_are_found_without_reading_the_others_into_python(store):
+    with store.transaction():
+        for number in range(1, 300):
+            end(store, *begin(store, number, T + DAY - number, cpus=1), T + DAY + number)
+        job, run = begin(store, 300, T + DAY, cpus=1)
+        end(store, job, run, T + DAY + 400)  # Only with its second run is it among the largest.
+        store.put_jobs([job])
+        store.put_runs([structs.replace(run, id=301, task=1, started=T + DAY + 400)])
+    rows = []
+    if isinstance(store.location, Path):
+        store.database.row_factory = lambda _, row: rows.append(row) or row
+    found = ask(store, T, T + 2 * DAY, now=T + DAY + 597, by="job", limit=3)
+    assert ([row.job for row in found.rows], found.more) == ([299, 300, 298], 297)
+    assert found.total.cpu_hours == pytest.approx((299 * 300 + 597) / HOUR)
+    assert len(rows) < 30

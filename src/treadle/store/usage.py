@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from operator import itemgetter
 from typing import Any, Final, TypeAlias
 
@@ -18,29 +18,19 @@ Sums: TypeAlias = Sequence[float]
 
 _HOUR: Final = 3600
 _GIB_HOUR: Final = _HOUR << 30
-_ROWS_AT_ONCE: Final = 20_000
 _JOBS_AT_ONCE: Final = 900
 _COLUMNS: Final = {"user": "owner", "queue": "queue", "job": "job"}
 _PRUNED: Final = (
     "Some jobs of this period were pruned from the history. "
-    "They count only by user and by queue, and only on the period's whole days in UTC."
+    "They count only on the period's whole days in UTC, and have no rows by job."
 )
 
 
 def usage(store: Store, query: UsageQuery, now: float) -> Usage:
     """Inside a transaction."""
     reader = _Reader(store, query, now)
-    sums: dict[Any, Sums] = {}
-    total, count = _added([]), 0
-    groups = reader.groups()
-    # In batches, so that the largest of a million jobs are found in little memory.
-    while batch := dict(islice(groups, max(query.limit or 0, _ROWS_AT_ONCE))):
-        total, count = _added([total, *batch.values()]), count + len(batch)
-        if query.limit is None and count > MOST_USAGE_ROWS:
-            raise Invalid(
-                f"That makes more than {MOST_USAGE_ROWS:,} rows. Give a shorter period, a user, a queue or a limit."
-            )
-        sums = dict(heapq.nlargest(query.limit or count, (sums | batch).items(), key=itemgetter(1)))
+    sums, count, total = reader.by_job() if query.by == "job" else reader.by_user_or_queue()
+    sums = dict(heapq.nlargest(query.limit or count, sums.items(), key=itemgetter(1)))
     shown = list(sums)
     labels = _job_labels(store, shown) if query.by == "job" else {key: {str(query.by): key} for key in shown}
     return Usage(
@@ -57,7 +47,12 @@ def usage(store: Store, query: UsageQuery, now: float) -> Usage:
 class _Reader:
     def __init__(self, store: Store, query: UsageQuery, now: float) -> None:
         self._store, self._query, self._now = store, query, now
-        self.until = min(query.until, now)
+        self._since, self.until = since, until = float(query.since), float(min(query.until, now))
+        self._days = int(since // DAY), math.ceil(until / DAY) - 1
+        self._seconds = (  # Of a span within the period. Below zero, it lies outside.
+            f"CASE WHEN ended < {until} THEN ended ELSE {until} END"
+            f" - CASE WHEN started > {since} THEN started ELSE {since} END"
+        )
         self.pruned = False
         self._key = _COLUMNS[query.by]
         self._filter = ""
@@ -69,51 +64,68 @@ class _Reader:
             self._filter += " AND (queue = ? OR queue > ? AND queue < ?)"
             self._values += [query.queue, f"{query.queue}.", f"{query.queue}/"]  # The slash follows the dot.
 
-    def groups(self) -> Iterator[tuple[Any, Sums]]:
-        """Each key once. A job's ended runs come as one row, and so need not be kept."""
-        by_job = self._query.by == "job"
-        sums: dict[Any, Sums] = {}
-        for key, more in chain(self._live(), () if by_job else self._ended()):
-            sums[key] = _added([sums[key], more]) if key in sums else more
-        for key, more in self._ended() if by_job else ():
-            yield key, _added([sums.pop(key), more]) if key in sums else more
-        yield from sums.items()
+    def by_user_or_queue(self) -> tuple[dict[Any, Sums], int, Sums]:
+        """The rows, their number and their total."""
+        sums = _merged(chain(self._live(), self._ended(self._key)))
+        self._require_few(len(sums))
+        return sums, len(sums), _added(sums.values())
 
-    def _ended(self) -> Iterator[tuple[Any, Sums]]:
-        since, until = self._query.since, self.until
-        first, last = int(since // DAY), math.ceil(until / DAY) - 1
-        if self._query.by == "job":
-            yield from self._spans(first, last)
-            return
-        cut = {first} if since % DAY else set()
-        cut |= {last} if until % DAY and until < self._now else set()
+    def by_job(self) -> tuple[dict[Any, Sums], int, Sums]:
+        """Only the live jobs and the largest ended ones get rows. The database finds those by their CPUs alone."""
+        within, live, execute = self._within(*self._days), _merged(self._live()), self._store.database.execute
+        overlap = f"{within} AND ended > {self._since} AND started < {self.until}"
+        (count,) = execute(f"SELECT COUNT(DISTINCT job) FROM spans {overlap}", self._values).fetchone()
+        self._require_few(count)
+        query = f"SELECT job FROM spans {overlap} GROUP BY job ORDER BY SUM(cpus * ({self._seconds})) DESC, job LIMIT ?"
+        jobs = sorted({job for (job,) in execute(query, (*self._values, self._query.limit or count))} | live.keys())
+        ended: dict[Any, Sums] = {}
+        for first in range(0, len(jobs), _JOBS_AT_ONCE):
+            ended.update(
+                self._spans("job", f"WHERE job IN ({', '.join(map(str, jobs[first : first + _JOBS_AT_ONCE]))})", ())
+            )
+        self._require_few(count := count + len(live.keys() - ended.keys()))
+        self._note_pruned(*self._days)
+        total = _added([*live.values(), *(sums for _, sums in self._ended("owner"))])
+        return _merged(chain(live.items(), ended.items())), count, total
+
+    def _require_few(self, rows: int) -> None:
+        if self._query.limit is None and rows > MOST_USAGE_ROWS:
+            raise Invalid(
+                f"That makes more than {MOST_USAGE_ROWS:,} rows. Give a shorter period, a user, a queue or a limit."
+            )
+
+    def _within(self, first_day: int, last_day: int) -> str:
+        return f"WHERE day BETWEEN {first_day} AND {last_day}{self._filter}"
+
+    def _ended(self, key: str) -> Iterator[tuple[Any, Sums]]:
+        first, last = self._days
+        cut = {first} if self._since % DAY else set()
+        cut |= {last} if self.until % DAY and self.until < self._now else set()
         for day in cut:
-            yield from self._spans(day, day)
-        sums = ", ".join(f"SUM({name})" for name in RATES)
-        for row in self._select(sums, "usage_days", first + (first in cut), last - (last in cut)):
+            yield from self._spans(key, self._within(day, day), self._values)
+            self._note_pruned(day, day)
+        sums, within = (
+            ", ".join(f"SUM({name})" for name in RATES),
+            self._within(first + (first in cut), last - (last in cut)),
+        )
+        for row in self._store.database.execute(
+            f"SELECT {key}, {sums} FROM usage_days {within} GROUP BY {key}", self._values
+        ):
             yield row[0], row[1:]
 
-    def _spans(self, first: int, last: int) -> Iterator[tuple[Any, Sums]]:
-        since, until = float(self._query.since), float(self.until)
-        seconds = (
-            f"CASE WHEN ended <= {since} OR started >= {until} THEN 0 ELSE CASE WHEN ended < {until} THEN ended"
-            f" ELSE {until} END - CASE WHEN started > {since} THEN started ELSE {since} END END"
-        )
+    def _spans(self, key: str, where: str, values: Sequence[object]) -> Iterator[tuple[Any, Sums]]:
         # The offset keeps the database from working the seconds out anew for each sum.
-        table = f"(SELECT *, {seconds} AS seconds FROM spans WHERE day BETWEEN {first} AND {last}"
-        table += f" LIMIT {1 << 62} OFFSET 0) AS cut"
+        table = f"(SELECT *, {self._seconds} AS seconds FROM spans {where} LIMIT {1 << 62} OFFSET 0) AS cut"
         sums = ", ".join(f"SUM({name} * seconds)" for name in RATES)
-        found = 0
-        for row in self._select(f"COUNT(*), SUM(seconds), {sums}", table, first, last):
-            found += row[1]
-            if row[2]:
-                yield row[0], row[3:]
-        query = f"SELECT SUM(spans) FROM usage_days WHERE day BETWEEN ? AND ?{self._filter}"
-        self.pruned |= found < (self._store.database.execute(query, (first, last, *self._values)).fetchone()[0] or 0)
+        for row in self._store.database.execute(
+            f"SELECT {key}, {sums} FROM {table} WHERE seconds > 0 GROUP BY {key}", values
+        ):
+            yield row[0], row[1:]
 
-    def _select(self, columns: str, table: str, first: int, last: int) -> Iterable[Any]:
-        query = f"SELECT {self._key}, {columns} FROM {table} WHERE day BETWEEN ? AND ?{self._filter}"
-        return self._store.database.execute(f"{query} GROUP BY {self._key}", (first, last, *self._values))
+    def _note_pruned(self, first_day: int, last_day: int) -> None:
+        within = self._within(first_day, last_day)
+        query = f"SELECT (SELECT COUNT(*) FROM spans {within}) < (SELECT SUM(spans) FROM usage_days {within})"
+        self.pruned |= bool(self._store.database.execute(query, self._values * 2).fetchone()[0])
 
     def _live(self) -> Iterator[tuple[Any, Sums]]:
         changes, key = self._store.ledger.changes(), "id" if self._query.by == "job" else self._key
@@ -128,6 +140,13 @@ class _Reader:
 
 def _added(many: Iterable[Sums]) -> Sums:
     return tuple(map(sum, zip((0.0,) * len(RATES), *many, strict=True)))
+
+
+def _merged(parts: Iterable[tuple[Any, Sums]]) -> dict[Any, Sums]:
+    sums: dict[Any, Sums] = {}
+    for key, more in parts:
+        sums[key] = _added([sums[key], more]) if key in sums else more
+    return sums
 
 
 def _job_labels(store: Store, jobs: list[int]) -> dict[int, dict[str, Any]]:
