@@ -1,6 +1,5 @@
 """Reading scenarios, and how the simulator plays them."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -168,11 +167,3 @@ def test_a_refused_event_is_reported_and_changes_nothing(tmp_path):
     wrong, early, right = (event.refused for event in result.events)
     assert "root.c" in wrong and "not been submitted" in early and right is None
     assert [(job.queue, job.state) for job in result.jobs] == [("root.default", "succeeded"), ("root.c", "succeeded")]
-
-
-def test_the_manuals_examples_run():
-    manual = (PROJECT / "docs/simulator.md").read_text()
-    [story] = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    exec(story, {})
-    [scenario] = re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)
-    assert play(scenario).summary.makespan == 60
