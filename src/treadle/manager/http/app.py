@@ -22,8 +22,9 @@ from treadle.manager.http import (
     vouch_routes,
 )
 from treadle.manager.http.call import Call, error_response
+from treadle.manager.http.openapi import completed
 from treadle.manager.http.parameters import refuse_unknown_parameters
-from treadle.model.api import ERRORS, MOST_REQUEST_BYTES, PREFIX
+from treadle.model.api import MOST_REQUEST_BYTES, PREFIX
 
 
 def make_app(openapi: OpenAPIConfig | None = None) -> Litestar:
@@ -61,22 +62,9 @@ def openapi_document() -> dict[str, Any]:
     config = OpenAPIConfig(
         title="Treadle",
         version=treadle_version(),
-        description="Times are seconds since the epoch, durations are seconds, and memory is bytes.",
         use_handler_docstrings=True,
         components=Components(security_schemes={"token": SecurityScheme(type="http", scheme="bearer")}),
         security=[{"token": []}],
         operation_id_creator=lambda handler, *_: handler.handler_name,
     )
-    document = make_app(config).openapi_schema.to_schema()
-    error = {
-        "type": "object",
-        "properties": {"kind": {"enum": list(ERRORS)}, "message": {"type": "string"}},
-        "required": ["kind", "message"],
-    }
-    document["components"]["schemas"]["ErrorBody"] = error
-    content = {"application/json": {"schema": {"$ref": "#/components/schemas/ErrorBody"}}}
-    for operations in document["paths"].values():
-        for operation in operations.values():
-            operation["responses"].pop("400", None)
-            operation["responses"]["default"] = {"description": "An error, with its cause.", "content": content}
-    return document
+    return completed(make_app(config).openapi_schema.to_schema())
