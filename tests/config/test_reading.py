@@ -30,7 +30,7 @@ def names(text):
     return [each.name for each in read(text).queues]
 
 
-def test_an_empty_file_gives_the_defaults():
+def test_a_document_with_no_keys_gives_the_defaults():
     assert read("") == Settings()
 
 
@@ -202,3 +202,10 @@ def test_files_that_cannot_be_read(tmp_path):
         file.truncate(MOST_FILE_BYTES + 1)
     with pytest.raises(Invalid, match="limit of 64M"):
         read_toml(path)
+
+
+@pytest.mark.parametrize("name", ["treadle.toml", "fair-scheduler.xml"])
+def test_a_file_that_a_failed_copy_left_empty_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("\n")
+    with pytest.raises(Invalid, match="is empty"):
+        load_settings(tmp_path / name)

@@ -380,3 +380,16 @@ def test_a_table_of_jobs_with_decimal_commas_before_units_and_durations_as_times
 def test_a_job_with_no_date_among_dated_ones_does_not_come_in_1970(read):
     scenario, trace = read("name,at,duration\na,2024-03-14 10:00,60\nb,,60\nc,2024-03-14 11:00,60\n")
     assert [job.at for job in scenario.jobs] == [0, 3600] and trace.skipped[0].first.startswith("line 3")
+
+
+def test_times_that_may_be_a_spreadsheets_days_are_refused_unless_one_has_a_unit(tmp_path):
+    (path := tmp_path / "jobs.csv").write_text("at,duration\n45365.42,60\n45366.5,60\n")
+    with pytest.raises(Invalid, match="seconds or a spreadsheet's count of days"):
+        read_workload(str(path))
+    path.write_text("at,duration\n45365s,60\n45366.5,60\n")
+    assert [job.at for job in read_workload(str(path))[0].jobs] == [45365, 45366.5]
+
+
+def test_a_gpu_task_that_was_never_deleted_is_named(tmp_path):
+    (path := tmp_path / "pods.csv").write_text(ALIBABA.replace("1000,5000,1200", "1000,,1200"))
+    assert "Jobs that have no deletion_time, so never end: 1." in read_workload(str(path))[1].notes

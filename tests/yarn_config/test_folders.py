@@ -186,3 +186,10 @@ def test_a_keys_old_name_counts_and_a_missing_exclude_file_is_named_first(files)
     site = files.site("yarn.resourcemanager.nodes.exclude-path=gone")
     assert settings_of(site).topology.script == str(script)
     assert note_of(site, "Before you move", "no node is kept out")
+
+
+@pytest.mark.parametrize("key", ["yarn.acl.enable", "hadoop.security.authorization"])
+def test_a_guard_is_not_switched_off_by_a_wrong_word(files, key):
+    files.capacity(ONE_QUEUE)
+    with pytest.raises(Invalid, match=f"{key}: 'yes' is neither true nor false"):
+        settings_of(files.site(f"{key}=yes"))

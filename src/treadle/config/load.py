@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from treadle.config.files import parse_toml, read_bytes
 from treadle.config.read import settings_from
+from treadle.model.errors import Invalid
 from treadle.model.settings import Settings
 
 _BEFORE_MARKUP: Final = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"  # Byte-order marks, UTF-16's zeros, and space.
@@ -19,17 +20,14 @@ class Loaded(NamedTuple):
 def load(path: str | os.PathLike[str]) -> Loaded:
     """Raises Invalid with every error."""
     data = None if os.path.isdir(path) else read_bytes(path)
-    if data is None or _is_xml(data, Path(path)):
+    content = data and data.lstrip(_BEFORE_MARKUP)
+    if content == b"":  # It is valid TOML, but to apply it would wipe out every queue and ACL.
+        raise Invalid(f"{path} is empty. Was it copied whole? For the default settings, put a comment in it.")
+    if content is None or content.startswith(b"<"):
         from treadle.config.yarn.read import read_hadoop  # Only Hadoop's files pay for lxml.
 
         return Loaded(*read_hadoop(Path(path), data))
     return Loaded(settings_from(parse_toml(data, str(path)), str(path)))
-
-
-def _is_xml(data: bytes, path: Path) -> bool:
-    """An empty file is valid TOML, but an empty .xml is a failed copy, which must not wipe out the queues."""
-    content = data.lstrip(_BEFORE_MARKUP)
-    return content.startswith(b"<") or (not content and path.suffix.lower() == ".xml")
 
 
 def load_settings(path: str | os.PathLike[str]) -> Settings:

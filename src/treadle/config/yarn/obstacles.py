@@ -73,7 +73,7 @@ def find_obstacles(site: Site) -> None:
     provider = "yarn.authorization-provider"
     if values.class_name(keys.text(provider)) not in ("", "ConfiguredYarnAuthorizer") and site.acls:
         keys.error(provider, "Treadle cannot ask it who may use a queue. Write its rules as ACLs, and remove this key.")
-    if keys.flag("hadoop.security.authorization") and (path := keys.find_file("hadoop-policy.xml")):
+    if keys.guard_is_on("hadoop.security.authorization") and (path := keys.find_file("hadoop-policy.xml")):
         policy = Properties(keys.folder, keys.findings)
         policy.load(path, read_xml(path))
         _refuse_service_acls(policy)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Final, NamedTuple, TypeVar
 
+from treadle.config.problems import shown
 from treadle.config.yarn.findings import Findings, Topic
 from treadle.config.yarn.markup import Element, place_of, read_xml, tag_of
 from treadle.model.errors import Invalid
@@ -125,6 +126,12 @@ class Properties:
         if word not in ("true", "false", ""):
             self.note(Topic.NO_EFFECT, key, f"It is neither true nor false, so {str(default).lower()} holds.")
         return {"true": True, "false": False}.get(word, default)
+
+    def guard_is_on(self, key: str) -> bool:
+        """Hadoop takes `yes` or `1` as false, which would quietly let everyone in."""
+        if (word := self.text(key, "false").lower()) not in ("true", "false"):
+            self.error(key, f"{shown(word)} is neither true nor false. Write one of those.")
+        return word == "true"
 
     def _expand(self, text: str) -> str:
         for _ in range(_MOST_SUBSTITUTIONS):

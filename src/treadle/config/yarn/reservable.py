@@ -28,7 +28,7 @@ def is_on(site: Site, path: str) -> bool:
 
 def _acls(site: Site, submit: People | None, administer: People | None, see: People | None) -> dict[str, Any]:
     """An ACL that is not stated admits everyone; but here others' reservations are never open by default."""
-    if not (site.alone or (site.acls and site.keys.flag(_ACL_SWITCH))):
+    if not (site.alone or (site.acls and site.keys.guard_is_on(_ACL_SWITCH))):
         return {"submitters": (EVERYONE,), "admins": (), "viewers": None}
     return {
         "submitters": (EVERYONE,) if submit is None else submit + (administer or ()),

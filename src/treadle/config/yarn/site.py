@@ -27,7 +27,7 @@ class Site:
         self.keys = keys
         self.findings = keys.findings
         self.alone = alone
-        self.acls = alone or keys.flag(ACL_SWITCH)
+        self.acls = alone or keys.guard_is_on(ACL_SWITCH)
         self.heartbeat = self.seconds("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", 1000)
         declared = keys.get(_TYPES, lambda text: {values.resource_name(each): each for each in values.names(text)}, {})
         self.other_types = [name for name in declared if name not in _OLD_SUFFIX]

@@ -48,6 +48,8 @@ def _task(trace: Trace, table: Table, row: list[str]) -> None:
         return
     if "scheduledtime" in table.columns and "scheduledtime" not in cells:
         raise Skip("it was never scheduled, so its run time is unknown")
+    if "deletiontime" not in cells:
+        trace.counted["have no deletion_time, so never end"] += 1
     created = table.amount(cells, "creationtime")
     began = table.amount(cells, "scheduledtime", created)
     trace.add(spec, created, table.amount(cells, "deletiontime", math.inf) - began, wait=began - created)

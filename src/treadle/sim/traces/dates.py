@@ -8,6 +8,7 @@ from typing import Final
 
 from treadle.model.errors import Invalid
 
+EPOCH_AS_DAYS: Final = 25569  # In the count of days that a spreadsheet keeps a date as.
 _MONTHS: Final = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SPELT: Final = re.compile(
     r"(?:[a-z]+,? )??(\d{1,4}|[a-z]{3,9})([-/. ]) ?(\d{1,2}|[a-z]{3,9})(?:,? |[-/.] ?)(\d{1,4})"

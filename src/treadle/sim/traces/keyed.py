@@ -11,7 +11,7 @@ import tomli
 from treadle.config.kinds import Reading
 from treadle.model.errors import Invalid, did_you_mean, listed
 from treadle.sim.entries import JOB, Entry, stated_count
-from treadle.sim.traces.dates import Dates
+from treadle.sim.traces.dates import EPOCH_AS_DAYS, Dates
 from treadle.sim.traces.tables import Cells, Table, column_name, find_table
 from treadle.sim.traces.trace import Skip, Trace
 
@@ -21,6 +21,7 @@ _VALUE_LISTS: Final = {"duration", "exit_code"}
 _PAIRS: Final = {"master", "resource", "resources", "require", "attributes"}
 _FLAG_KEYS: Final = {"gang", "no_preempt", "spread", "master"}
 _FLAGS: Final = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
+_LAST_LIKELY_DAY: Final = EPOCH_AS_DAYS + 80 * 365
 _DECIMAL_WITH_UNIT: Final = re.compile(r"\d+,\d\d? ?[a-z]+", re.IGNORECASE)
 _TIME_OF_DAY: Final = re.compile(r"(\d\d?)(:\d\d:\d\d) ?([AP])M", re.IGNORECASE)  # A spreadsheet took it for one.
 # A column of such a name is meant to count, so to pass it over would give a wrong result.
@@ -39,10 +40,15 @@ class Keyed:
             if get_close_matches(column_name(heading), self._keys, cutoff=0.8) or _MATTERS.search(heading):
                 fix = did_you_mean(heading, names) or f" The keys are {listed(names, len(names))}."
                 raise Invalid(f"The column '{heading}' is not one of a {noun}'s keys. Rename or remove it.{fix}")
-        at = table.columns.index("at") if "at" in table.columns else 0
-        self._dates = Dates(cells[at] for _, cells in table.rows if at < len(cells))
-        times = (cells[at].strip() for _, cells in table.rows if "at" in table.columns and at < len(cells))
-        self._dated = self._dates.seconds(next(filter(None, times), "")) is not None
+        at = table.columns.index("at") if "at" in table.columns else None
+        times = [text for _, cells in table.rows if at is not None and at < len(cells) and (text := cells[at].strip())]
+        self._dates = Dates(times)
+        self._dated = bool(times) and self._dates.seconds(times[0]) is not None
+        if len(times) > 1 and all(EPOCH_AS_DAYS < (table.number(text) or 0) < _LAST_LIKELY_DAY for text in times):
+            raise Invalid(
+                f"In the column 'at', {times[0]} may be seconds or a spreadsheet's count of days. "
+                "Save dates as 2024-12-31 23:59:00, or write an s after the first number of seconds."
+            )
 
     def require_date(self, cells: Cells) -> None:
         """Beside dates, a number of seconds would be a time in 1970."""

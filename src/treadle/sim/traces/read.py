@@ -47,7 +47,7 @@ def read_workload(
     """`settings` and `nodes`, as `--nodes` takes them, stand in for the file's own. A scenario has no report."""
     machines, data = read_machines(nodes), read_data(path) if data is None else data
     trace = None
-    if not data and not path.lower().endswith(".toml"):
+    if not data:
         raise Invalid(f"{path} is empty. Export it again.")
     if not is_toml(data):
         trace = apps.read_xml(data, path) if _XML.match(data) else None

@@ -8,7 +8,7 @@ from typing import Final
 from treadle.model.errors import Invalid
 from treadle.model.jobs import JobSpec
 from treadle.model.resources import CPUS, GPUS, MEMORY, Resources
-from treadle.sim.traces.dates import Dates
+from treadle.sim.traces.dates import EPOCH_AS_DAYS, Dates
 from treadle.sim.traces.tables import MOST_TITLE_LINES, Cells, Table, column_name, find_table, split_lines
 from treadle.sim.traces.trace import NEVER_RAN, NOT_ENDED, Skip, Trace
 
@@ -33,7 +33,6 @@ _SHAPES: Final = {
 _UNFINISHED: Final = ("PENDING", "RUNNING", "SUSPENDED", "COMPLETING", "CONFIGURING")
 _STEP_NAMES: Final = ("batch", "extern")
 _PER_CPU_FLAG: Final = 1 << 31  # Some releases print it as part of the megabytes.
-_EPOCH_AS_DAYS: Final = 25569
 _MOST_TRIES: Final = 500
 _COUNT: Final = re.compile(r"(\d{1,15}(?:\.\d+)?)([KMGTP]?)([NC]?)\??", re.IGNORECASE)
 _TRES: Final = re.compile(r"(?:billing|cpu|mem|node|energy|vmem|pages|\w+/[\w:.-]+)=[\w.]+")
@@ -194,7 +193,7 @@ class _Reader:
         """A date; seconds since the epoch, as SLURM_TIME_FORMAT=%s gives; or a spreadsheet's count of days."""
         text = cells.get(column, "")
         if (seconds := self._dates.seconds(text)) is None and (seconds := self._table.number(text)) is not None:
-            return round((seconds - _EPOCH_AS_DAYS) * 86400) if _EPOCH_AS_DAYS < seconds < 100_000 else seconds
+            return round((seconds - EPOCH_AS_DAYS) * 86400) if EPOCH_AS_DAYS < seconds < 100_000 else seconds
         return seconds
 
     def _run_time(self, cells: Cells, began: float | None, ended: float | None) -> float | None:
