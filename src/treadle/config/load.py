@@ -20,10 +20,10 @@ class Loaded(NamedTuple):
 def load(path: str | os.PathLike[str]) -> Loaded:
     """Raises Invalid with every error."""
     data = None if os.path.isdir(path) else read_bytes(path)
-    content = data and data.lstrip(_BEFORE_MARKUP)
-    if content == b"":  # It is valid TOML, but to apply it would wipe out every queue and ACL.
+    content = (data or b"").lstrip(_BEFORE_MARKUP)
+    if data is not None and not content:  # It is valid TOML, but to apply it would wipe out every queue and ACL.
         raise Invalid(f"{path} is empty. Was it copied whole? For the default settings, put a comment in it.")
-    if content is None or content.startswith(b"<"):
+    if data is None or content.startswith(b"<"):
         from treadle.config.yarn.read import read_hadoop  # Only Hadoop's files pay for lxml.
 
         return Loaded(*read_hadoop(Path(path), data))

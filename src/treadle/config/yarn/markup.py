@@ -27,6 +27,8 @@ def parse_xml(data: bytes, path: Path) -> Element:
 def _fix(cause: str) -> str:
     if "empty" in cause or "Start tag expected" in cause:
         return "Is it the right file, and was it copied whole?"
+    if "depth" in cause:
+        return "Nest fewer elements, or close each before the next begins."
     if "ntity" in cause:
         return "Write & as &amp;. Entities from other files are never read: use xi:include."
     if "ncoding" in cause:
