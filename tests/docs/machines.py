@@ -42,7 +42,6 @@ def postgres(reader):
 
 def spark(reader):
     reader.type(f"SPARK_HOME={Path(find_spec('pyspark').origin).parent} JAVA_TOOL_OPTIONS='{LIGHT_JVM}'")
-    reader.type("cp examples/spark_job.py job.py")
 
 
 def hadoop(reader):

@@ -11,19 +11,18 @@ import psutil
 import pytest
 
 import treadle
-from tests.docs.pages import PAGES, PROJECT
+from tests.docs.pages import PAGES, PROJECT, Step
 from tests.docs.reader import Reader
 from tests.docs.stage import A_CLUSTER, BEFORE, NOT_RUN, RUN_BY
 from tests.harness import Site, eventually
 from tests.live.test_installed import install, python_for_everyone
 from tests.live.test_lab import Machine
 from tests.network import private_network
-from treadle.client.jobfile import read_job_file
-from treadle.config.load import load
-from treadle.sim.read import read_scenario
 
 # A page that does any of this is followed as root, on a machine with its own network, /etc, /opt and /var/lib.
-NEEDS_A_MACHINE = r"0\.0\.0\.0|/etc/|/opt/|/var/|example\.(org|com)|treadle setup|spark-submit|hadoop|yarn|dask"
+NEEDS_A_MACHINE = (
+    r"0\.0\.0\.0|://(?!localhost|127\.|/)|/(etc|opt|var)/|\b(pip|ssh|sudo|systemctl|setup|spark)\b|hadoop|yarn|dask"
+)
 
 
 def entries(table, page, step):
@@ -39,14 +38,9 @@ def marked(page):
     return pytest.param(page, slow, id=page.name, marks=[pytest.mark.slow, pytest.mark.timeout(400)] if slow else [])
 
 
-def read_toml(path):
-    keys = tomllib.loads(path.read_text()).keys()
-    if "command" in keys:
-        read_job_file(path, {})
-    elif keys & {"node", "job", "event"}:
-        read_scenario(path)
-    else:
-        load(path)
+def command_that_reads(toml):
+    keys = tomllib.loads(toml).keys()
+    return "submit --dry-run" if "command" in keys else "simulate" if keys & {"node", "job"} else "config check"
 
 
 def follow(step, reader):
@@ -61,9 +55,9 @@ def follow(step, reader):
         case "python":
             reader.python(step.text)
         case "toml":
-            read_toml(path)
+            reader.type(f"treadle {command_that_reads(step.text)} {path}")
         case "xml":
-            load(path)
+            reader.type(f"treadle config check {path}")
         case "csv":
             reader.type(f"treadle simulate {path}")
         case "json":
@@ -135,3 +129,18 @@ def test_a_page_works_as_typed(page, slow, tmp_path, monkeypatch):
 def test_each_entry_of_the_stage_still_has_its_example(table):
     keys = [(name, words) for name in table for words in table[name]]
     assert [(name, words) for name, words in keys if not any(words in step.text for step in PAGES[name].steps)] == []
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        Step("sh", "false | cat"),
+        Step("sh", "false && true"),
+        Step("sh", "echo one", shows="two"),
+        Step("toml", "[scheduler]\ngrase = '1s'"),
+        Step("ruby", "puts 1"),
+    ],
+)
+def test_a_wrong_example_is_noticed(site, step):
+    with pytest.raises((AssertionError, pytest.fail.Exception)):
+        follow(step, Reader(site))

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import tomllib
 
 import click
 import pytest
@@ -9,11 +10,14 @@ import pytest
 from tests.docs.pages import PAGES, PROJECT, Page
 from treadle.cli.main import treadle
 from treadle.config import keys, kinds
+from treadle.config.read import settings_from
+from treadle.model.settings import INHERITED
 
 each_page = pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
 
 # Other programs' options that stand alone in a code span. Slurm's are looked up in the reader of #SBATCH lines.
 OTHERS_OPTIONS = {"--master", "--conf", "--files", "--jars", "--archives", "--num-executors", "--version", "--help"}
+NEEDED = {"[[queue]]": 'name = "a"', "[[partition]]": 'name = "a"', "[[placement]]": 'queue = "default"'}
 SOURCE = "".join(path.read_text() for folder in ("src", "bench", "tools") for path in PROJECT.glob(f"{folder}/**/*.py"))
 
 
@@ -106,3 +110,23 @@ def test_every_setting_is_in_the_manual():
     tables = [each for each in vars(keys).values() if isinstance(each, kinds.Table)]
     named = set(re.findall(r"\w+", " ".join(PAGES["configuration.md"].spans)))
     assert tables and {key for table in tables for key in table.kinds} - named == set()
+
+
+def stated_defaults():
+    """The rows of configuration.md whose default is one value, as TOML: the table's header, and the key's line."""
+    header = ""
+    for line in PAGES["configuration.md"].text.splitlines():
+        if heading := re.match(r"## (`(.*)`)?", line):
+            header = f"{heading[2] or ''}\n{NEEDED.get(heading[2], '')}"
+        elif row := re.match(r"\| `(\w+)` \| (?:`(true|false|\d+|\".*?\")`|([\d,]+)) \|", line):
+            yield header, f"{row[1]} = {row[2] or row[3].replace(',', '')}"
+
+
+def test_the_defaults_that_it_states_are_the_real_ones():
+    def settings(text):
+        return settings_from(tomllib.loads(text))
+
+    # The core fills in the inherited ones as it uses them.
+    rows = [(header, line) for header, line in stated_defaults() if line.split()[0] not in INHERITED]
+    assert len(rows) > 30
+    assert [line for header, line in rows if settings(f"{header}\n{line}") != settings(header)] == []
