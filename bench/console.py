@@ -1,19 +1,17 @@
-"""The console and the list calls on a full cluster: 10,000 nodes, 40,000 jobs that run and 60,000 that wait.
+"""What ten open consoles cost a full cluster: 10,000 nodes, 40,000 jobs that run and 60,000 that wait.
 
 The manager is real, with its store and its HTTP server, in a process of its own. Its nodes have no agents: they join,
 and their tasks end, by events that go through the commit loop.
 """
 
-import asyncio
 import gc
 import http.client
 import json
 import multiprocessing
-import statistics
 import tempfile
 import threading
 import time
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -23,6 +21,7 @@ import psutil
 import uvloop
 
 import treadle
+from bench.result import result, row
 from bench.rig import even_tree, size
 from treadle.manager import admin
 from treadle.manager.http.app import make_app
@@ -42,16 +41,15 @@ from treadle.store.store import Store
 NODES, JOBS, CONSOLES = 10_000, 100_000, 10
 PAGES = ["/", "/queues", "/jobs", "/jobs?state=waiting", "/jobs?q=absent", f"/jobs/{JOBS}", "/nodes", "/nodes/n7"]
 PAGES += ["/nodes?q=rack-9", "/events", "/usage"]
-LISTS = ["/jobs", "/jobs?state=waiting", "/queues", "/nodes", "/gpus", "/status", "/overview", "/events", "/metrics"]
 SETTINGS, LEAVES = even_tree([5, 10])
 _BATCH = 20
 
 
 class Load:
-    """In the manager's process. The other one reads `ended` and `held`, and sets `busy`."""
+    """In the manager's process. The other one reads `ended`."""
 
     def __init__(self, context):
-        self.ended, self.busy, self.held = context.Value("q"), context.Value("b"), context.Value("d")
+        self.ended = context.Value("q")
         self.ready = context.Event()
 
     def __call__(self, folder):
@@ -73,7 +71,8 @@ class Load:
                 gc.set_threshold(20_000, 20, 100)
                 gc.enable()
                 self.ready.set()
-                await asyncio.gather(self._churn(), self._time_turns())
+                while True:
+                    await manager.commits.change(partial(self._replace, _BATCH))
 
     def _join(self):
         admin.configure(self.manager, Caller("operator", operator=True), SETTINGS)
@@ -94,20 +93,6 @@ class Load:
             self.manager.core.apply(RunExited(self.manager.commits.now, run, 0))
         self._submit(jobs)
         self.ended.value += jobs
-
-    async def _churn(self):
-        """As fast as it can while busy. Otherwise just enough that nothing stays cached."""
-        while True:
-            await self.manager.commits.change(partial(self._replace, _BATCH if self.busy.value else 1))
-            if not self.busy.value:
-                await asyncio.sleep(0.01)
-
-    async def _time_turns(self):
-        """The most CPU time that one turn of the event loop has taken."""
-        while True:
-            began = time.thread_time()
-            await asyncio.sleep(0.1 if self.busy.value else 0)
-            self.held.value = max(self.held.value, time.thread_time() - began)
 
 
 @contextmanager
@@ -164,33 +149,14 @@ class Tab:
         self._connection.close()
 
 
-def answers_ms(cluster, load):
-    """For each page and list call, the median time to answer, and that of the longest turn of the loop meanwhile."""
-    token = {"Authorization": f"Bearer {cluster.create_token().token}"}
-    with closing(Tab(cluster)) as tab:
-        calls = {f"page {address}": partial(tab.page, address) for address in PAGES}
-        calls |= {f"GET {route}": partial(tab.get, f"/api/v1{route}", token) for route in LISTS}
-        for case, call in calls.items():
-            times, turns = [], []
-            for _ in range(5):
-                time.sleep(0.03)
-                load.held.value, began = 0, time.perf_counter()
-                call()
-                times.append(time.perf_counter() - began)
-                time.sleep(0.01)
-                turns.append(load.held.value)
-            yield case, 1000 * statistics.median(times), 1000 * statistics.median(turns)
-
-
-def jobs_a_second(cluster, load, consoles, seconds=30):
+def jobs_a_second(cluster, load, consoles, seconds):
     """Of a manager that schedules flat out, by the clock and by its CPU time. Consoles keep the given pace."""
     done, pages = threading.Event(), cycle(PAGES)
     tabs = [Tab(cluster) for _ in range(consoles)]
     threads = [threading.Thread(target=tab.stay_on, args=[next(pages), done]) for tab in tabs]
-    load.busy.value = True
     for thread in threads:
         thread.start()
-    time.sleep(10 if consoles else 2)
+    time.sleep(5 if consoles else 1)
     before, cpu_before = load.ended.value, sum(load.cpu_times()[:2])
     time.sleep(seconds)
     ended = load.ended.value - before
@@ -202,15 +168,12 @@ def jobs_a_second(cluster, load, consoles, seconds=30):
     return rates
 
 
-def figures():
-    """Rows of a case, a figure, its unit, and what stands beside it."""
+@row("console")
+def row_console():
     with full_cluster() as (cluster, load):
-        answers = list(answers_ms(cluster, load))
-        for case, ms, _ in answers:
-            yield case, ms, "ms", None
-        yield "longest turn for a page", max(turn for case, _, turn in answers if case.startswith("page")), "ms", None
-        before = jobs_a_second(cluster, load, 0, seconds=15)
-        watched = jobs_a_second(cluster, load, CONSOLES)
-        after = jobs_a_second(cluster, load, 0, seconds=15)
-        for index, (case, unit) in enumerate([("", "jobs/s"), (", by CPU time", "jobs/CPU s")]):
-            yield f"with ten consoles{case}", watched[index], unit, (before[index] + after[index]) / 2
+        before = jobs_a_second(cluster, load, 0, seconds=4)
+        watched = jobs_a_second(cluster, load, CONSOLES, seconds=10)
+        after = jobs_a_second(cluster, load, 0, seconds=4)
+    for index, (case, unit) in enumerate([("", "jobs/s"), (", by CPU time", "jobs/CPU s")]):
+        without = [before[index], after[index]]
+        yield result(f"with ten consoles{case}", watched[index], unit, without, "with none", higher_is_better=True)

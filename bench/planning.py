@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from bench.past import fill
+from bench.result import result, row
 from bench.rig import Rig, even_tree, size
 from tests.harness import Site
 from treadle.manager.forecast_worker import answer
@@ -60,3 +61,13 @@ def plan_ms(waiting):
             store.put_runs(structs.replace(run, started=now, deadline=now + run.deadline) for run in records)
         question = Question(now, settings=settings_to_json(even_tree([10], order=Order.FIFO)[0]))
         return _least_ms(lambda: answer(Home(site.home).store, question))
+
+
+@row("usage")
+def row_usage():
+    return [result(case, ms, "ms") for count in (10**5, 10**6) for case, ms in usage_ms(count).items()]
+
+
+@row("plan")
+def row_plan():
+    return [result(f"{waiting:,} waiting jobs", plan_ms(waiting), "ms") for waiting in (2000, 20_000)]

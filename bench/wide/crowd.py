@@ -123,7 +123,10 @@ class Crowd:
         manager, scale = self._manager, self._scale
         await manager.commits.change(self._join)
         await manager.commits.change(lambda: [self._submit(self._any_job()) for _ in range(LIVE * scale)])
-        await self._settle()
+        submitted = time.monotonic()
+        await self._finish_pass()
+        await asyncio.sleep(submitted + manager.core.settings.scheduler.locality_wait - time.monotonic())
+        await self._finish_pass()
         late = {
             "array": JobSpec(queue=self._leaves[1], size=size(8, 32), tasks=100_000 * scale, time_limit=3600),
             "preempting": JobSpec(queue="late", size=size(32, 128), tasks=4, gang=True, time_limit=3600),
@@ -131,13 +134,11 @@ class Crowd:
         }
         for name, spec in late.items():
             self._jobs[name] = await manager.commits.change(partial(self._submit, spec))
-        await self._settle()
+        await self._finish_pass()
 
-    async def _settle(self):
-        """Until the waits for locality are over, and a pass has nothing left to do."""
-        manager = self._manager
-        await asyncio.sleep(manager.core.settings.scheduler.locality_wait)
-        while await manager.commits.change(manager.core.schedule):
+    async def _finish_pass(self):
+        """The commit loop makes the decisions, so that they come in its own slices."""
+        while await self._manager.commits.change(lambda: self._manager.core.schedule(1)):
             pass
 
     def _join(self):
@@ -177,10 +178,11 @@ class Crowd:
         """A task ends first, so that no answer is left in a cache."""
         core, commits = self._manager.core, self._manager.commits
         await commits.change(lambda: core.apply(RunExited(commits.now, next(iter(core.runs)), 0)))
-        while await commits.change(core.schedule):
-            pass
+        await self._finish_pass()
         self._routes = {}
         self._meter.begin()
 
     async def end(self):
+        """The pass that a change sets off counts with it."""
+        await self._finish_pass()
         return self._meter.end(), self._routes

@@ -15,7 +15,7 @@ from bench.wide.meter import mebibytes, peak, reset_peak
 from bench.wide.world import world_of
 
 SCALE = 10
-_TRIES, _ENOUGH_SECONDS = 3, 0.15
+_TRIES, _ENOUGH_MS = 3, 60
 _NOISE_MS, _NOISE_MIB = 5, 5
 # A child's own account of its peak, since `ru_maxrss` begins at that of its parent.
 _COMMAND = (
@@ -91,7 +91,7 @@ def _once(world, action):
 def _measure(world, prepare):
     """A quick case is repeated. Its least times count, and its most memory."""
     tries = []
-    while len(tries) < _TRIES and sum(figures["ms"] for figures, _ in tries) < 1000 * _ENOUGH_SECONDS:
+    while len(tries) < _TRIES and sum(_cpu_ms(figures) for figures, _ in tries) < _ENOUGH_MS:
         tries.append(_once(world, prepare(world)))
     best = {key: (max if key.endswith("mib") else min)(each[key] for each, _ in tries) for key in tries[0][0]}
     return best, min(tries, key=lambda each: each[0]["ms"])[1]

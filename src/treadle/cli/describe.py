@@ -42,11 +42,16 @@ def failure_cause(run: RunRecord) -> str:
     return known.get(run.exit_code, f"It exited with status {run.exit_code}.")
 
 
-def why_fields(why: Why) -> list[tuple[str, object]]:
+def cause_fields(job: JobInfo) -> list[tuple[str, object]]:
     fields: list[tuple[str, object]] = []
-    if refusal := why.job.waiting_on:
+    if refusal := job.waiting_on:
         fields += [("Cause", localized(refusal.text)), ("Until", refusal.until), ("Setting", refusal.setting)]
         fields += [("Ahead", refusal.ahead and f"job {refusal.ahead}")]
+    return fields
+
+
+def estimate_fields(why: Why) -> list[tuple[str, object]]:
+    fields: list[tuple[str, object]] = []
     if estimate := why.estimate:
         fields += [("Estimate", estimate.text), ("Where", ", ".join(estimate.nodes))]
         if estimate.start is not None and estimate.start > time.time() + 1:

@@ -1,13 +1,14 @@
 """`treadle ls`, `show` and `why`."""
 
 import shlex
+import sys
 import time
 from typing import Any, Final
 
 import click
 from msgspec import structs
 
-from treadle.cli.describe import failure_cause, outcome, task_counts, title, why_fields
+from treadle.cli.describe import cause_fields, estimate_fields, failure_cause, outcome, task_counts, title
 from treadle.cli.options import given, job_filters
 from treadle.cli.output import (
     format_elapsed,
@@ -32,6 +33,7 @@ from treadle.model.views import JobInfo
 
 _MOST_LIVE_ROWS: Final = 1000
 _MOST_ENDED_ROWS: Final = 20
+_WHY_WIDTH: Final = len("Estimate:")
 
 
 @click.command()
@@ -181,15 +183,17 @@ def _run_row(run: RunRecord, now: float) -> tuple[object, ...]:
 @json_option
 def why(job: str, as_json: bool) -> None:
     """Say what a job waits for, the setting that would change that, and when it should start."""
-    answer = connected().job(job).why()
-    info = answer.job
+    found = connected().job(job)
+    info = found.info
     if as_json:
-        print_json(answer)
+        print_json(found.why())
     elif info.ended:
         print_lines([outcome(info)])
     elif info.waiting_on:
         partly = f", and more of its tasks wait ({task_counts(info)})" if info.state is JobState.RUNNING else ""
         print_lines([f"{title(info)} is {info.state} in {info.queue}{partly}."])
-        print_fields(why_fields(answer))
+        print_fields(cause_fields(info), _WHY_WIDTH)
+        sys.stdout.flush()  # On a large cluster, the estimate takes seconds.
+        print_fields(estimate_fields(found.why()), _WHY_WIDTH)
     else:
         print_lines([f"{title(info)} is {info.state}, and waits for nothing."])

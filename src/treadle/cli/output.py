@@ -71,10 +71,10 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     sys.stdout.write("".join((layout % tuple(row)).rstrip() + "\n" for row in cells))
 
 
-def print_fields(fields: Iterable[tuple[str, object]]) -> None:
+def print_fields(fields: Iterable[tuple[str, object]], width: int = 0) -> None:
     """A label and a value on each line. Those with no value are left out."""
     shown = [(label + ":", value) for label, value in fields if value is not None and value != ""]
-    width = max((len(label) for label, _ in shown), default=0)
+    width = width or max((len(label) for label, _ in shown), default=0)
     print_lines(f"{label:{width}} {value}" for label, value in shown)
 
 

@@ -6,7 +6,7 @@ from typing import Any, Final
 
 import click
 
-from treadle.cli.describe import outcome, title, why_fields
+from treadle.cli.describe import cause_fields, estimate_fields, outcome, title
 from treadle.cli.options import JobCommand, checked_options, launch_options, spec_options
 from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, say, say_notes
 from treadle.cli.session import connected
@@ -96,7 +96,7 @@ def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **values: Any
         return
     print_lines([f"This job would {'wait' if why.job.waiting_on else 'start'}. Nothing was submitted."])
     size = f"{counted(why.job.tasks, 'task')} of {format_resources(why.job.size)}"
-    print_fields([("Queue", why.job.queue), ("Size", size), *why_fields(why)])
+    print_fields([("Queue", why.job.queue), ("Size", size), *cause_fields(why.job), *estimate_fields(why)])
 
 
 def _mention_surprises(job: JobInfo) -> None:

@@ -1,10 +1,10 @@
 """The figures for Prometheus. No label holds a job, a user or a node, and the number of series has a bound."""
 
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Final
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -13,6 +13,7 @@ from treadle.core.cluster import Cluster
 from treadle.core.entitlements import refresh_queues
 from treadle.core.queues import Origin, Queue
 from treadle.manager.admin import treadle_version
+from treadle.manager.listing import of_one_core
 from treadle.manager.manager import Manager
 from treadle.manager.monitor import Spread
 from treadle.manager.overview import problems, survey_nodes, waits_by_kind
@@ -25,39 +26,40 @@ MOST_RESOURCES: Final = 8
 _NODE_STATES: Final = ("up", "unfit", "draining", "drained", "away", "down")
 
 
-def exposition(manager: Manager) -> bytes:
-    registry = CollectorRegistry()
-    registry.register(_Figures(manager))
-    ProcessCollector(registry=registry)
-    return generate_latest(registry)
+async def exposition(manager: Manager) -> bytes:
+    families = chain(_figures(manager), ProcessCollector(registry=None).collect())
+    return b"".join(await of_one_core(manager, (generate_latest(_Family(each)) for each in families)))
 
 
-class _Figures(Collector):
-    def __init__(self, manager: Manager) -> None:
-        self._manager = manager
+class _Family(Collector):
+    def __init__(self, family: Metric) -> None:
+        self._family = family
 
-    def collect(self) -> Iterator[Metric]:
-        manager = self._manager
-        core, monitor = manager.core, manager.commits.monitor
-        yield _gauge("build_info", "The manager's version.", ["version"], [(treadle_version(), 1)])
-        yield _gauge("epoch", "It rises with each new leader.", [], [(manager.term.epoch,)])
-        yield _gauge("store_problem", "1 while the disk is full or commits fail.", [], [(bool(problems(manager)),)])
-        yield from _queues(core)
-        nodes = survey_nodes(core)[0]
-        yield _gauge("nodes", "Nodes by state.", ["state"], [(state, nodes.get(state, 0)) for state in _NODE_STATES])
-        yield _gauge("refusals", "Waiting jobs, by what they wait for.", ["kind"], waits_by_kind(core)[0].items())
-        yield _gauge("tasks_running", "Tasks that hold room.", [], [(len(core.runs),)])
-        yield _counter("jobs_submitted", "Jobs accepted.", [], [(monitor.events["job.submitted"],)])
-        ended = [(state.value, monitor.events[f"job.{state}"]) for state in sorted(ENDED_STATES)]
-        yield _counter("jobs_ended", "Jobs that ended.", ["state"], ended)
-        yield _counter("tasks_started", "Runs started.", [], [(monitor.tasks_started,)])
-        outcomes = [(outcome.value, monitor.outcomes[outcome]) for outcome in Outcome]
-        yield _counter("tasks_ended", "Runs that ended.", ["outcome"], outcomes)
-        yield _counter("preemptions", "Runs that were preempted.", [], [(monitor.outcomes[Outcome.PREEMPTED],)])
-        yield _counter("commit_failures", "Commits that failed.", [], [(monitor.failed_commits,)])
-        yield _histogram("job_wait_seconds", "From a job's submission to its first start.", monitor.waits)
-        yield _histogram("pass_seconds", "Applying a cycle's events, and scheduling.", monitor.passes)
-        yield _histogram("commit_seconds", "Writing a cycle's facts, with the sync.", monitor.commits)
+    def collect(self) -> list[Metric]:
+        return [self._family]
+
+
+def _figures(manager: Manager) -> Iterator[Metric]:
+    core, monitor = manager.core, manager.commits.monitor
+    yield _gauge("build_info", "The manager's version.", ["version"], [(treadle_version(), 1)])
+    yield _gauge("epoch", "It rises with each new leader.", [], [(manager.term.epoch,)])
+    yield _gauge("store_problem", "1 while the disk is full or commits fail.", [], [(bool(problems(manager)),)])
+    yield from _queues(core)
+    nodes = survey_nodes(core)[0]
+    yield _gauge("nodes", "Nodes by state.", ["state"], [(state, nodes.get(state, 0)) for state in _NODE_STATES])
+    yield _gauge("refusals", "Waiting jobs, by what they wait for.", ["kind"], waits_by_kind(core)[0].items())
+    yield _gauge("tasks_running", "Tasks that hold room.", [], [(len(core.runs),)])
+    yield _counter("jobs_submitted", "Jobs accepted.", [], [(monitor.events["job.submitted"],)])
+    ended = [(state.value, monitor.events[f"job.{state}"]) for state in sorted(ENDED_STATES)]
+    yield _counter("jobs_ended", "Jobs that ended.", ["state"], ended)
+    yield _counter("tasks_started", "Runs started.", [], [(monitor.tasks_started,)])
+    outcomes = [(outcome.value, monitor.outcomes[outcome]) for outcome in Outcome]
+    yield _counter("tasks_ended", "Runs that ended.", ["outcome"], outcomes)
+    yield _counter("preemptions", "Runs that were preempted.", [], [(monitor.outcomes[Outcome.PREEMPTED],)])
+    yield _counter("commit_failures", "Commits that failed.", [], [(monitor.failed_commits,)])
+    yield _histogram("job_wait_seconds", "From a job's submission to its first start.", monitor.waits)
+    yield _histogram("pass_seconds", "Applying a cycle's events, and scheduling.", monitor.passes)
+    yield _histogram("commit_seconds", "Writing a cycle's facts, with the sync.", monitor.commits)
 
 
 def _queues(core: Cluster) -> Iterator[Metric]:

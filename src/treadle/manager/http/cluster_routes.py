@@ -1,5 +1,6 @@
 """Routes for the cluster as a whole: its status, queues, nodes, settings and tokens."""
 
+import asyncio
 from typing import Annotated, Any, Final
 from urllib.parse import unquote
 
@@ -143,7 +144,7 @@ async def openapi(request: Call) -> dict[str, Any]:
     """This document."""
     from treadle.manager.http.app import openapi_document
 
-    return openapi_document()
+    return await asyncio.to_thread(openapi_document)  # The first one takes a third of a second.
 
 
 ROUTES: Final = (

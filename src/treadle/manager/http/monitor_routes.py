@@ -45,7 +45,7 @@ async def metrics(request: Call) -> Response[bytes]:
     """In Prometheus's text format. It is also at /metrics, without the prefix."""
     from treadle.manager.metrics import exposition
 
-    return Response(exposition(request.manager), media_type="text/plain; version=0.0.4")
+    return Response(await exposition(request.manager), media_type="text/plain; version=0.0.4")
 
 
 @post("/console/link", status_code=200)
