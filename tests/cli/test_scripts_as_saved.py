@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from tests.cli.test_scripts import read
+from tests.harness import PATIENCE
 from treadle.client.scripts import read_script
 
 
@@ -52,3 +53,13 @@ def test_a_partition_of_another_cluster_is_refused_with_our_queues(local):
     path = local.write("elsewhere.sh", "#SBATCH -p gpu-long\ntrue")
     assert "name a queue: default" in local.treadle("submit", path, status=1).stderr
     assert local.submit("--queue", "default", path).info.spec.partition is None
+
+
+def test_each_node_of_a_gang_knows_its_rank_and_the_one_job(site):
+    site.start_manager()
+    site.start_agents("a", "b")
+    said = "$SLURM_PROCID/$SLURM_NTASKS $SLURM_JOB_ID ${SLURM_ARRAY_TASK_ID-none} $SLURM_JOB_NODELIST"
+    job = site.submit(site.write("two.sh", f"#SBATCH -N 2 -n 2\n#TREADLE --nodes 2\nsrun echo {said}"))
+    assert job.wait(PATIENCE) == 0
+    nodes = ",".join(run.node for run in sorted(job.runs(), key=lambda run: run.task))
+    assert sorted(job.logs().splitlines()) == [f"{rank}/2 {job.id} none {nodes}" for rank in (0, 1)]
