@@ -37,7 +37,11 @@ class Gang:
             "PET_NODE_RANK": rank,
             "PET_NNODES": str(len(self.members)),
             "PET_NPROC_PER_NODE": env.get("PET_NPROC_PER_NODE", str(len(run.gpus) or 1)),
-        }
+        } | (self._as_in_slurm(rank) if "SLURM_NNODES" in env and run.job.spec.one_per_node else {})
+
+    def _as_in_slurm(self, rank: str) -> dict[str, str]:
+        names = ",".join(run.node.name for run in self.members)
+        return {"SLURM_NODEID": rank, "SLURM_PROCID": rank, "SLURM_JOB_NODELIST": names, "SLURM_NODELIST": names}
 
 
 def _is_loopback(host: str) -> bool:

@@ -119,7 +119,7 @@ class Launches:
         found = {} if value is None else {VALUE_VARIABLE: value}
         if launch.slurm:
             name = str(job)
-            if launch.array or run.job.spec.tasks > 1:
+            if launch.array or (run.job.spec.tasks > 1 and not run.job.spec.one_per_node):
                 number = int(value) if launch.array and value else run.task
                 name = f"{job}_{number}"  # Scripts name scratch folders by it, so each task needs its own.
                 found |= {"SLURM_ARRAY_JOB_ID": str(job), "SLURM_ARRAY_TASK_ID": str(number)}
