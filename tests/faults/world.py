@@ -22,7 +22,7 @@ from treadle.model.api import SubmitRequest, Unavailable
 from treadle.model.errors import NotFound, Refused
 from treadle.model.jobs import JobSpec, Launch
 from treadle.model.nodes import NodeChanges
-from treadle.store import opening
+from treadle.store import backlog, opening
 from treadle.store.store import Store
 
 STORM = 120
@@ -49,7 +49,11 @@ def play(seed):
         for module in (commit, collector):
             stack.enter_context(patch.object(module, "time", runner.get_loop()))
         stack.enter_context(patch.object(opening, "Sqlite", Disk))
-        world = World(seed, folder, runner.get_loop(), stack.enter_context(closing(Store(folder / "store/db"))))
+        stack.enter_context(patch.object(backlog, "RUNS_OF_A_JOB", 4))  # So that faults strike while jobs are filed.
+        with closing(Store(folder / "store/db")) as store, store.transaction():
+            store.put_settings(SETTINGS)
+        reader = stack.enter_context(closing(Store(store.location, read_only=True)))
+        world = World(seed, folder, runner.get_loop(), reader)
         stack.enter_context(patch.object(commit, "log", world.log))
         stack.enter_context(patch.object(logging.getLogger("treadle.events"), "disabled", True))
         stack.callback(world.close)
@@ -75,8 +79,6 @@ class World:
         self.log.addFilter(self._on_failed_commit)
         self._stormy = True
         self._errors = []
-        with store.transaction():
-            store.put_settings(SETTINGS)
         loop.set_exception_handler(lambda _, news: self.fail(news.get("exception") or RuntimeError(news)))
 
     def near(self):

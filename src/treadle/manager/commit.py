@@ -96,17 +96,14 @@ class CommitLoop:
     def _write_effects(self) -> None:
         effects, store = self.core.take_effects(), self.store
         lists = (effects.granted, effects.launched, effects.stopped, effects.changed, effects.ended)
-        if runs := {run.id: run for runs in lists for run in runs}:
-            records = {number: run.record() for number, run in runs.items()}
-            for run in effects.changed:
-                # A run may be adopted and end in one cycle, and the ledger must still hear that it ran again.
-                record = records[run.id]
-                if record.state in (RunState.STOPPING, RunState.ENDED):
-                    record = structs.replace(record, state=RunState.RUNNING)
-                store.ledger.note_change(record, self.now, resizable=run.job.spec.master is not None)
-            store.ledger.close_runs((records[run.id], run.job.user, run.job.queue.path) for run in effects.ended)
-            store.put_runs(records.values())
-        store.put_jobs(job.record() for job in effects.jobs.values())
+        records = {run.id: run.record() for runs in lists for run in runs}
+        for run in effects.changed:
+            # A run may be adopted and end in one cycle, and the ledger must still hear that it ran again.
+            record = records[run.id]
+            if record.state in (RunState.STOPPING, RunState.ENDED):
+                record = structs.replace(record, state=RunState.RUNNING)
+            store.ledger.note_change(record, self.now, resizable=run.job.spec.master is not None)
+        store.put_changes([job.record() for job in effects.jobs.values()], records.values())
         store.put_nodes({name: None if node is None else node.record() for name, node in effects.nodes.items()})
         if effects.notes:
             store.add_notes(effects.notes)
@@ -115,7 +112,7 @@ class CommitLoop:
         if effects.past_use:
             store.put_past_use(effects.past_use)
         # Nobody runs before this cycle is over, so waking them early shows them nothing uncommitted.
-        self.watchers.notify({run.job.id for run in runs.values()}.union(effects.jobs))
+        self.watchers.notify({run.job for run in records.values()}.union(effects.jobs))
         if effects.ended:
             self.on_runs_ended(effects.ended)
         if effects.changed:

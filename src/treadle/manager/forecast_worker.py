@@ -22,7 +22,7 @@ def answer(location: Location, question: Question) -> Answer:
         if question.usage:
             return _report(usage(store, question.usage, question.now))
         if question.history:
-            return _report(past_page(store.database, *question.history, question.now))
+            return _report(past_page(store, *question.history, question.now))
         snapshot, _ = store.load()
     # Only here, so that a first question about the past does not wait for the core to load.
     from treadle.sim.config_plan import plan

@@ -9,7 +9,7 @@ import os
 import pwd
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from enum import Enum, auto
 from typing import Final, NamedTuple
@@ -173,10 +173,11 @@ class Identities:
         over = who.run not in core.runs if who.run is not None else who.job is not None and who.job not in core.jobs
         return 0.0 if over else math.inf
 
-    def review_sessions(self) -> None:
+    def review_sessions(self, tokens: Container[str | None] | None = None) -> None:
         """Call it after ending a token. The request that did so may hold it too, and first gets its answer."""
         for session in self.sessions:
-            session.review_in(_ANSWER_SECONDS)
+            if tokens is None or session.who.token_id in tokens:
+                session.review_in(_ANSWER_SECONDS)
 
     def _stored(self, secret_hash: str) -> TokenInfo:
         token = self._commits.store.token(secret_hash)

@@ -109,16 +109,18 @@ async def enrol(manager: Manager, who: Identity, node: str, origin: str) -> Iden
         raise Forbidden("This agent brought no secret of its own. Install the same release as the manager's.")
     store = manager.store
 
+    ended: set[str] = set()
+
     def add() -> TokenInfo:
-        now, held = time.time(), store.tokens()
+        now = time.time()
         if (made := store.token(secret_hash)) and made.node == node and (made.expires or 0) > now:
             return made
-        joining = next((each for each in held if each.id == who.token_id and (each.expires or now) >= now), None)
-        if joining is None:
+        joining = store.token_with_id(who.token_id or "")
+        if joining is None or (joining.expires or now) < now:
             raise Forbidden("This token has just ended. Get a new one with `treadle token create --agent`.")
         if manager.is_up(node):
             raise Refused(f"Another agent is connected as {node}. Stop it, or give this one its own --name.")
-        earlier = [each for each in held if each.node == node]
+        earlier = store.tokens_of_node(node)
         if node in manager.core.nodes and any(each.created > joining.created for each in earlier):
             raise Refused(
                 f"Another machine, or work folder, has joined as {node} since this token was made. Give this one its "
@@ -126,6 +128,7 @@ async def enrol(manager: Manager, who: Identity, node: str, origin: str) -> Iden
             )
         for each in [*earlier, *filter(None, [made])]:
             store.delete_token(each.id)
+            ended.add(each.id)
         token = structs.replace(
             joining, id=secrets.token_hex(6), created=now, expires=now + LIFE, node=node, joined_with=joining.id
         )
@@ -135,7 +138,8 @@ async def enrol(manager: Manager, who: Identity, node: str, origin: str) -> Iden
 
     with audit.Deed(who, origin, "join"):
         token = await manager.commits.change(add)
-    manager.identities.review_sessions()
+    if ended:
+        manager.identities.review_sessions(ended)
     return manager.identities.of_agent(token, secret_hash)
 
 

@@ -49,6 +49,8 @@ CREATE INDEX runs_by_task ON runs (job, task, id);
 CREATE INDEX runs_by_change ON runs (job, change);
 CREATE INDEX runs_not_succeeded ON runs (job, succeeded, id, task) WHERE succeeded = 0;
 
+CREATE TABLE backlog (change INTEGER PRIMARY KEY, entry TEXT NOT NULL);  -- See backlog.py.
+
 -- ledger.py says what these three hold.
 CREATE TABLE run_changes (
     job BIGINT NOT NULL, run BIGINT NOT NULL, step BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL,
@@ -116,5 +118,6 @@ CREATE TABLE audit (
     origin TEXT NOT NULL, request TEXT NOT NULL, changes TEXT NOT NULL
 );
 
-CREATE TABLE tokens (hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE tokens (hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL, node TEXT) WITHOUT ROWID;
+CREATE INDEX tokens_by_node ON tokens (node);
 """

@@ -1,5 +1,6 @@
 """Writes facts, and reads back those from which a core is rebuilt."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from operator import attrgetter
@@ -18,7 +19,6 @@ from treadle.model.jobs import (
     JobState,
     Launch,
     Note,
-    Outcome,
     PastUse,
     RunRecord,
     RunState,
@@ -27,9 +27,11 @@ from treadle.model.nodes import NodeRecord
 from treadle.model.settings import Settings
 from treadle.store.applications import Applications
 from treadle.store.audit import AuditLog
+from treadle.store.backlog import NO_SPEC, Backlog
+from treadle.store.current import CurrentHistory, has_succeeded
 from treadle.store.database import Location
 from treadle.store.feeds import Feeds
-from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, History, JobRow
+from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, JobRow
 from treadle.store.ledger import Ledger
 from treadle.store.logs import Logs
 from treadle.store.opening import open_database, transaction
@@ -44,7 +46,6 @@ MOVED: Final = "moved"  # Where to.
 RESTORED_RUNS: Final = "restored_runs"  # Runs with lower ids began before the last restore.
 _CLOSED_IDS: Final = "closed_ids"
 
-_NO_SPEC: Final = JobSpec()
 _LIVE: Final = ", ".join(f"'{state}'" for state in JobState if state not in ENDED_STATES)
 _OPEN_RUNS: Final = (
     "SELECT job, record FROM runs WHERE id IN (SELECT id FROM runs WHERE succeeded = 0"
@@ -81,10 +82,11 @@ class Store:
         self._database.epoch = epoch
         self.name = self._database.name
         self.space = Space(location)
-        self.history = History(self._database)
+        self.backlog = Backlog(self._database, read_only=read_only)
+        self.history = CurrentHistory(self._database, self.backlog)
         self.feeds = Feeds(self.history)
         self.applications = Applications(self._database)
-        self.ledger = Ledger(self._database)
+        self.ledger = Ledger(self._database, self.history)
         self.audit = AuditLog(self._database)
         self.values = Values(self._database)
         self.logs = Logs(self._database)
@@ -107,10 +109,12 @@ class Store:
         try:
             with transaction(self._database):
                 yield
+                self._change = self.backlog.append(self._change)  # Jobs may have been filed since its last entry.
                 if (after := self._counters()) != before:
                     self._database.execute("UPDATE counters SET next_job = ?, next_run = ?, change = ?", after)
         except BaseException:
             self._written.clear()
+            self.backlog.forget()
             self.ledger.forget()
             self.feeds.forget()
             self.next_job, self.next_run, self._change = before
@@ -160,7 +164,65 @@ class Store:
             (job, run, _text(launch)),
         )
 
+    def put_changes(self, jobs: Iterable[JobRecord], runs: Iterable[RunRecord]) -> None:
+        """What a commit has changed. Ended runs reach the ledger when they are filed.
+
+        A job that is new, or whose state, queue or spec has changed, is filed at once. The rest goes to the backlog.
+        """
+        now: dict[int, JobRecord] = {}
+        later_jobs, now_runs, later_runs = [], list[RunRecord](), list[RunRecord]()
+        for job in jobs:
+            spec, queue, state = self._written.get(job.id, (None, None, None))
+            if spec is job.spec and queue == job.queue and state is job.state:
+                later_jobs.append(structs.replace(job, spec=NO_SPEC))
+            else:
+                now[job.id] = job
+        for run in runs:
+            (now_runs if run.job in now else later_runs).append(run)
+        self.put_jobs(now.values())
+        if now_runs:
+            ended = (run for run in now_runs if run.state is RunState.ENDED)
+            self.ledger.close_runs((run, now[run.job].user, now[run.job].queue) for run in ended)
+            self.put_runs(now_runs)
+        if later_runs or later_jobs:
+            self._change = self.backlog.append(self._change, later_runs, later_jobs)
+            for change, run in enumerate(later_runs, self._change - len(later_runs) + 1):
+                self.feeds.add(run, change)
+                if run.id >= self.next_run:
+                    self.next_run = run.id + 1
+            # Faster than it fills, and never so much at once that a commit is long.
+            due = self.backlog.due(self._change, {run.job for run in later_runs})
+            self._file(due, most=2 * (len(later_runs) + len(later_jobs)))
+
+    def _file(self, jobs: Iterable[int], most: float = math.inf) -> None:
+        """Moves them from the backlog to their rows, until `most` records are reached."""
+        runs: list[tuple[RunRecord, int]] = []
+        records, ended = [], []
+        for job in jobs:
+            if unfiled := self.backlog.take(job):
+                runs += zip(unfiled.runs.values(), unfiled.changes.values(), strict=True)
+                if unfiled.job:
+                    records.append((_text(unfiled.job), job))
+                if over := [run for run in unfiled.runs.values() if run.state is RunState.ENDED]:
+                    user, queue = self._owner_and_queue(job)
+                    ended += [(run, user, queue) for run in over]
+                if len(runs) + len(records) >= most:
+                    break
+        if records:
+            self._database.executemany("UPDATE jobs SET record = ? WHERE id = ?", records)
+        if runs:
+            self.ledger.close_runs(ended)
+            self._write_runs(runs)
+
+    def _owner_and_queue(self, job: int) -> tuple[str, str]:
+        query = "SELECT owner, queue FROM jobs WHERE id = ?"
+        row: tuple[str, str] = self._database.execute(query, (job,)).fetchone()
+        return row
+
     def put_jobs(self, jobs: Iterable[JobRecord]) -> None:
+        """Straight to their rows."""
+        jobs = list(jobs)
+        self._file(job.id for job in jobs)
         for job in jobs:
             spec, queue, state = self._written.pop(job.id, (None, None, None))
             if job.state not in ENDED_STATES:
@@ -172,7 +234,7 @@ class Store:
                     "INSERT INTO specs VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET spec = excluded.spec",
                     (job.id, _text(job.spec)),
                 )
-            record = _text(structs.replace(job, spec=_NO_SPEC))
+            record = _text(structs.replace(job, spec=NO_SPEC))
             if spec is job.spec and queue == job.queue and state is job.state:  # Most changes touch no index.
                 self._database.execute("UPDATE jobs SET record = ? WHERE id = ?", (record, job.id))
             else:
@@ -184,30 +246,40 @@ class Store:
                 )
 
     def put_runs(self, runs: Iterable[RunRecord]) -> None:
-        """Each write gets a rising number, by which readers learn what changed since they last looked."""
-        others, succeeded = [], []
-        for run in runs:
-            self._change += 1
-            if run.id >= self.next_run:
-                self.next_run = run.id + 1
-            self.feeds.add(run, self._change)
-            row = (run.job, run.id, run.task, self._change, _encode(_TerseRun(*structs.astuple(run))).decode())
-            if run.outcome is Outcome.SUCCEEDED and run.state is RunState.ENDED:
-                succeeded.append(row)
-            else:
-                others.append(row)
+        """Straight to their rows. Each write gets a rising number, by which readers learn what changed."""
+        numbered = [(run, change) for change, run in enumerate(runs, self._change + 1)]
+        self._change += len(numbered)
+        self._file({run.job for run, _ in numbered})
+        for run, change in numbered:
+            self.next_run = max(self.next_run, run.id + 1)
+            self.feeds.add(run, change)
+        self._write_runs(numbered)
+
+    def _write_runs(self, runs: Iterable[tuple[RunRecord, int]]) -> None:
+        others: list[tuple[object, ...]] = []
+        succeeded: list[tuple[object, ...]] = []
+        for run, change in runs:
+            row = (run.job, run.id, run.task, change, _encode(_TerseRun(*structs.astuple(run))).decode())
+            (succeeded if has_succeeded(run) else others).append(row)
         self._database.executemany(_PUT_RUN, others)
         self._database.executemany(_PUT_SUCCESS, succeeded)
 
-    def open_runs(self) -> Iterator[RunRecord]:
-        """Of live jobs, the last run of each task, unless it ended in success."""
-        return (_decode_run(record) for _, record in self._database.execute(_OPEN_RUNS))
+    def runs_outside_ledger(self) -> Iterator[RunRecord]:
+        """Those that go on, and those whose end is in the backlog."""
+        backlog = self.backlog.jobs()
+        for job, record in self._database.execute(_OPEN_RUNS):
+            run = _decode_run(record)
+            if run.state is not RunState.ENDED and not (job in backlog and run.id in backlog[job].runs):
+                yield run
+        for unfiled in backlog.values():
+            yield from unfiled.runs.values()
 
     def add_notes(self, notes: Iterable[Note]) -> None:
         self._database.executemany("INSERT INTO notes (job, at, text) VALUES (?, ?, ?)", map(structs.astuple, notes))
 
     def set_aside(self, job: int, reason: str) -> None:
         """The job counts as failed from now on. Its record stays as it was, for whoever repairs it."""
+        self._file([job])
         query = "UPDATE jobs SET state = ?, set_aside = ? WHERE id = ?"
         self._database.execute(query, (JobState.FAILED.value, reason, job))
 
@@ -245,17 +317,26 @@ class Store:
         self.put_fact(name, _encode(settings_to_json(settings)))
 
     def put_token(self, secret_hash: str, token: TokenInfo) -> None:
-        self._database.execute("INSERT INTO tokens VALUES (?, ?, ?)", (secret_hash, token.id, _text(token)))
+        row = (secret_hash, token.id, _text(token), token.node)
+        self._database.execute("INSERT INTO tokens VALUES (?, ?, ?, ?)", row)
 
     def update_token(self, token: TokenInfo) -> None:
         self._database.execute("UPDATE tokens SET record = ? WHERE id = ?", (_text(token), token.id))
 
     def token(self, secret_hash: str) -> TokenInfo | None:
-        row = self._database.execute("SELECT record FROM tokens WHERE hash = ?", (secret_hash,)).fetchone()
-        return json.decode(row[0], type=TokenInfo) if row else None
+        return next(iter(self._tokens("hash = ?", secret_hash)), None)
+
+    def token_with_id(self, token_id: str) -> TokenInfo | None:
+        return next(iter(self._tokens("id = ?", token_id)), None)
+
+    def tokens_of_node(self, node: str) -> list[TokenInfo]:
+        return self._tokens("node = ?", node)
 
     def tokens(self) -> list[TokenInfo]:
-        rows = self._database.execute("SELECT record FROM tokens")
+        return self._tokens("1 = 1")
+
+    def _tokens(self, condition: str, *values: str) -> list[TokenInfo]:
+        rows = self._database.execute(f"SELECT record FROM tokens WHERE {condition}", values)
         return sorted((json.decode(record, type=TokenInfo) for (record,) in rows), key=attrgetter("created"))
 
     def delete_token(self, token_id: str) -> None:
@@ -263,7 +344,7 @@ class Store:
 
     def delete_expired_hadoop_tokens(self, now: float) -> None:
         """Frameworks fetch one for each job, and nobody would clear them away."""
-        for token in self.tokens():
+        for token in self._tokens("node IS NULL"):
             if token.kind == "hadoop" and (token.expires or 0) <= now:
                 self.delete_token(token.id)
 
@@ -282,17 +363,25 @@ class Store:
         )
         self.next_job, self.next_run, self._change = self._stored_counters()  # A failed commit may have happened.
         snapshot.next_run = self.next_run
+        self.backlog.forget()
         jobs, unreadable = {}, {}
         for columns in self._database.execute(f"SELECT {JOB_COLUMNS} WHERE state IN ({_LIVE})"):
             try:
-                jobs[columns[0]] = JobRow(*columns).decode()
+                jobs[columns[0]] = self.history.current(JobRow(*columns).decode())
             except msgspec.DecodeError as error:
                 unreadable[columns[0]] = f"Its stored record cannot be read: {error}."
+        runs: dict[int, list[RunRecord]] = {job: [] for job in self.backlog.jobs() if job in jobs}
         for job, record in self._database.execute(_OPEN_RUNS):
             try:
-                snapshot.runs.append(_decode_run(record))
+                run = _decode_run(record)
             except msgspec.DecodeError as error:
                 unreadable[job] = f"Its stored record cannot be read: {error}."
+                continue
+            if job in jobs and run.size == jobs[job].size:
+                run.size = jobs[job].size  # A copy for each run would take a third of its memory.
+            runs.get(job, snapshot.runs).append(run)
+        for job, filed in runs.items():
+            snapshot.runs += self.history.still_open(job, filed)
         snapshot.jobs = [jobs[job] for job in sorted(jobs.keys() - unreadable.keys())]
         snapshot.runs = sorted((run for run in snapshot.runs if run.job not in unreadable), key=attrgetter("id"))
         self._written = {job.id: (job.spec, job.queue, job.state) for job in snapshot.jobs}

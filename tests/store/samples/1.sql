@@ -4,17 +4,18 @@ CREATE TABLE audit (
     id INTEGER PRIMARY KEY, at DOUBLE PRECISION NOT NULL, owner TEXT NOT NULL, proof TEXT NOT NULL,
     origin TEXT NOT NULL, request TEXT NOT NULL, changes TEXT NOT NULL
 );
-INSERT INTO "audit" VALUES(1,1.79889831113973736758e+09,'root','account','socket, uid 0','POST /tokens','create token 842213a144d0 for agents');
-INSERT INTO "audit" VALUES(2,1.79889831395206093792e+09,'','token 842213a144d0','127.0.0.1','join','create token 6bdd749e0f6c for node n1');
-INSERT INTO "audit" VALUES(3,1.79889831400291180614e+09,'root','account','socket, uid 0','POST /jobs','submit job 1');
-INSERT INTO "audit" VALUES(4,1.79889831457137560838e+09,'root','account','socket, uid 0','POST /jobs','submit job 2');
-INSERT INTO "audit" VALUES(5,1.79889831464675855636e+09,'root','account','socket, uid 0','POST /jobs','submit job 3');
-INSERT INTO "audit" VALUES(6,1.79889831469530367845e+09,'root','account','socket, uid 0','POST /jobs','submit job 4');
-INSERT INTO "audit" VALUES(7,1.79889831471876859665e+09,'root','account','socket, uid 0','POST /tokens','create token 6032041f6504 for ann');
+INSERT INTO "audit" VALUES(1,1.79890615372475337987e+09,'root','account','socket, uid 0','POST /tokens','create token 54d3a775231e for agents');
+INSERT INTO "audit" VALUES(2,1.79890615519492149355e+09,'','token 54d3a775231e','127.0.0.1','join','create token f64fbf10cfe1 for node n1');
+INSERT INTO "audit" VALUES(3,1.79890615523509526255e+09,'root','account','socket, uid 0','POST /jobs','submit job 1');
+INSERT INTO "audit" VALUES(4,1.79890615558774065972e+09,'root','account','socket, uid 0','POST /jobs','submit job 2');
+INSERT INTO "audit" VALUES(5,1.79890615563333344456e+09,'root','account','socket, uid 0','POST /jobs','submit job 3');
+INSERT INTO "audit" VALUES(6,1.79890615565519356722e+09,'root','account','socket, uid 0','POST /jobs','submit job 4');
+INSERT INTO "audit" VALUES(7,1798906155.66308,'root','account','socket, uid 0','POST /tokens','create token 6b0cb197d7d8 for ann');
+CREATE TABLE backlog (change INTEGER PRIMARY KEY, entry TEXT NOT NULL);
 CREATE TABLE counters (next_job BIGINT NOT NULL, next_run BIGINT NOT NULL, change BIGINT NOT NULL);
-INSERT INTO "counters" VALUES(5,6,9);
+INSERT INTO "counters" VALUES(5,6,11);
 CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
-INSERT INTO "facts" VALUES('cluster_id',X'1ABCC7D2E57B1BFD');
+INSERT INTO "facts" VALUES('cluster_id',X'C0439DF381062D84');
 INSERT INTO "facts" VALUES('settings',X'7B22717565756573223A5B7B226E616D65223A22726F6F74227D2C7B226E616D65223A22726F6F742E7465616D222C2267756172616E746565223A7B222A223A7B226261736973223A22706172656E74222C2276616C7565223A302E357D7D7D2C7B226E616D65223A22726F6F742E64656661756C74227D5D7D');
 INSERT INTO "facts" VALUES('settings_from_file',X'7B22717565756573223A5B7B226E616D65223A22726F6F74227D2C7B226E616D65223A22726F6F742E7465616D222C2267756172616E746565223A7B222A223A7B226261736973223A22706172656E74222C2276616C7565223A302E357D7D7D2C7B226E616D65223A22726F6F742E64656661756C74227D5D7D');
 CREATE TABLE job_files (
@@ -24,10 +25,10 @@ CREATE TABLE jobs (
     id INTEGER PRIMARY KEY, owner TEXT NOT NULL, name TEXT NOT NULL, queue TEXT NOT NULL, state TEXT NOT NULL,
     record TEXT NOT NULL, set_aside TEXT
 );
-INSERT INTO "jobs" VALUES(1,'root','done','root.team','succeeded','{"id":1,"user":"root","groups":["root"],"spec":{},"queue":"root.team","state":"succeeded","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798898314.0029118,"started":1798898314.0029118,"finished":1798898314.5587032,"exit_code":0,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":2,"succeeded":2,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
-INSERT INTO "jobs" VALUES(2,'root','failed','root.default','failed','{"id":2,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"failed","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798898314.5713756,"started":1798898314.5713756,"finished":1798898314.6358383,"exit_code":1,"reason":"The task exited with status 1.","held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":1,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
-INSERT INTO "jobs" VALUES(3,'root','running','root.default','running','{"id":3,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"running","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798898314.6467586,"started":1798898314.6467586,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
-INSERT INTO "jobs" VALUES(4,'root','waiting','root.default','waiting','{"id":4,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"waiting","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798898314.6953037,"started":null,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":0,"succeeded":0,"failed":0,"waiting_for":[3],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(1,'root','done','root.team','succeeded','{"id":1,"user":"root","groups":["root"],"spec":{},"queue":"root.team","state":"succeeded","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798906155.2350953,"started":1798906155.2350953,"finished":1798906155.5751202,"exit_code":0,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":2,"succeeded":2,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(2,'root','failed','root.default','failed','{"id":2,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"failed","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798906155.5877407,"started":1798906155.5877407,"finished":1798906155.622505,"exit_code":1,"reason":"The task exited with status 1.","held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":1,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(3,'root','running','root.default','running','{"id":3,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"running","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798906155.6333334,"started":1798906155.6333334,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":1,"succeeded":0,"failed":0,"waiting_for":[],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
+INSERT INTO "jobs" VALUES(4,'root','waiting','root.default','waiting','{"id":4,"user":"root","groups":["root"],"spec":{},"queue":"root.default","state":"waiting","size":{"cpus":1,"memory":2147483648},"priority":0,"time_limit":null,"submitted":1798906155.6551936,"started":null,"finished":null,"exit_code":null,"reason":null,"held":false,"resuming":false,"ending":null,"round":0,"next_task":0,"succeeded":0,"failed":0,"waiting_for":[3],"attempt":0,"failures":0,"asks":[],"avoid":[],"progress":null}',NULL);
 CREATE TABLE launches (job BIGINT NOT NULL, run BIGINT NOT NULL, launch TEXT NOT NULL, PRIMARY KEY (job, run));
 INSERT INTO "launches" VALUES(1,0,'{"command":["true"],"env":{"PWD":"/","PATH":"/bin"},"cwd":"/"}');
 INSERT INTO "launches" VALUES(2,0,'{"command":["false"],"env":{"PWD":"/","PATH":"/bin"},"cwd":"/"}');
@@ -51,14 +52,14 @@ INSERT INTO "logs" VALUES(2,4,'n1',0,0,NULL);
 CREATE TABLE managers (url TEXT PRIMARY KEY, seen DOUBLE PRECISION NOT NULL) WITHOUT ROWID;
 CREATE TABLE masters_told (job INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE nodes (name TEXT PRIMARY KEY, record TEXT NOT NULL) WITHOUT ROWID;
-INSERT INTO "nodes" VALUES('n1','{"spec":{"name":"n1","total":{"cpus":2,"memory":4294967296},"host":"127.0.0.1","rpc_port":46269,"http_port":46269,"instance":"3934210b43d3e0bf.1.0d31dd4b-d6a7-47e7-b7cf-da2844fc3c3e","boot":"0d31dd4b-d6a7-47e7-b7cf-da2844fc3c3e","condition":{"containment":"cgroups v1"}},"changes":{},"state":"up","drain_deadline":null}');
+INSERT INTO "nodes" VALUES('n1','{"spec":{"name":"n1","total":{"cpus":2,"memory":4294967296},"host":"127.0.0.1","rpc_port":37995,"http_port":37995,"instance":"229b2e5a24612faf.1.0d31dd4b-d6a7-47e7-b7cf-da2844fc3c3e","boot":"0d31dd4b-d6a7-47e7-b7cf-da2844fc3c3e","condition":{"containment":"cgroups v1"}},"changes":{},"state":"up","drain_deadline":null}');
 CREATE TABLE notes (id INTEGER PRIMARY KEY, job BIGINT NOT NULL, at DOUBLE PRECISION NOT NULL, text TEXT NOT NULL);
 CREATE TABLE past_use (
     queue TEXT NOT NULL, owner TEXT NOT NULL, part TEXT NOT NULL,
     amount DOUBLE PRECISION NOT NULL, at DOUBLE PRECISION NOT NULL, PRIMARY KEY (queue, owner, part)
 ) WITHOUT ROWID;
-INSERT INTO "past_use" VALUES('root.default','root','default',3.22313303140046650274e-02,1.79889831463583827015e+09);
-INSERT INTO "past_use" VALUES('root.team','root','default',5.55791378021228243966e-01,1.79889831455870318407e+09);
+INSERT INTO "past_use" VALUES('root.default','root','default',1.73821447739826683009e-02,1.79890615562250494961e+09);
+INSERT INTO "past_use" VALUES('root.team','root','default',3.40024948120068448709e-01,1.79890615557512021068e+09);
 CREATE TABLE pruned_logs (of_job BIGINT PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE reservations (id BIGINT PRIMARY KEY, archived SMALLINT NOT NULL, record TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE run_changes (
@@ -70,11 +71,11 @@ CREATE TABLE runs (
     job BIGINT NOT NULL, id INTEGER PRIMARY KEY, task BIGINT NOT NULL, succeeded SMALLINT NOT NULL,
     change BIGINT NOT NULL, record TEXT NOT NULL
 );
-INSERT INTO "runs" VALUES(1,1,0,1,3,'{"id":1,"job":1,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798898314.0029118,"ended":1798898314.5587032,"outcome":"succeeded","exit_code":0,"peak_memory":21606400,"cpu_seconds":0.001}');
-INSERT INTO "runs" VALUES(1,2,1,1,4,'{"id":2,"job":1,"task":1,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798898314.0029118,"ended":1798898314.5587032,"outcome":"succeeded","exit_code":0,"peak_memory":21606400,"cpu_seconds":0.001}');
-INSERT INTO "runs" VALUES(2,3,0,0,7,'{"id":3,"job":2,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798898314.5713756,"ended":1798898314.6117215,"outcome":"failed","exit_code":1,"failures":1,"again":true,"peak_memory":21606400,"cpu_seconds":0.001}');
-INSERT INTO "runs" VALUES(2,4,0,0,8,'{"id":4,"job":2,"task":0,"attempt":2,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798898314.6117215,"ended":1798898314.6358383,"outcome":"failed","exit_code":1,"failures":2,"peak_memory":21606400,"cpu_seconds":0.001}');
-INSERT INTO "runs" VALUES(3,5,0,0,9,'{"id":5,"job":3,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"running","started":1798898314.6467586}');
+INSERT INTO "runs" VALUES(1,1,0,1,3,'{"id":1,"job":1,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798906155.2350953,"ended":1798906155.5751202,"outcome":"succeeded","exit_code":0,"peak_memory":18472960,"cpu_seconds":0.001}');
+INSERT INTO "runs" VALUES(1,2,1,1,4,'{"id":2,"job":1,"task":1,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798906155.2350953,"ended":1798906155.5751202,"outcome":"succeeded","exit_code":0,"peak_memory":18472960,"cpu_seconds":0.001}');
+INSERT INTO "runs" VALUES(2,3,0,0,8,'{"id":3,"job":2,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798906155.5877407,"ended":1798906155.6109025,"outcome":"failed","exit_code":1,"failures":1,"again":true,"peak_memory":18472960,"cpu_seconds":0.001}');
+INSERT INTO "runs" VALUES(2,4,0,0,9,'{"id":4,"job":2,"task":0,"attempt":2,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"ended","started":1798906155.6109025,"ended":1798906155.622505,"outcome":"failed","exit_code":1,"failures":2,"peak_memory":18472960,"cpu_seconds":0.001}');
+INSERT INTO "runs" VALUES(3,5,0,0,11,'{"id":5,"job":3,"task":0,"attempt":1,"round":0,"node":"n1","partition":"default","size":{"cpus":1,"memory":2147483648},"gpus":[],"state":"running","started":1798906155.6333334}');
 CREATE TABLE schema_version (version INTEGER NOT NULL);
 INSERT INTO "schema_version" VALUES(1);
 CREATE TABLE spans (
@@ -83,10 +84,10 @@ CREATE TABLE spans (
     cpus DOUBLE PRECISION, memory DOUBLE PRECISION, gpus DOUBLE PRECISION, cpus_used DOUBLE PRECISION,
     cpus_measured DOUBLE PRECISION, memory_used DOUBLE PRECISION, memory_measured DOUBLE PRECISION
 );
-INSERT INTO "spans" VALUES(1,1,1.79889831400291180614e+09,1.79889831455870318407e+09,20820,'root','root.team',1.0,2147483648.0,0.0,1.79923625940412454729e-03,1.0,21606400.0,2147483648.0);
-INSERT INTO "spans" VALUES(1,2,1.79889831400291180614e+09,1.79889831455870318407e+09,20820,'root','root.team',1.0,2147483648.0,0.0,1.79923625940412454729e-03,1.0,21606400.0,2147483648.0);
-INSERT INTO "spans" VALUES(2,3,1.79889831457137560838e+09,1.79889831461172151568e+09,20820,'root','root.default',1.0,2147483648.0,0.0,2.47856615235517649398e-02,1.0,21606400.0,2147483648.0);
-INSERT INTO "spans" VALUES(2,4,1.79889831461172151568e+09,1.79889831463583827015e+09,20820,'root','root.default',1.0,2147483648.0,0.0,4.14649491364566524786e-02,1.0,21606400.0,2147483648.0);
+INSERT INTO "spans" VALUES(1,1,1.79890615523509526255e+09,1.79890615557512021068e+09,20820,'root','root.team',1.0,2147483648.0,0.0,2.9409606722349680534e-03,1.0,18472960.0,2147483648.0);
+INSERT INTO "spans" VALUES(1,2,1.79890615523509526255e+09,1.79890615557512021068e+09,20820,'root','root.team',1.0,2147483648.0,0.0,2.9409606722349680534e-03,1.0,18472960.0,2147483648.0);
+INSERT INTO "spans" VALUES(2,3,1.79890615558774065972e+09,1.79890615561090254784e+09,20820,'root','root.default',1.0,2147483648.0,0.0,4.31743731214229847781e-02,1.0,18472960.0,2147483648.0);
+INSERT INTO "spans" VALUES(2,4,1.79890615561090254784e+09,1.79890615562250494961e+09,20820,'root','root.default',1.0,2147483648.0,0.0,8.61890514548742520117e-02,1.0,18472960.0,2147483648.0);
 CREATE TABLE specs (job INTEGER PRIMARY KEY, spec TEXT NOT NULL);
 INSERT INTO "specs" VALUES(1,'{"name":"done","queue":"team","tasks":2}');
 INSERT INTO "specs" VALUES(2,'{"name":"failed","retries":1}');
@@ -95,15 +96,15 @@ INSERT INTO "specs" VALUES(4,'{"name":"waiting","after":[3]}');
 CREATE TABLE submit_keys (
     owner TEXT NOT NULL, submit_key TEXT NOT NULL, job BIGINT NOT NULL, PRIMARY KEY (owner, submit_key)
 ) WITHOUT ROWID;
-INSERT INTO "submit_keys" VALUES('root','b8c4e90d2baf901510ace531b7a17343',1);
-INSERT INTO "submit_keys" VALUES('root','1364836d43d1742b560085c6df94c22a',2);
-INSERT INTO "submit_keys" VALUES('root','83750e2da96838c027e97d2f078c2935',3);
-INSERT INTO "submit_keys" VALUES('root','11801051992f280e5f7b68d9b8edfa83',4);
+INSERT INTO "submit_keys" VALUES('root','57496758deda63a9655b3247c9a77bed',1);
+INSERT INTO "submit_keys" VALUES('root','0f48a31f22850169504f1d236cb8bbf0',2);
+INSERT INTO "submit_keys" VALUES('root','2eea459b1d16154cad30c16914375631',3);
+INSERT INTO "submit_keys" VALUES('root','37404c84927921592cab0791f1994b15',4);
 CREATE TABLE task_values (job BIGINT NOT NULL, page BIGINT NOT NULL, texts TEXT NOT NULL, PRIMARY KEY (job, page));
-CREATE TABLE tokens (hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL) WITHOUT ROWID;
-INSERT INTO "tokens" VALUES('4c2b340769213d533c7a07d67bfd459f9daea1e0d2b6450efc08ba20445c6bbe','6bdd749e0f6c','{"id":"6bdd749e0f6c","kind":"agent","user":null,"created_by":"root","created":1798898313.9521222,"expires":1806674313.9521222,"users":null,"node":"n1","joined_with":"842213a144d0"}');
-INSERT INTO "tokens" VALUES('d2cd0d32fa41f3cf5b3dea844c8c59bbc22460fa86f0255da70111fab0a2b9f7','6032041f6504','{"id":"6032041f6504","kind":"user","user":"ann","created_by":"root","created":1798898314.7187464,"expires":1806674314.7187464,"users":null,"node":null,"joined_with":null}');
-INSERT INTO "tokens" VALUES('f81728f4cc8399aab7f984e52b604ec883d31c0f007fea548d0a2d3b9410adbb','842213a144d0','{"id":"842213a144d0","kind":"agent","user":null,"created_by":"root","created":1798898311.1396918,"expires":1798984711.1396918,"users":null,"node":null,"joined_with":null}');
+CREATE TABLE tokens (hash TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL, node TEXT) WITHOUT ROWID;
+INSERT INTO "tokens" VALUES('338740b967247a2b670174346f3b209821e5b9799a4b2a9763ac7d0f21862a10','54d3a775231e','{"id":"54d3a775231e","kind":"agent","user":null,"created_by":"root","created":1798906153.7247164,"expires":1798992553.7247164,"users":null,"node":null,"joined_with":null}',NULL);
+INSERT INTO "tokens" VALUES('3d14d35d0178b1fa95ba7701423ebc6b14d00bcbead080d5e08c5bd386c2bf69','6b0cb197d7d8','{"id":"6b0cb197d7d8","kind":"user","user":"ann","created_by":"root","created":1798906155.6630619,"expires":1806682155.6630619,"users":null,"node":null,"joined_with":null}',NULL);
+INSERT INTO "tokens" VALUES('474614a22c98009c9e71ed3bc818072402a2c3411ddaacf31ecdada43c43f0c7','f64fbf10cfe1','{"id":"f64fbf10cfe1","kind":"agent","user":null,"created_by":"root","created":1798906155.1949902,"expires":1806682155.1949902,"users":null,"node":"n1","joined_with":"54d3a775231e"}','n1');
 CREATE TABLE upload_pieces (
     owner TEXT NOT NULL, digest TEXT NOT NULL, start BIGINT NOT NULL, data BLOB NOT NULL,
     PRIMARY KEY (owner, digest, start)
@@ -118,8 +119,8 @@ CREATE TABLE usage_days (
     cpus_measured DOUBLE PRECISION, memory_used DOUBLE PRECISION, memory_measured DOUBLE PRECISION,
     PRIMARY KEY (day, owner, queue)
 ) WITHOUT ROWID;
-INSERT INTO "usage_days" VALUES(20820,'root','root.default',2,6.44626617431640625e-02,138432512.0,0.0,0.002,6.44626617431640625e-02,1392806.0546875,138432512.0);
-INSERT INTO "usage_days" VALUES(20820,'root','root.team',2,1.11158275604248046875e+00,2387105792.0,0.0,0.002,1.11158275604248046875e+00,2.40173016601562500007e+07,2387105792.0);
+INSERT INTO "usage_days" VALUES(20820,'root','root.default',2,3.476428985595703125e-02,74655744.0,0.0,0.002,3.476428985595703125e-02,642199.3359375,74655744.0);
+INSERT INTO "usage_days" VALUES(20820,'root','root.team',2,6.80049896240234375e-01,1460396032.0,0.0,0.002,6.80049896240234375e-01,12562534.53125,1460396032.0);
 CREATE INDEX jobs_by_owner ON jobs (owner, id);
 CREATE INDEX jobs_by_name ON jobs (name, id);
 CREATE INDEX jobs_by_queue ON jobs (queue, id);
@@ -136,4 +137,5 @@ CREATE INDEX logs_by_node ON logs (node, run) WHERE node IS NOT NULL;
 CREATE INDEX job_files_by_upload ON job_files (owner, digest);
 CREATE INDEX notes_by_job ON notes (job, id);
 CREATE INDEX reservations_by_archived ON reservations (archived, id);
+CREATE INDEX tokens_by_node ON tokens (node);
 COMMIT;
