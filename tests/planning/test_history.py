@@ -68,6 +68,6 @@ def test_pages_hold_each_job_of_the_period_once(store, monkeypatch):
         for number in range(1, 20):
             end(store, *begin(store, number, T + number, cpus=1), T + 2 * number)
     found, before = [], None
-    while (page := past.past_page(store.database, T + 9, before, T + 99)).jobs:
+    while (page := past.past_page(store, T + 9, before, T + 99)).jobs:
         found, before = found + [(job.id, job.runs[0].seconds) for job in page.jobs], page.next
     assert found == [(number, number) for number in range(19, 8, -1)]

@@ -145,10 +145,10 @@ def _take_tokens(store: Store, location: Location) -> bool:
             is_later = old.audit.newest_at() >= store.audit.newest_at()
             if not is_later or any(old.fact(name) != store.fact(name) for name in lineage):
                 return False
-            rows = old.database.execute("SELECT hash, id, record FROM tokens").fetchall()
+            rows = old.database.execute("SELECT hash, id, record, node FROM tokens").fetchall()
     except (Refused, *FAILURES):
         return False
-    store.database.fill_table("tokens", ("hash", "id", "record"), rows)
+    store.database.fill_table("tokens", ("hash", "id", "record", "node"), rows)
     return True
 
 

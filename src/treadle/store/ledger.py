@@ -64,8 +64,9 @@ def _rates(run: RunRecord, held: Holding, cpu_time_share_a_second: float) -> tup
 
 
 class Ledger:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, history: History) -> None:
         self._database = database
+        self._history = history
         self._changed: dict[int, list[tuple[float, Holding]]] | None = None
 
     def forget(self) -> None:
@@ -87,7 +88,7 @@ class Ledger:
         known = self.changes().get(run.id, [])
         first = None
         if not known and (resizable or run.state is RunState.RUNNING):
-            first = History(self._database).run(run.job, run.id)
+            first = self._history.run(run.job, run.id)
             if first and first.state is RunState.ENDED:
                 self._take_back(run)
         steps = [] if known else [(run.started, holding(first or run, RunState.RUNNING))]

@@ -7,8 +7,9 @@ from msgspec.json import Decoder
 
 from treadle.model.jobs import JobRecord, RunRecord
 from treadle.model.past import PastJob, PastPage, PastRun
-from treadle.store.database import Database
+from treadle.store.current import overlaid
 from treadle.store.history import JOB_COLUMNS, JobRow
+from treadle.store.store import Store
 
 JOBS_ON_A_PAGE: Final = 5000
 RUNS_ON_A_PAGE: Final = 100_000  # Or those of one job.
@@ -16,8 +17,9 @@ RUNS_ON_A_PAGE: Final = 100_000  # Or those of one job.
 _decode_run = Decoder(RunRecord).decode
 
 
-def past_page(database: Database, since: float, before: int | None, now: float) -> PastPage:
+def past_page(store: Store, since: float, before: int | None, now: float) -> PastPage:
     """Inside a transaction. YARN's clients get an id before they submit, so times only roughly follow ids."""
+    database = store.database
     query = f"SELECT {JOB_COLUMNS} WHERE id < ? AND set_aside IS NULL ORDER BY id DESC LIMIT ?"
     rows = database.execute(query, (1 << 62 if before is None else before, JOBS_ON_A_PAGE)).fetchall()
     jobs = [job for row in rows if (job := JobRow(*row).decode_or_stand_in()).submitted >= since]
@@ -32,9 +34,10 @@ def past_page(database: Database, since: float, before: int | None, now: float) 
     runs = defaultdict(list)
     query = "SELECT job, record FROM runs WHERE job BETWEEN ? AND ? ORDER BY job, id"
     for number, record in database.execute(query, (jobs[-1].id, jobs[0].id)):
-        if not (run := _decode_run(record)).round:
-            runs[number].append(run)
-    return PastPage([_past(job, runs[job.id], now) for job in jobs], jobs[-1].id)
+        runs[number].append(_decode_run(record))
+    for number, unfiled in store.backlog.jobs().items():
+        runs[number] = overlaid(runs[number], unfiled.runs.values())
+    return PastPage([_past(job, [run for run in runs[job.id] if not run.round], now) for job in jobs], jobs[-1].id)
 
 
 def _past(job: JobRecord, runs: list[RunRecord], now: float) -> PastJob:

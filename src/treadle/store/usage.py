@@ -8,7 +8,6 @@ from operator import itemgetter
 from typing import Any, Final, TypeAlias
 
 from treadle.model.errors import Invalid
-from treadle.model.jobs import RunState
 from treadle.model.usage import MOST_USAGE_ROWS, Usage, UsageQuery, UsageRow
 from treadle.store.ledger import DAY, RATES, spans_of
 from treadle.store.store import Store
@@ -131,9 +130,9 @@ class _Reader:
         changes, key = self._store.ledger.changes(), "id" if self._query.by == "job" else self._key
         query = f"SELECT id, {key} FROM jobs WHERE state IN ('waiting', 'running', 'suspended'){self._filter}"
         keys = dict(self._store.database.execute(query, self._values).fetchall())
-        for run in self._store.open_runs():
-            if run.job in keys and run.state is not RunState.ENDED:
-                for span in spans_of(run, changes.get(run.id, ()), self._now):
+        for run in self._store.runs_outside_ledger():
+            if run.job in keys:
+                for span in spans_of(run, changes.get(run.id, ()), run.ended or self._now):
                     if (seconds := min(span.ended, self.until) - max(span.started, self._query.since)) > 0:
                         yield keys[run.job], tuple(rate * seconds for rate in span.rates)
 
