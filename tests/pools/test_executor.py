@@ -11,7 +11,7 @@ import venv
 import pytest
 
 import treadle
-from tests.harness import PATIENCE, eventually
+from tests.harness import PATIENCE, eventually, kill_9
 from tests.pools.places import SLEEP, SMALL
 
 
@@ -249,3 +249,27 @@ with treadle.Executor() as executor, treadle.Pool({SLEEP}) as pool:
 """
     said = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=PATIENCE)
     assert said.count("after a fork") == 2 and said.endswith("0 None running True\n")
+
+
+@pytest.mark.slow
+def test_each_call_is_made_once_through_restarts_of_manager_and_agent(site, monkeypatch):
+    made = site.folder / "made"
+
+    def note(number):
+        with open(made, "a") as file:
+            file.write(f"{number}\n")
+        return number
+
+    site.start_manager()
+    site.start_agents("n1")
+    monkeypatch.setenv("TREADLE_HOME", str(site.home))
+    with treadle.Executor(2, **SMALL) as executor:
+        calls = [executor.submit(note, number) for number in range(600)]
+        calls[100].result(PATIENCE)
+        kill_9(site.agents["n1"].pid)
+        site.start_agents("n1")
+        calls[300].result(PATIENCE)
+        kill_9(site.manager.pid)
+        site.start_manager()
+    assert [call.result() for call in calls] == list(range(600))
+    assert sorted(map(int, made.read_text().split())) == list(range(600))

@@ -3,7 +3,9 @@
 import math
 import os
 import random
+import tarfile
 import threading
+import zipfile
 
 import pytest
 
@@ -40,6 +42,18 @@ def test_an_unknown_back_end_in_the_environment_is_named(monkeypatch):
     monkeypatch.setenv("TREADLE_BACKEND", "slurm")
     with pytest.raises(treadle.Invalid, match="TREADLE_BACKEND is 'slurm'"):
         Pool(SLEEP)
+
+
+def test_a_laptop_unpacks_what_a_node_does_and_nothing_outside_its_folder(laptop, tmp_path):
+    with zipfile.ZipFile(tmp_path / "kit.JAR", "w") as archive:
+        archive.writestr("run", "#!/bin/sh\nexit 0\n")
+    with Pool(["./kit/run"], archives=[f"{tmp_path}/kit.JAR#kit"]) as pool:
+        until(pool, lambda event: event.new == "finished")
+    with tarfile.open(tmp_path / "stray.tar", "w") as archive:
+        archive.addfile(tarfile.TarInfo(f"{'../' * 20}{tmp_path}/stray"))
+    with pytest.raises(treadle.Invalid, match="outside its folder"):
+        Pool(SLEEP, archives=[tmp_path / "stray.tar"])
+    assert not (tmp_path / "stray").exists()
 
 
 def test_a_crash_is_told_by_its_signal(laptop):

@@ -22,7 +22,7 @@ IDLE: Final = 0.5
 TURN: Final = 10.0
 """A task takes calls for only so many seconds, so that the scheduler decides again who gets its place."""
 _TURN_IN_TIME_LIMIT: Final = 0.01
-_TURN_BYTES: Final = 16 << 20  # Results share the task's log.
+_TURN_BYTES: Final = 4 << 20  # Results share the task's log.
 _NOT_WHOLE: Final = (
     "Its output is cut short, or is not its own. If the result is larger than its node keeps of a log, "
     "have the call write it to a file."

@@ -2,18 +2,16 @@
 
 import math
 import os
-import shutil
 import signal
 import socket
 import subprocess
-import tarfile
 import tempfile
 import threading
 import time
-import zipfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import count, islice
+from pathlib import Path
 from typing import IO, Final
 
 from treadle.client.launch import make_launch
@@ -22,8 +20,9 @@ from treadle.client.pool.routes import LOOPBACK
 from treadle.client.watchdog import Watchdog
 from treadle.model.api import unescape_bytes
 from treadle.model.containers import StagedFile
-from treadle.model.errors import Invalid
+from treadle.model.errors import Invalid, Refused
 from treadle.model.jobs import JobProgress
+from treadle.model.trees import Tree
 
 GRACE: Final = 10.0
 
@@ -160,13 +159,10 @@ def _unpack(archives: Sequence[StagedFile]) -> "tempfile.TemporaryDirectory[str]
     if any(archive.file_system for archive in archives):
         raise Invalid("The back end `local` reads no archive from HDFS. Give a path on this machine.")
     folder = tempfile.TemporaryDirectory(prefix="treadle-pool-")
-    for name, source in ((archive.name, archive.source) for archive in archives):
+    for archive in archives:
         try:
-            shutil.unpack_archive(source, target := os.path.join(folder.name, name))
-            for parent, _, files in os.walk(target) if source.endswith(".zip") else ():
-                for file in files:  # A zip's modes are lost, so all may be run, as on a node.
-                    os.chmod(os.path.join(parent, file), 0o700)
-        except (OSError, tarfile.TarError, zipfile.BadZipFile) as error:
+            Tree(Path(folder.name, archive.name), math.inf).unpack(Path(archive.source))
+        except (OSError, Refused) as error:
             folder.cleanup()
-            raise Invalid(f"Cannot unpack {source} on this machine: {error}") from None
+            raise Invalid(f"Cannot unpack {archive.source} on this machine: {error}") from None
     return folder
