@@ -37,7 +37,7 @@ def _strings(texts: Sequence[bytes]) -> ctypes.Array[ctypes.c_char_p]:
     if b"\0" in b"".join(texts):
         raise ValueError("embedded null byte")
     array = (ctypes.c_char_p * (len(texts) + 1))()
-    array[:-1] = texts
+    array[:-1] = [*texts]
     return array
 
 

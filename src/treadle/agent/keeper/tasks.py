@@ -113,6 +113,7 @@ class Tasks:
         return Holding(list(self.live), [exited for exited in self._runs.values() if exited])
 
     def obey(self, orders: list[ToKeeper]) -> None:
+        defined = []
         for order in orders:
             match order:
                 case Start():
@@ -129,9 +130,7 @@ class Tasks:
                 case Define():
                     kind = staging_programs()[bool(order.launch.files)] if order.place else Program
                     self._programs[order.job] = kind(order, self._setup.node, self._account_env)
-                    # The folder tells a task that printed nothing from one whose output is gone.
-                    with suppress(OSError):
-                        os.mkdir(str(order.job), 0o700, dir_fd=self._setup.logs)
+                    defined.append(order.job)
                 case Undefine():
                     self._programs.pop(order.job, None)
                 case Quit():
@@ -141,6 +140,9 @@ class Tasks:
                     self._start_all()
                     self._direct(order)
         self._start_all()
+        for job in defined:  # The folder tells a task that printed nothing from one whose output is gone.
+            with suppress(OSError):  # No output is read before the next turn, so the tasks need not wait for this.
+                os.mkdir(str(job), 0o700, dir_fd=self._setup.logs)
 
     def _visit(self, order: Visit) -> None:
         host = self.live.get(order.host)
