@@ -13,7 +13,11 @@ TREADLE_URL=$(python -c 'import treadle; print(treadle.connect().status().url)')
 
 # Shell lines, or a function of the Reader, to go before the first example with those words. "" is the page's start.
 BEFORE = {
-    "README.md": {"": "true", "treadle submit": "treadle down; " + A_CLUSTER, "cluster.submit": A_CLUSTER},
+    "README.md": {
+        "": "true",
+        "treadle submit": 'treadle node resize "$(hostname)" --cpus 16',
+        "cluster.submit": A_CLUSTER,
+    },
     "agents.md": {"": machines.a_manager},
     "cluster.md": {
         "token create --agent": machines.start_manager_service,
@@ -42,7 +46,11 @@ BEFORE = {
         "treadle agent": "hostname worker7",
     },
     "monitoring.md": {"": A_CLUSTER + "; treadle run false || true", "--probes": "treadle down"},
-    "operations.md": {"": A_CLUSTER + "; treadle run true", "postgresql://": machines.postgres},
+    "operations.md": {
+        "": A_CLUSTER + "; treadle run true",
+        "store restore": "treadle down",
+        "postgresql://": machines.postgres,
+    },
     "planning.md": {"treadle usage": "treadle run true"},
     "simulator.md": {"": "true"},
     "spark.md": {"": machines.spark},
