@@ -86,8 +86,9 @@ def test_a_job_with_nothing_left_to_start_has_no_estimate(cluster):
     assert sim.estimate(sim.submit()).start is None
 
 
-def test_a_forecast_gives_up_after_so_many_steps(cluster, monkeypatch):
-    monkeypatch.setattr(forecast, "MOST_STEPS", 300)
+@pytest.mark.parametrize("limit, value", [("MOST_STEPS", 300), ("MOST_SECONDS", -1)])
+def test_a_forecast_gives_up_after_so_many_steps_or_seconds(cluster, monkeypatch, limit, value):
+    monkeypatch.setattr(forecast, limit, value)
     sim = cluster(FIFO, cpus=1)
     sim.submit(tasks=1_000_000, time_limit=10)
     estimate = sim.estimate(sim.submit())

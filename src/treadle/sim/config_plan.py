@@ -19,7 +19,7 @@ from treadle.sim.loop import OPERATOR
 
 MOST_STEPS: Final = 50_000
 MOST_SECONDS: Final = 8.0
-"""For each of the two. A step that preempts costs as much as a hundred others, so steps alone are no bound."""
+"""For each of the two, with its loading. Steps alone are no bound: one that preempts costs a hundred others."""
 
 _KINDS: Final = ("preempted", "ended", "sooner", "later")
 
@@ -60,8 +60,8 @@ class _Future(Forward):
             for info in views.queue_infos(self.core)
         }
 
-    def play(self) -> None:
-        give_up = time.monotonic() + MOST_SECONDS
+    def play(self, seconds: float) -> None:
+        give_up = time.monotonic() + seconds
         while self.step():
             self.steps = self.steps + 1 if self.now > self.began else 0  # The present matters most, so it is free.
             if self.steps >= MOST_STEPS or time.monotonic() > give_up:
@@ -70,6 +70,7 @@ class _Future(Forward):
 
 
 def plan(snapshot: Snapshot, now: float, settings: Settings) -> ConfigPlan:
+    began = time.monotonic()
     result = ConfigPlan(at=now, changes=changes(snapshot.settings, settings))
     after = _Future(snapshot, now)
     old = after.terms()
@@ -81,8 +82,9 @@ def plan(snapshot: Snapshot, now: float, settings: Settings) -> ConfigPlan:
     new = after.terms()
     result.queues = [QueueShift(*key, old.get(key), new.get(key)) for key in new | old if old.get(key) != new.get(key)]
     before = _Future(snapshot, now)
-    before.play()
-    after.play()
+    seconds = MOST_SECONDS - (time.monotonic() - began) / 2
+    before.play(seconds)
+    after.play(seconds)
     horizon = min(before.horizon, after.horizon)
     result.horizon = horizon if horizon < math.inf else None
     result.endless_jobs = len(

@@ -1,6 +1,7 @@
 """When will a job start?"""
 
 import math
+import time
 from typing import Final
 
 from msgspec import structs
@@ -15,6 +16,7 @@ from treadle.sim.forward import Forward
 from treadle.sim.loop import never_silent
 
 MOST_STEPS: Final = 200_000
+MOST_SECONDS: Final = 4.0  # With the loading. The present is played whatever that takes.
 
 _NOT_ENDED_BY_TIME: Final = ("held", "suspended", "master", "no_nodes", "no_partition", "no_suitable_node")
 
@@ -41,6 +43,7 @@ def dry_run(snapshot: Snapshot, submit: Submit) -> tuple[JobInfo, Estimate]:
 class _Forecast(Forward):
     def __init__(self, snapshot: Snapshot, now: float, job: int) -> None:
         self._job = job
+        self._give_up, self._gave_up = time.monotonic() + MOST_SECONDS, False
         self._last_ends: dict[str, tuple[float, int]] = {}  # By node: when a run last ended there, and its job.
         self.record: JobRecord | None = None  # The job's latest.
         self.starts: list[str] = []  # The nodes that it starts on.
@@ -57,10 +60,11 @@ class _Forecast(Forward):
             self.record = job.record()
 
     def play(self, until: float = math.inf) -> None:
-        while self.steps < MOST_STEPS and self._job in self.core.jobs:
+        while not self._gave_up and self._job in self.core.jobs:
             if not self.step(self.now if self.starts else until):
                 return
             self.steps += 1
+            self._gave_up = self.steps >= MOST_STEPS or (self.now > self.began and time.monotonic() > self._give_up)
 
     def estimate(self) -> Estimate:
         self.play(until=self.now)
@@ -87,7 +91,7 @@ class _Forecast(Forward):
         if self._job not in self.core.jobs:
             reason = f": {self.record.reason}" if self.record and self.record.reason else "."
             return f"It should end before it starts anything more{reason}"
-        if self.steps >= MOST_STEPS:
+        if self._gave_up:
             horizon = format_duration(math.floor(self.now - self.began))
             return f"Its start cannot be known: too much work is ahead of it. It does not start in the next {horizon}."
         refusal = self.refusal(self._job)
