@@ -183,7 +183,7 @@ class Facts:
         # By partition, queue and user, if it is a user's limit. Asks of an earmarked shape pass every earmark.
         self.earmarks, self.earmarked = {}, set()
         for pool in core.pools.values():
-            for account, (ask, _) in pool.earmarks.items():
+            for account, (ask, *_) in pool.earmarks.items():
                 if ask.in_line:
                     user = ask.job.user if account is ask.stake.user else None
                     self.earmarks[pool.name, ask.job.queue.path, user] = self.wants[ask]

@@ -154,6 +154,11 @@ def seats(facts, want, machine, own):
     return min(count, copies(want.size, spare), 1 if 0 < want.size[GPUS] < DEVICE else count)
 
 
+def _offered(facts, machine):
+    promised = machine.claims and machine.claims[0].promised
+    return _beside_claims(facts, machine)[0] if promised else machine.room().for_one
+
+
 def _spreads(facts, want):
     return facts.scheduler.spread if want.job.spec.spread is None else want.job.spec.spread
 
@@ -164,7 +169,7 @@ def _by_preference(facts, want, own):
 
     def in_order(partition):
         def fit(machine):
-            room = machine.room().for_one
+            room = _offered(facts, machine)
             return (machine.size[GPUS] > 0, *times((room[GPUS], room[CPUS], room[MEMORY]), sign), machine.joined)
 
         return sorted(machines_in(facts, partition), key=fit)
@@ -196,7 +201,7 @@ def _sparing_gpus(facts, want, machines):
     """Of machines on which it fits, tightest first. No cluster here has more rooms than the core weighs."""
     firsts = {}
     for machine in machines:
-        room = machine.room().for_one
+        room = _offered(facts, machine)
         firsts.setdefault((room[GPUS], room[CPUS], room[MEMORY]), machine)
 
     def loss(machine):

@@ -201,7 +201,7 @@ class Rig:
         raise AssertionError("The pass does not end.")
 
     def _bars(self):
-        return [(pool.bar, dict(pool.earmarks)) for pool in self.core.pools.values()]
+        return [(pool.bar, {key: each[:2] for key, each in pool.earmarks.items()}) for pool in self.core.pools.values()]
 
     def _judge(self, naive, after, runs, granted):
         new = [claim for key, claim in after.facts.claims.items() if key not in naive.facts.claims]

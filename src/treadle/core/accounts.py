@@ -60,6 +60,7 @@ class Account(Line):
         self.promised = 0
         self.leaving = 0
         self.masters = 0
+        self.lasting = 0  # See `Node.lasting`.
         self.task_size = 0  # The most that a task of those masters needs,
         self.task_sizes: dict[int, int] | None = None  # and how many of them need each size.
         self.runs = 0
@@ -133,6 +134,7 @@ class QueueShare(Account):
         self.users: dict[str, UserShare] = {}
         self.tiers: dict[tuple[int, bool], Tier] = {}
         self.crowd: Crowd | None = None
+        self.equipped_for: object = None  # All but amounts that its users' gates follow from.
         self.has_no_preempt = False
         self.short_since: dict[str, float] = {}  # By ground for preemption.
         self.review_at = 0.0
@@ -247,7 +249,7 @@ class Stake(Account):
                 return ask
         self.offer = 0
         for ask in self.asks:
-            self.offer |= ask.shape.bit
+            self.offer = self.offer | ask.shape.bit if self.offer else ask.shape.bit
         return None
 
     def charge(self, amount: int, runs: int, turn: int) -> None:

@@ -1,7 +1,7 @@
 """The limits that follow from reservations."""
 
 from treadle.core.accounts import QueueShare
-from treadle.core.diary import FIRM, Booking
+from treadle.core.diary import Booking
 from treadle.core.gates import Gate, SizeLimit
 from treadle.core.shapes import Shape
 from treadle.core.state import State
@@ -36,12 +36,13 @@ class BesideBookings(Gate):
     def passes(self, mask: int) -> int:
         state, lanes = self.state, self.state.lanes
         plan = state.diary.plans.get((self.above.queue.path, self.leaf.pool.name))
-        for shape in self.leaf.pool.shapes.each(mask) if plan else ():
-            if plan and shape.form.where.standing == FIRM:
-                booked = plan.booked.peak(state.now, state.now + shape.form.duration + state.scheduler.grace)
-                room = lanes.minus(self.above.ceiling, booked + self.leaf.used)
-                if not lanes.fits(shape.demand & lanes.present(booked), room):
-                    mask ^= shape.bit
+        if plan is None:
+            return mask
+        for shape in self.leaf.pool.shapes.each(mask & self.leaf.pool.shapes.firm):
+            booked = plan.booked.peak(state.now, state.now + shape.form.duration + state.scheduler.grace)
+            room = lanes.minus(self.above.ceiling, booked + self.leaf.used)
+            if not lanes.fits(shape.demand & lanes.present(booked), room):
+                mask ^= shape.bit
         return mask
 
     def refusal(self, shape: Shape) -> Refusal:

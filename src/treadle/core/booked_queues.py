@@ -26,6 +26,7 @@ def load(state: State, records: list[ReservationRecord]) -> None:
         state.pool(record.partition)
         for slot in add(state, record).held:
             enter(state, record, slot, 1)
+    state.diary.doubted.update(state.diary.calendars)
 
 
 def rewrite(state: State, booking: Booking, record: ReservationRecord) -> None:
@@ -85,7 +86,7 @@ def _offer_claims(queue: Queue) -> None:
     for job in queue.jobs.values():
         for claim in (claim for ask in job.all_asks() for claim in ask.claims):
             claim.announce(claim.shape.bit)
-            claim.ask.stake.pool.due[claim] = None
+            claim.ask.stake.pool.make_due(claim)
 
 
 def _take_slots(state: State, booking: Booking) -> float:

@@ -72,6 +72,7 @@ def replan(state: State, pool: Pool) -> None:
             before = (node.spare, node.window)
             _share_out(node)
             if before != (node.spare, node.window):
+                pool.refile(node)
                 pool.gain(node)
 
 
@@ -166,7 +167,15 @@ def wake_within_limits(state: State, pool: Pool) -> None:
             if state.lanes.fits(claim.shape.demand, left[booked]):
                 unpark(pool, claim)
                 claim.announce(claim.shape.bit)
-                pool.due[claim] = None
+                if _turns_on_its_nodes(claim):
+                    pool.make_due(claim)
+
+
+def _turns_on_its_nodes(claim: Claim) -> bool:
+    """Whether it could start on them, or have to give them up."""
+    if claim.ask.master or claim.ask.members > 1:
+        return True
+    return any(node.calendar is not None or node.lanes.fits(claim.shape.size, node.room) for node in claim.holds)
 
 
 def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:

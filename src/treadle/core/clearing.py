@@ -153,13 +153,13 @@ class _OnItsNodes(Trial):
 
     def _options(self) -> list[Node]:
         due, nodes = self.booking.due, self.pool.nodes
-        usable = (nodes[name] for name in list(due) if name in nodes and self._may_use(nodes[name]))
         if self.form.members > 1:
-            return list(usable)
-        for node in usable:
-            if self._clear(node, 1):
-                return [node]
-            due[node.name] = due.pop(node.name)  # Full nodes go last, so that each task finds its own at once.
+            return [nodes[name] for name in due if name in nodes and self._may_use(nodes[name])]
+        for _ in range(len(due)):
+            name = next(iter(due))
+            if name in nodes and self._may_use(nodes[name]) and self._clear(nodes[name], 1):
+                return [nodes[name]]
+            due[name] = due.pop(name)  # Full nodes go last, so that each task finds its own at once.
         return []
 
     def _may_use(self, node: Node) -> bool:
@@ -188,10 +188,6 @@ class _OnItsNodes(Trial):
 
     def _is_ripe(self, run: Run) -> bool:
         return True
-
-    def _victim(self, run: Run, ground: Ground) -> Victim:
-        victim = super()._victim(run, ground)
-        return victim._replace(cost=(2 * self._rank(run) + victim.cost[0], *victim.cost[1:]))
 
     def _rank(self, run: Run) -> int:
         """Borrowers go first. The last three kinds are in the way only if terms have changed since they started."""

@@ -133,9 +133,9 @@ class Cluster(State):
             deadlines.fire(self, including_now=True)
         if self.explained:
             self.explained.clear()
-        if self.diary.nodes_changed:
-            replanning.catch_up(self)
-        return clearing.schedule(self, steps) if self.diary.due else scheduler.schedule(self, steps)
+        diary = self.diary
+        replans = diary.in_use and replanning.go_on(self)
+        return (clearing.schedule(self, steps) if diary.due else scheduler.schedule(self, steps)) or replans
 
     def next_deadline(self) -> float | None:
         """When it wants a Tick."""

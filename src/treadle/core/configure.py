@@ -5,6 +5,7 @@ from msgspec import structs
 from treadle.core import booked_queues, nodes, past_use, queue_tree, replanning
 from treadle.core.booked_settings import require_room_for_reservations
 from treadle.core.demand import drop_claim, line_up_again, reshape
+from treadle.core.diary import standing_of
 from treadle.core.entities import Job
 from treadle.core.queues import Origin, Queue
 from treadle.core.seating import lifted
@@ -57,8 +58,11 @@ def _follow_reservations(state: State, repack: bool) -> None:
     for booking in list(diary.bookings.values()):
         booked_queues.follow(state, booking)
     for job in state.jobs.values() if was_in_use or diary.in_use else ():
+        standing = standing_of(state, job) if diary.in_use else 0
         for ask in job.all_asks():
-            reshape(state, ask)
+            if ask.shape.form.where.standing != standing or ask.deadline is not None:
+                reshape(state, ask)
+    diary.doubted.update(diary.calendars)
     diary.nodes_changed = diary.in_use
 
 

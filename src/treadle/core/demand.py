@@ -244,7 +244,9 @@ def add_claim(state: State, ask: Ask, places: dict[Node, int], promised: bool) -
     _count_claim(claim, 1)
     stake.charge(claim.shape.demand, 0, state.next_serial())
     set_count(state, ask, ask.count)
-    pool.due[claim] = None
+    if ask.master:
+        pool.masters_claims[claim] = None
+    pool.make_due(claim)
     return claim
 
 
@@ -254,8 +256,9 @@ def lift_claim(claim: Claim) -> None:
     ask.claims.remove(claim)
     ask.job.claims -= 1
     pool.claim_line.remove(claim)
-    for claims in (pool.ordinary, pool.promised, pool.due):
+    for claims in (pool.ordinary, pool.promised, pool.masters_claims):
         claims.pop(claim, None)
+    pool.strike_due(claim)
     unpark(pool, claim)
     claim.worst = None
     for hold in list(claim.holds.values()):

@@ -69,7 +69,10 @@ class Diary:
         self.displaced: dict[Booking, None] = {}
         self.plans: dict[tuple[str, str], Plan] = {}  # By queue and partition.
         self.calendars: dict[str, Calendar] = {}  # By node.
-        self.nodes_changed = False
+        self.nodes_changed = False  # This and the next three are for replanning.py.
+        self.doubted: set[str] = set()
+        self.shaken: list[Booking] = []  # The next is last, as in the following.
+        self.hopeful: list[Booking] = []
 
 
 class Calendar:

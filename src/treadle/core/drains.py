@@ -32,7 +32,8 @@ def follow(state: State, node: Node) -> None:
 
 def forget(node: Node) -> None:
     if node.drain is not None:
-        node.drain.deadline = node.drain = None
+        node.drain.deadline = None
+        node.drain = None
 
 
 def empty(state: State, node: Node) -> None:

@@ -3,11 +3,13 @@
 It is to a limit what a claim is to a node, but it holds no room, so other queues lose nothing by it.
 """
 
+from collections.abc import Iterable
+
 from treadle.core.accounts import Account
 from treadle.core.claims import seats_in_time
-from treadle.core.entities import Ask
+from treadle.core.entities import Ask, Node
 from treadle.core.gates import SizeLimit
-from treadle.core.placement import suits
+from treadle.core.placement import named_nodes, suits
 from treadle.core.pool import Earmark, Pool
 
 
@@ -19,8 +21,9 @@ def set_aside(pool: Pool, next_ask: Ask) -> bool:
             if isinstance(gate, SizeLimit):
                 refused = shapes.wanted ^ shapes.wanted & (gate.passes(shapes.wanted) | shapes.patient)
                 while refused and (ask := _first_without(gate, refused, next_ask)) is not None:
-                    if _could_start(ask):
-                        pool.earmarks[account] = Earmark(ask, ask.count - len(ask.claims))
+                    nodes: list[Node] = []
+                    if _could_start(ask, nodes):
+                        pool.earmarks[account] = Earmark(ask, ask.count - len(ask.claims), nodes)
                         _wake(pool)
                         return True
                     refused ^= ask.shape.bit
@@ -37,31 +40,42 @@ def _first_without(gate: SizeLimit, refused: int, next_ask: Ask) -> Ask | None:
     return None if ask is next_ask else ask
 
 
-def _could_start(ask: Ask) -> bool:
-    """Once the runs that end by themselves have. Waiting for any other could keep out the work that it waits for."""
+def _could_start(ask: Ask, nodes: list[Node]) -> bool:
+    """Once the runs that end by themselves have. Waiting for any other could keep out the work that it waits for.
+
+    `nodes` are tried first, and are left as those where it could.
+    """
     stake, shape = ask.stake, ask.shape
-    nodes = [node for pool in (stake.pool, *stake.pool.lenders) for node in pool.nodes.values()]
-    lasting = [run for node in nodes for run in node.lasting]
     for account in stake.accounts:
         for gate in account.gates:
             if isinstance(gate, SizeLimit):
-                if gate.short_by(sum(run.held for run in lasting if account in run.stake.accounts), shape.demand):
+                if gate.short_by(account.lasting, shape.demand):
                     return False
             elif not gate.passes(shape.bit):
                 return False
     if ask.grows is not None:
         return all(suits(run.node, shape.form) for run in ask.grows)
-    missing, most = ask.members, 1 if shape.form.one_per_node else ask.members
-    for node in stake.pool.nodes.values():
-        missing -= seats_in_time(node, shape.size, most) if suits(node, shape.form) else 0
-        if missing <= 0:
-            return True
-    return False
+    if _enough_of(nodes, ask):
+        return True
+    only = shape.form.where.only
+    nodes[:] = _enough_of(stake.pool.nodes.values() if only is None else named_nodes(stake.pool, only), ask)
+    return bool(nodes)
+
+
+def _enough_of(nodes: Iterable[Node], ask: Ask) -> list[Node]:
+    form, pool = ask.shape.form, ask.stake.pool
+    found, missing, most = [], ask.members, 1 if form.one_per_node else ask.members
+    for node in nodes:
+        if node.pool is pool and (seats := seats_in_time(node, form.size, most)) and suits(node, form):
+            found.append(node)
+            if (missing := missing - seats) <= 0:
+                return found
+    return []
 
 
 def lift_used(pool: Pool) -> bool:
     """Each is good for one grant or claim. True if one has gone."""
-    for account, (ask, wanted) in pool.earmarks.items():
+    for account, (ask, wanted, _) in pool.earmarks.items():
         if not ask.in_line or ask.count - len(ask.claims) < wanted or not ask.job.queue.aging:
             _lift(pool, account)
             return True
@@ -70,7 +84,7 @@ def lift_used(pool: Pool) -> bool:
 
 def lift_hopeless(pool: Pool) -> bool:
     """Before a pass rests. True if one has gone."""
-    hopeless = [account for account, earmark in pool.earmarks.items() if not _could_start(earmark.ask)]
+    hopeless = [account for account, earmark in pool.earmarks.items() if not _could_start(earmark.ask, earmark.nodes)]
     for account in hopeless:
         _lift(pool, account)
     return bool(hopeless)

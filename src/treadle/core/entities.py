@@ -47,12 +47,17 @@ class Node(Space):
         self.tiers: dict[Tier, int] = {}  # Use by those who could be preempted alike.
         self.leaving = 0  # Use by runs that are stopping.
         self.masters = 0
-        self.lasting: dict[Run, None] = {}  # Masters, resting and suspended runs: they end only if others get room.
+        # Masters, resting and suspended runs, which end only if others get room; each with what was counted, and where.
+        self.lasting: dict[Run, tuple[int, list[Account]]] = {}
         self.holds: list[Hold] = []  # One for an ordinary claim, or any number for promised ones.
         self.spare = 0  # With holds: the room that others may take without delaying them,
         self.window = 0.0  # and the time by which they must be gone to take more.
         self.calendar: Calendar | None = None  # While room is booked here.
         self.growing: dict[Ask, None] = {}
+
+    def offered(self) -> int:
+        """The room by which it is ranked. No task may backfill beside a promise, so there only the spare counts."""
+        return self.spare if self.holds and self.holds[0].claim.promised else self.room
 
     def record(self) -> NodeRecord:
         return NodeRecord(spec=self.spec, changes=self.changes, state=self.state, drain_deadline=self.drain_deadline)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from treadle.core import booked_gates
 from treadle.core.accounts import Account, QueueShare, Scale, UserShare, dominant_share
-from treadle.core.gates import Gate, InsideGuarantee, RunningJobs, SizeLimit, TaskRoom
+from treadle.core.gates import AmountGate, Gate, InsideGuarantee, RunningJobs, SizeLimit, TaskRoom
 from treadle.core.lanes import LANE, LANE_BITS, MEMORY_SHIFT, UNLIMITED, Lanes, to_steps
 from treadle.core.master_limits import MasterCap, follow_moving_caps
 from treadle.core.pool import Pool
@@ -227,6 +227,11 @@ def _equip_leaf(state: State, leaf: QueueShare) -> None:
     leaf.gates = tuple(gate for gate in leaf.gates if not isinstance(gate, InsideGuarantee))
     if leaf.has_no_preempt and state.guarantees_stated:
         leaf.gates += (InsideGuarantee(leaf),)
+    terms = (leaf.queue.settings, state.scheduler, bool(leaf.guarantee))
+    if terms == leaf.equipped_for:
+        _resize_users(state, leaf)
+        return
+    leaf.equipped_for = terms
     least = leaf.queue.settings.user_least_share
     if leaf.crowd is not None:
         leaf.pool.crowds_at_gates.pop(leaf.crowd, None)
@@ -234,6 +239,26 @@ def _equip_leaf(state: State, leaf: QueueShare) -> None:
     for user in leaf.users.values():
         equip_user(state, user)
         refile_user(user, -1)
+
+
+def _resize_users(state: State, leaf: QueueShare) -> None:
+    limit = _user_limit(state, leaf) if leaf.users else None
+    for user in leaf.users.values():
+        for gate in user.gates:
+            if isinstance(gate, (MasterCap, GuaranteeMultiple)):
+                gate.follow_sizes()
+            elif limit is not None and isinstance(gate, AmountGate):
+                gate.limit = limit
+        if user.cpus or user.memory or user.other_lanes:
+            refile_user(user, -1)
+            if leaf.crowd is not None:
+                leaf.crowd.recount(user)
+        user.wake()
+
+
+def _user_limit(state: State, leaf: QueueShare) -> int | None:
+    own = leaf.queue.settings.user_limit
+    return limit_of(state.lanes, own, leaf.ceiling, leaf.pool.total) if own and _narrows(own) else None
 
 
 def refile_user(user: UserShare, lanes_changed: int) -> None:
@@ -248,10 +273,8 @@ def equip_user(state: State, user: UserShare) -> None:
     leaf, scheduler = user.leaf, state.scheduler
     queue, settings = leaf.queue, leaf.queue.settings
     user.weight = settings.user_weights.get(user.name, 1.0) if settings.user_weights else 1.0
-    who, total = f"User {user.name} in {queue.path}", leaf.pool.total
-    own = settings.user_limit
-    limit = limit_of(state.lanes, own, leaf.ceiling, total) if own and _narrows(own) else None
-    gates = _amount_gates(user, limit, who, queue, "user_limit")
+    who = f"User {user.name} in {queue.path}"
+    gates = _amount_gates(user, _user_limit(state, leaf), who, queue, "user_limit")
     if (most := settings.user_max_running_jobs) is not None:
         setting = f"user_max_running_jobs of queue {queue.path}"
         gates.append(RunningJobs(user, queue.user_tallies[user.name], most, who, setting))

@@ -4,7 +4,7 @@ from treadle.core.demand import reshape, set_count, settle_slot
 from treadle.core.entities import Ask, Node, Run
 from treadle.core.jobs import RESUME, ask_for_tasks, ask_to_resume, growth_key, renew_lease, transition, withdraw
 from treadle.core.lives import JOB_RUNNING, RUN_GRANTED, Trigger
-from treadle.core.locality import count_down
+from treadle.core.locality import count_down, may_narrow
 from treadle.core.runs import change_state, count_state, hold, holding, occupy, set_end
 from treadle.core.state import State
 from treadle.model.jobs import (
@@ -38,7 +38,8 @@ def grant(state: State, ask: Ask, nodes: list[Node]) -> None:
     if ask is not job.main and (ask.nodes or ask.racks):
         for node in nodes:
             count_down(ask, node)
-        reshape(state, ask)
+        if may_narrow(state, ask):
+            reshape(state, ask)
 
 
 def _start_run(state: State, ask: Ask, node: Node) -> None:

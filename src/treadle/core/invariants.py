@@ -141,6 +141,7 @@ def _check_accounts(state: State) -> None:
     for run in state.runs.values():
         leaving, master = run.state is RunState.STOPPING, run.task == MASTER_TASK
         add(run.stake, used=run.held, runs=1, leaving=run.held * leaving, masters=run.held * master)
+        add(run.stake, lasting=run.held * (run in run.node.lasting))
     for job in state.jobs.values():
         for ask in job.all_asks():
             add(ask.stake, waiting=ask.in_line)
@@ -152,7 +153,7 @@ def _check_accounts(state: State) -> None:
     accounts += [(f"user {user.name} in {path}", user) for path, share in shares for user in share.users.values()]
     accounts += [(f"job {stake.job.id}", stake) for stake in stakes]
     for name, account in accounts:
-        for field in ("used", "claimed", "promised", "leaving", "masters", "runs", "waiting"):
+        for field in ("used", "claimed", "promised", "leaving", "masters", "lasting", "runs", "waiting"):
             _same(f"`{field}` of {name}", getattr(account, field), counts[account][field])
         members = list(_members(account))
         _same(f"The line of {name}", [each.key for each in members], sorted(each.key for each in members))

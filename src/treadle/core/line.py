@@ -43,7 +43,7 @@ class Branch:
     def announce(self, shapes: int) -> None:
         branch: Branch | None = self
         while branch is not None:
-            branch.offer |= shapes
+            branch.offer = branch.offer | shapes if branch.offer else shapes  # A long mask is shared, not copied.
             branch = branch.home
 
 

@@ -4,6 +4,7 @@ The waits run from when the ask began, and no grant restarts them, so one busy n
 """
 
 from collections import Counter
+from collections.abc import Collection
 
 from treadle.core.diary import standing_of
 from treadle.core.entities import Ask, Node
@@ -50,11 +51,16 @@ def where_now(state: State, ask: Ask) -> tuple[Where, bool]:
     return where, False
 
 
+def may_narrow(state: State, ask: Ask) -> bool:
+    """Whether its preferred places could still bound where it goes. Working that out costs a step for each."""
+    return ask.strict or ask.shape.form.patient or state.now < ask.since + 2 * state.scheduler.locality_wait
+
+
 def _narrowed(where: Where, names: set[str]) -> Where:
     return where._replace(only=frozenset(names), also_in=where.only)
 
 
-def is_named(node: Node, names: frozenset[str] | set[str]) -> bool:
+def is_named(node: Node, names: Collection[str]) -> bool:
     return node.name in names or node.rack in names
 
 

@@ -30,6 +30,9 @@ class MasterCap(AmountGate):
         self.moves = any(part.basis in _MOVING for part in portion.values())
         # A part of the guarantee may be nothing, and then one master for each user would be no cap at all.
         self.spared = leaf if any(part.basis is Basis.GUARANTEE for part in portion.values()) else account
+        self.follow_sizes()
+
+    def follow_sizes(self) -> None:
         self.limit = 0 if self.moves else self._cap()
 
     def passes(self, mask: int) -> int:

@@ -24,7 +24,7 @@ def _gpus_cpus_memory(amount: int) -> Wanted:
 
 def tightness(node: Node) -> Rank:
     """Best fit first. Nodes with GPUs come last, so that work which needs none leaves them usable."""
-    gpus, cpus, memory = _gpus_cpus_memory(node.room)
+    gpus, cpus, memory = _gpus_cpus_memory(node.offered())
     return (1.0 if node.devices else 0.0, gpus, cpus, memory, node.serial)
 
 

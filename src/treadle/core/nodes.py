@@ -80,6 +80,8 @@ def _after_change(state: State, node: Node, total_before: int) -> None:
         for each in (pool, pool.borrower or pool):
             each.stale[each.root] = None
     state.diary.nodes_changed = state.diary.in_use
+    if node.name in state.diary.calendars:
+        state.diary.doubted.add(node.name)
     pool.unclaimable = 0
     pool.gain(node)
     pool.wake_masters()

@@ -1,6 +1,6 @@
 """Which nodes an ask gets."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from typing import Final
 
 from treadle.core.entities import Ask, Claim, Node
@@ -13,7 +13,7 @@ from treadle.core.state import State
 from treadle.model.nodes import NodeState
 
 _FEW_NODES: Final = 4
-_MOST_NAMED_NODES: Final = 64  # Beyond this, the index finds one sooner than looking at each would.
+_MOST_NAMED_NODES: Final = 64  # Beyond this, the index is tried first.
 ROOMS_WEIGHED: Final = 32
 _INDEXED_LANES: Final = (1 << GPU_SHIFT + LANE_BITS) - 1
 ANYWHERE: Final = Where()
@@ -183,7 +183,7 @@ def _sparing_gpus(state: State, ask: Ask, claim: Claim | None) -> Node:
     losses: dict[Node, int] = {}
     for nodes in _choices(state, ask, ask.stake.pool, claim, losses):
         for node in nodes:
-            room = node.room & _INDEXED_LANES
+            room = node.offered() & _INDEXED_LANES
             if room not in rooms and _takes_one(state, node, form, claim):
                 rooms.add(room)
                 losses[node] = node.pool.gpu_mix.loss(node, kind)
@@ -226,12 +226,18 @@ def _choices(
     shape, spread = ask.shape, _spreads(state, ask)
     if claim is not None:
         yield claim.holds
-    if ask.nodes or ask.racks:
-        yield _in_order(pool, shape.size, frozenset(ask.nodes), spread, weighed)
-        yield _in_order(pool, shape.size, frozenset(preferred_racks(state, ask)), spread, weighed)
     if _only_on_fresh(pool, shape):
-        yield sorted(pool.fresh, key=looseness if spread else tightness) if len(pool.fresh) > 1 else pool.fresh
+        fresh = sorted(pool.fresh, key=looseness if spread else tightness) if len(pool.fresh) > 1 else pool.fresh
+        if ask.nodes or ask.racks:
+            yield [node for node in fresh if is_named(node, ask.nodes)]
+            if len(fresh) > 1:
+                racks = preferred_racks(state, ask)
+                yield [node for node in fresh if is_named(node, racks)]
+        yield fresh
     else:
+        if ask.nodes or ask.racks:
+            yield _in_order(pool, shape.size, ask.nodes, spread, weighed)
+            yield _in_order(pool, shape.size, preferred_racks(state, ask), spread, weighed)
         yield _in_order(pool, shape.size, shape.form.where.only, spread, weighed)
     for lender in pool.lenders:
         # What is borrowed may have to go at any time.
@@ -240,21 +246,32 @@ def _choices(
 
 
 def _in_order(
-    pool: Pool, size: int, names: frozenset[str] | None, spread: bool, weighed: Container[Node]
+    pool: Pool, size: int, names: Collection[str] | None, spread: bool, weighed: Container[Node]
 ) -> Iterable[Node]:
-    if names is not None and sum(len(pool.racks.get(name, "1")) for name in names) <= _MOST_NAMED_NODES:
-        return sorted(named_nodes(pool, names), key=looseness if spread else tightness)
     nodes = pool.by_looseness.loosest_first(size) if spread else pool.by_room.tightest_first(size, weighed)
-    return nodes if names is None else _named(nodes, names)
+    return nodes if names is None else _named(pool, nodes, size, names, spread)
 
 
-def _named(nodes: Iterable[Node], names: frozenset[str]) -> Iterable[Node]:
-    for node in nodes:  # Compiled, a generator expression would make the whole list first.
-        if is_named(node, names):
-            yield node
+def _named(pool: Pool, indexed: Iterable[Node], size: int, names: Collection[str], spread: bool) -> Iterable[Node]:
+    """The index may find one of many sooner than looking at each would. It gets about as many steps as that takes."""
+    steps = len(names) * len(pool.racks.get(next(iter(names), ""), "1"))
+    if steps > _MOST_NAMED_NODES:
+        for node in indexed:
+            if is_named(node, names):
+                yield node
+            elif not (steps := steps - 1):
+                break
+        if steps:
+            return
+    roomy = [node for node in _each_named(pool, names) if node.lanes.fits(size, node.offered())]
+    yield from sorted(roomy, key=looseness if spread else tightness) if len(roomy) > 1 else roomy
 
 
 def named_nodes(pool: Pool, names: frozenset[str]) -> list[Node]:
-    nodes = {node for name in names for node in pool.racks.get(name, ())}
-    nodes.update(pool.nodes[name] for name in names if name in pool.nodes)
-    return sorted(nodes, key=lambda node: node.serial)
+    """In the order in which they joined."""
+    return sorted(_each_named(pool, names), key=lambda node: node.serial)
+
+
+def _each_named(pool: Pool, names: Collection[str]) -> list[Node]:
+    nodes = [node for name in names for node in pool.racks.get(name, ())]
+    return nodes + [pool.nodes[name] for name in names if name in pool.nodes and pool.nodes[name].rack not in names]

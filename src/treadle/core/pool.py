@@ -7,15 +7,16 @@ gained room since the last pass ended. So a pass costs what changed, not what wa
 from __future__ import annotations
 
 import math
+from heapq import heappop, heappush
 from typing import TYPE_CHECKING, NamedTuple
 
 from treadle.core.entities import Ask, Claim, Node
 from treadle.core.gpu_mix import GpuMix
 from treadle.core.lanes import Lanes, first_lanes
-from treadle.core.line import Line
+from treadle.core.line import Key, Line
 from treadle.core.node_index import EndIndex, RoomIndex, SpreadIndex
 from treadle.core.seat_times import SeatTimes
-from treadle.core.shapes import Shape, Shapes
+from treadle.core.shapes import Form, Shape, Shapes
 from treadle.core.timers import Timed
 
 if TYPE_CHECKING:
@@ -39,6 +40,16 @@ class Earmark(NamedTuple):
 
     ask: Ask
     wanted: int  # Grants that it then waited for.
+    nodes: list[Node]  # Where it could start, when that was last looked at.
+
+
+class InVain:
+    """What found nothing in one leaf, kept while its other asks preempt one after another."""
+
+    def __init__(self, leaf: QueueShare) -> None:
+        self.leaf = leaf
+        self.asks: set[Ask] = set()
+        self.forms: list[tuple[Form, int]] = []  # With the priority. No node could be cleared for these.
 
 
 class Pool(Timed):
@@ -59,6 +70,7 @@ class Pool(Timed):
         self.total = 0  # and of those that are neither down nor drained.
         self.free = 0  # On the open nodes.
         self.timed_runs = 0
+        self.vacating: dict[Node, None] = {}  # Those with runs that are stopping, the latest last.
         self.gpu_mix = GpuMix()
         self.by_room = RoomIndex(self.nodes)
         self._touched = [self.by_room.touched]  # Of each index.
@@ -89,9 +101,12 @@ class Pool(Timed):
         self.claim_line = Line()  # All claims, promised ones first, then by age.
         self.ordinary: dict[Claim, None] = {}
         self.promised: dict[Claim, None] = {}
+        self.masters_claims: dict[Claim, None] = {}
         self.held_nodes = 0
         self.unplanned: dict[Node, None] = {}  # Held nodes whose outlook has changed.
         self.due: dict[Claim, None] = {}  # One of their own nodes gained room.
+        self._due_heap: list[tuple[Key, int, Claim]] = []  # It may hold some that no longer are.
+        self._dues = 0
         self.over_limit: dict[Account, dict[Claim, None]] = {}  # Claims that wait for part of its limit,
         self.eased: dict[Account, None] = {}  # and those accounts whose use or limit has changed since.
         self.claims_paid_until = -(1 << 60)  # A run id; see `make_way`.
@@ -107,6 +122,7 @@ class Pool(Timed):
         self.to_review: list[QueueShare] = []  # The next is last.
         self.urgent: dict[QueueShare, None] = {}
         self.short: dict[QueueShare, None] = {}  # Leaves whose `short_since` is running.
+        self.in_vain: InVain | None = None
         self.review_at = 0.0
         self.review_work = 0
         self.review_from = 0  # Where the next trial begins among the nodes.
@@ -135,9 +151,12 @@ class Pool(Timed):
             self._touched.append(self._seat_times.touched)
         return self._seat_times
 
-    def touch(self, node: Node) -> None:
+    def refile(self, node: Node) -> None:
         for touched in self._touched:
             touched[node] = None
+
+    def touch(self, node: Node) -> None:
+        self.refile(node)
         if node.holds:
             self.unplanned[node] = None
             self.restless = True
@@ -163,7 +182,25 @@ class Pool(Timed):
         self.lacks_room.clear()
         if self.shapes.masters:
             self.restless = True
-            self.due.update({claim: None for claim in (*self.promised, *self.ordinary) if claim.ask.master})
+            for claim in self.masters_claims:
+                self.make_due(claim)
+
+    def make_due(self, claim: Claim) -> None:
+        if claim not in self.due:
+            self.due[claim] = None
+            self._dues += 1
+            heappush(self._due_heap, (claim.key, self._dues, claim))
+
+    def first_due(self) -> Claim | None:
+        heap = self._due_heap
+        while heap and heap[0][2] not in self.due:
+            heappop(heap)
+        return heap[0][2] if heap else None
+
+    def strike_due(self, claim: Claim) -> None:
+        self.due.pop(claim, None)
+        if not self.due:
+            self._due_heap.clear()
 
     def reconsider(self, shapes: int) -> None:
         """These may now fit on any node."""
@@ -172,7 +209,13 @@ class Pool(Timed):
         self.restless = True
 
     def fitting(self, node: Node, horizon: float) -> int:
-        """The shapes that the node has room for. `horizon` is now plus the grace."""
+        """The shapes that the node may take and has room for. `horizon` is now plus the grace."""
+        return self._allowed(node, self._with_room(node, horizon))
+
+    def _allowed(self, node: Node, mask: int) -> int:
+        return self.shapes.allowed_on(mask, node.name, node.rack, node.attributes) if self.shapes.choosy else mask
+
+    def _with_room(self, node: Node, horizon: float) -> int:
         shapes = self.shapes
         if not node.holds:
             return shapes.fitting(node.room)
@@ -187,31 +230,38 @@ class Pool(Timed):
             if node.pool is not self:
                 continue
             for hold in node.holds:
-                self.due[hold.claim] = None
+                self.make_due(hold.claim)
             for ask in node.growing:
                 ask.stake.pool.reconsider(ask.shape.bit)
             if node.open:
                 self.fresh[node] = None
                 self.maybe |= self.fitting(node, horizon)
-                if self.borrower is not None:
+                if self.borrower is not None and self.lending:
                     self.borrower.reconsider(self.borrower.fitting(node, horizon))
         self.gained.clear()
 
     def rule_out(self, shape: Shape, horizon: float) -> None:
-        self.loose ^= self.loose & shape.bit
-        self.maybe ^= self.maybe & shape.bit
+        out = shape.bit
+        if self.loose & out and not self._has_room(shape.size):
+            out |= self.shapes.at_least(shape)
+        self.loose ^= self.loose & out
+        self.maybe ^= self.maybe & out
         self.misses += 1
         # Looking at the fresh nodes again rules out many shapes at once, but must not cost more than the misses did.
         if self.misses * 16 >= len(self.fresh):
             self.narrow(horizon)
 
+    def _has_room(self, size: int) -> bool:
+        return any(pool.by_room.tightest(size) for pool in (self, *self.lenders) if pool is self or pool.lending)
+
     def narrow(self, horizon: float) -> None:
-        self.misses = possible = fitting = 0
+        self.misses = possible = roomy = 0
         wanted, last = self.shapes.wanted, None
         for node in list(self.fresh):
             # The nodes that a gang has left, or holds, come in a row and are alike.
             if (alike := (node.room, node.spare, node.window) if node.holds else node.room) != last:
-                fitting, last = self.fitting(node, horizon) & self.maybe, alike
+                roomy, last = self._with_room(node, horizon) & self.maybe, alike
+            fitting = self._allowed(node, roomy)
             if fitting & wanted:
                 possible |= fitting
             else:

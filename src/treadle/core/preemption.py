@@ -10,7 +10,7 @@ from treadle.core.accounts import QueueShare
 from treadle.core.demand import add_claim, drop_claim
 from treadle.core.entities import Ask, Claim
 from treadle.core.grounds import Ground, due, headroom
-from treadle.core.pool import Pool
+from treadle.core.pool import InVain, Pool
 from treadle.core.rights import Rights
 from treadle.core.shapes import Form
 from treadle.core.state import State
@@ -94,8 +94,15 @@ def _review_leaf(state: State, leaf: QueueShare, defers: bool = True) -> bool:
         pool.fair_shares.clear()
     claims = [claim for claim in pool.ordinary if claim.ask.stake.leaf is leaf] if leaf.claimed else []
     ripe, shapes = _entitled(state, leaf, claims)
-    hopeless: list[tuple[Form, int]] = []
+    in_vain, pool.in_vain = pool.in_vain, None
+    if in_vain is None or in_vain.leaf is not leaf:
+        in_vain = InVain(leaf)
+    elif in_vain.asks:
+        pool.unreviewed = True  # They get their trial in the next round.
+    hopeless = in_vain.forms
     for ask, claim in _candidates(leaf, claims, shapes):
+        if ask in in_vain.asks:
+            continue
         form, priority = ask.shape.form, ask.job.priority
         work += 5 + len(hopeless)
         if claim is None and any(priority <= tried and _at_least(state, form, other) for other, tried in hopeless):
@@ -110,9 +117,10 @@ def _review_leaf(state: State, leaf: QueueShare, defers: bool = True) -> bool:
         if verdict is not None and defers and _needier_kin_act(state, leaf, rights):
             return True
         if verdict is not None and _act_on(state, ask, claim, verdict):
-            pool.review_work = 0
+            pool.review_work, pool.in_vain = 0, in_vain
             return True
         if verdict is None and trial.work:
+            in_vain.asks.add(ask)
             ask.verdict = NO_NODE if state.scheduler.preemption else ""
             if not trial.options:
                 hopeless.append((form, priority))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import takewhile
+from typing import Final
 
 from msgspec import structs
 
@@ -15,20 +16,54 @@ from treadle.core.state import State
 from treadle.core.timeline import Timeline
 from treadle.model.reservations import ReservationRecord, format_moment
 
+_SEATED_AT_ONCE: Final = 32
+
 
 def catch_up(state: State) -> None:
+    while go_on(state):
+        pass
+
+
+def go_on(state: State) -> bool:
+    """Plans some again, the soonest first. The others keep their old room meanwhile. True if more are left."""
     diary = state.diary
-    diary.nodes_changed = False
+    if diary.nodes_changed:
+        _survey(state)
+    if diary.shaken:
+        _take(state, _seat_again(state, [each for each in _next_of(state, diary.shaken) if each.held]))
+        if not diary.shaken:
+            _line_up_displaced(state)
+    for booking in () if diary.shaken else _next_of(state, diary.hopeful):
+        if booking in diary.displaced and not (record := _seated(state, booking)).displaced:
+            _take(state, {booking: record})
+    return bool(diary.shaken or diary.hopeful)
+
+
+def _survey(state: State) -> None:
+    diary = state.diary
+    doubted, diary.doubted, diary.nodes_changed = diary.doubted, set(), False
     if not diary.bookings:
         return
     refresh_queues(state)
-    broken, overbooked = _broken_nodes(state), _overbooked(state)
+    broken, overbooked = _broken_nodes(state, doubted), _overbooked(state)
     if broken or overbooked:
         shaken = [each for each in diary.bookings.values() if _is_shaken(state, each, broken, overbooked)]
-        _take(state, _seat_again(state, shaken))
-    for booking in sorted(diary.displaced, key=lambda each: (each.record.created, each.record.id)):
-        if not (record := _seated(state, booking)).displaced:
-            _take(state, {booking: record})
+        diary.shaken = sorted(dict.fromkeys(diary.shaken + shaken), key=lambda each: -_next_start(state, each))
+    _line_up_displaced(state)
+
+
+def _line_up_displaced(state: State) -> None:
+    diary = state.diary
+    diary.hopeful = sorted(diary.displaced, key=lambda each: (each.record.created, each.record.id), reverse=True)
+
+
+def _next_start(state: State, booking: Booking) -> float:
+    return next((start for start, end in booking.spans if end > state.now), math.inf)
+
+
+def _next_of(state: State, line: list[Booking]) -> list[Booking]:
+    taken = [line.pop() for _ in range(min(len(line), _SEATED_AT_ONCE))]
+    return [each for each in taken if state.diary.bookings.get(each.record.id) is each]
 
 
 def write_anew(state: State) -> None:
@@ -42,11 +77,12 @@ def write_anew(state: State) -> None:
             enter(state, booking.record, slot, 1)
 
 
-def _broken_nodes(state: State) -> set[str]:
+def _broken_nodes(state: State, doubted: set[str]) -> set[str]:
     return {
         name
-        for name, calendar in state.diary.calendars.items()
-        if (booked := calendar.booked.peak(state.now, math.inf))
+        for name in doubted
+        if (calendar := state.diary.calendars.get(name))
+        and (booked := calendar.booked.peak(state.now, math.inf))
         and not (
             (node := state.nodes.get(name)) is not None
             and node.calendar is calendar

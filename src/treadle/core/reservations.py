@@ -96,8 +96,7 @@ def _changed(state: State, booking: Booking, record: ReservationRecord) -> None:
 
 def _catch_up(state: State) -> None:
     scheduler.catch_up(state)
-    if state.diary.nodes_changed:
-        replanning.catch_up(state)
+    replanning.catch_up(state)
 
 
 def reservable_queue(state: State, name: str | None) -> Queue:

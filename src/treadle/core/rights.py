@@ -28,7 +28,9 @@ class Rights(dict[Tier, tuple[Ground, list[QueueShare]] | None]):
         if tier.leaf is leaf:
             outranked = leaf.queue.settings.preempt_by_priority and tier.priority < self.stake.tier.priority
             return (Ground.PRIORITY, []) if outranked else None
-        depth = next(depth for depth, share in enumerate(tier.leaf.path) if share in leaf.path)
+        depth = 0
+        while tier.leaf.path[depth] not in leaf.path:
+            depth += 1
         ground = self.by_parent.get(tier.leaf.path[depth])
         return None if ground is None else (ground, tier.leaf.path[:depth])
 
@@ -42,6 +44,28 @@ class Rights(dict[Tier, tuple[Ground, list[QueueShare]] | None]):
             for parent, ground in self.by_parent.items()
             for branch in parent.children()
         )
+
+    def few_tiers(self, most_runs: int) -> list[Tier] | None:
+        """All that it may take from, unless they could have more runs than that, or borrowers could be anywhere."""
+        leaf = self.stake.leaf
+        if leaf.pool.borrower is not None:
+            return None
+        leaves = [leaf] if leaf.queue.settings.preempt_by_priority else []
+        runs = leaf.runs if leaves else 0
+        if runs > most_runs:
+            return None
+        for parent, ground in self.by_parent.items():
+            branches = [branch for branch in parent.children() if branch not in leaf.path]
+            while branches:
+                branch = branches.pop()
+                if not branch.runs or _wholly_within(branch, ground):
+                    continue
+                branches += branch.children()
+                if branch.tiers:
+                    leaves.append(branch)
+                    if (runs := runs + branch.runs) > most_runs:
+                        return None
+        return [tier for each in leaves for tier in each.tiers.values() if tier.running and self[tier] is not None]
 
     def overreaches(self, freed: dict[Account, int]) -> bool:
         """Whether a swap by priority would borrow more while a sibling waits for its due.

@@ -19,6 +19,9 @@ def occupy(state: State, run: Run, new: bool) -> None:
         run.gpus = node.take(held)
     else:
         node.change(held, run.gpus)
+        if run in node.lasting:
+            _uncount_lasting(run)
+            _count_lasting(run)
     if node.open:
         pool.free += node.free - free
     pool.touch(node)
@@ -56,6 +59,9 @@ def _count_particulars(run: Run, sign: int) -> None:
         pool.timed_runs += sign
     if run.outcome is not None:
         node.leaving += sign * run.held
+        pool.vacating.pop(node, None)
+        if node.leaving:
+            pool.vacating[node] = None
         for account in run.stake.accounts:
             account.leaving += sign * run.held
     if run.task == MASTER_TASK:
@@ -100,7 +106,7 @@ def set_end(state: State, run: Run, deadline: float | None, outcome: Outcome | N
 def change_state(run: Run, trigger: Trigger) -> None:
     if run in run.node.lasting:
         run.job.resting -= run.state is RunState.RESTING
-        del run.node.lasting[run]
+        _uncount_lasting(run)
         run.node.pool.unclaimable = 0
     run.state = RUN_LIFE[run.state, trigger]
     if trigger is not Trigger.END:
@@ -112,4 +118,16 @@ def count_state(run: Run) -> None:
         run.task == MASTER_TASK and run.state is RunState.RUNNING
     ):
         run.job.resting += run.state is RunState.RESTING
-        run.node.lasting[run] = None
+        _count_lasting(run)
+
+
+def _count_lasting(run: Run) -> None:
+    run.node.lasting[run] = (run.held, run.stake.accounts)
+    for account in run.stake.accounts:
+        account.lasting += run.held
+
+
+def _uncount_lasting(run: Run) -> None:
+    held, accounts = run.node.lasting.pop(run)
+    for account in accounts:
+        account.lasting -= held

@@ -1,6 +1,5 @@
 """The pass: again and again, the neediest ask that fits somewhere gets one grant."""
 
-from itertools import islice
 from typing import Final
 
 from treadle.core import bars, claims, earmarks, entitlements, preemption
@@ -36,7 +35,8 @@ def run(state: State, steps: int) -> bool:
         for lender in default.lenders:
             if lender.lending == bool(lender.root.waiting):
                 lender.lending = not lender.lending
-                default.reconsider(default.shapes.all)
+                if lender.lending:
+                    default.reconsider(default.shapes.all)
         for pool in pools:
             if pool.restless:
                 steps -= _STEPS_ON_A_GPU_NODE if _step(state, pool, horizon) else 1
@@ -97,7 +97,7 @@ def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
     claim = _next_claim(state, pool)
     if claim is None:
         return False
-    pool.due.pop(claim, None)
+    pool.strike_due(claim)
     if awaits_start(claim):
         claim.offer = 0  # Until its reservation starts; see booked_queues.py.
     elif claims.park_if_over_limit(state, pool, claim):
@@ -117,7 +117,7 @@ def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:
             # Each gang has nodes of its own to add, so this one's failure says nothing about the others.
             for other in pool.claim_line.offering(claim.shape.bit):
                 if other is not claim and isinstance(other, Claim):
-                    pool.due[other] = None
+                    pool.make_due(other)
         pool.rule_out(claim.shape, horizon)
     return True
 
@@ -126,7 +126,7 @@ def _next_claim(state: State, pool: Pool) -> Claim | None:
     """The first of those whose own node gained room, or that may fit elsewhere."""
     if pool.eased:
         claims.wake_within_limits(state, pool)
-    first = min(islice(pool.due, claims.MOST_CLAIMS), key=lambda claim: claim.key) if pool.due else None
+    first = pool.first_due()
     if pool.claim_line.offer & pool.maybe:
         for member in pool.claim_line.offering(pool.maybe):
             if isinstance(member, Claim) and member.limited_by is None:

@@ -10,6 +10,7 @@ from treadle.core.lanes import LANE, LANE_BITS, Lanes
 
 _MOST_REMEMBERED: Final = 4096
 _MOST_UNUSED: Final = 16
+_MOST_PLACES_INDEXED: Final = 64
 _LONGEST_SECONDS: Final = (1 << 32) - 1
 
 
@@ -85,6 +86,44 @@ class _AtMost:
         return found
 
 
+class _Fitting:
+    """The shapes whose packed amount fits in a given one."""
+
+    def __init__(self) -> None:
+        self.shapes = 0
+        self.lanes: list[_AtMost] = []
+        self.remembered: dict[int, int] = {}
+
+    def toggle(self, bit: int, amount: int) -> None:
+        while len(self.lanes) * LANE_BITS < amount.bit_length():
+            self.lanes.append(_AtMost(self.shapes))
+        self.shapes ^= bit
+        for lane in self.lanes:
+            lane.toggle(bit, amount & LANE)
+            amount >>= LANE_BITS
+        self.remembered.clear()
+
+    def query(self, room: int) -> int:
+        found = self.remembered.get(room)
+        if found is None:
+            found, rest = self.shapes, room
+            for lane in self.lanes:
+                found &= lane.query(rest & LANE)
+                rest >>= LANE_BITS
+            if len(self.remembered) > _MOST_REMEMBERED:
+                self.remembered.clear()
+            self.remembered[room] = found
+        return found
+
+    def at_least(self, size: int) -> int:
+        found = self.shapes
+        for lane in self.lanes:
+            if size & LANE:
+                found ^= found & lane.query((size & LANE) - 1)
+            size >>= LANE_BITS
+        return found
+
+
 class Shapes:
     """The shapes of one partition."""
 
@@ -100,9 +139,15 @@ class Shapes:
         self.masters = 0
         self.no_preempt = 0
         self.patient = 0
-        self._amounts: list[_AtMost] = []
+        self.firm = 0  # Those that must stay off booked room.
+        self.choosy = 0  # Those in either of the next two.
+        self._by_place: dict[str, int] = {}  # Those that may use only a few nodes or racks, by each name,
+        self._by_requirement: dict[tuple[str, frozenset[str]], int] = {}
+        self._placed = 0  # and all of the first.
+        self._pinned = 0
+        self._amounts = _Fitting()
+        self._gang_demands = _Fitting()
         self._durations = _AtMost(0)
-        self._fitting: dict[int, int] = {}
 
     def acquire(self, form: Form) -> tuple[Shape, bool]:
         """The shape, and whether it is new, so that nothing is known yet about where it fits."""
@@ -130,39 +175,54 @@ class Shapes:
 
     def _toggle(self, shape: Shape) -> None:
         form, bit = shape.form, shape.bit
-        while len(self._amounts) * LANE_BITS < form.size.bit_length():
-            self._amounts.append(_AtMost(self.all))
-        for lane, amounts in enumerate(self._amounts):
-            amounts.toggle(bit, form.size >> lane * LANE_BITS & LANE)
+        self._amounts.toggle(bit, form.size)
+        if form.members > 1:
+            self._gang_demands.toggle(bit, shape.demand)
+        self._toggle_choice(bit, form.where)
         self._durations.toggle(bit, int(min(form.duration, _LONGEST_SECONDS)))
-        self._fitting.clear()
         self.all ^= bit
+        self._pinned ^= bit if form.where.pinned is not None else 0
+        self.firm ^= bit if form.where.standing < 0 else 0
         self.gangs ^= bit if form.members > 1 else 0
         self.openers ^= bit if form.opens_job else 0
         self.masters ^= bit if form.master else 0
         self.no_preempt ^= bit if form.no_preempt else 0
         self.patient ^= bit if form.patient else 0
 
+    def _toggle_choice(self, bit: int, where: Where) -> None:
+        placed = where.only is not None and len(where.only) <= _MOST_PLACES_INDEXED
+        for name in where.only or () if placed else ():
+            if shapes := self._by_place.pop(name, 0) ^ bit:
+                self._by_place[name] = shapes
+        for requirement in where.require:
+            if shapes := self._by_requirement.pop(requirement, 0) ^ bit:
+                self._by_requirement[requirement] = shapes
+        self._placed ^= bit if placed else 0
+        self.choosy ^= bit if placed or where.require else 0
+
+    def allowed_on(self, mask: int, name: str, rack: str, attributes: dict[str, str]) -> int:
+        """Takes out of `mask` most of those that such a node does not suit."""
+        if placed := mask & self._placed:
+            mask ^= placed ^ placed & (self._by_place.get(name, 0) | self._by_place.get(rack, 0))
+        for (key, values), shapes in self._by_requirement.items():
+            if attributes.get(key) not in values:
+                mask ^= mask & shapes
+        return mask
+
     def fitting(self, room: int) -> int:
         """The shapes of which one task fits."""
-        found = self._fitting.get(room)
-        if found is None:
-            found, rest = self.all, room
-            for amounts in self._amounts:
-                found &= amounts.query(rest & LANE)
-                rest >>= LANE_BITS
-            if len(self._fitting) > _MOST_REMEMBERED:
-                self._fitting.clear()
-            self._fitting[room] = found
-        return found
+        return self._amounts.query(room)
+
+    def at_least(self, shape: Shape) -> int:
+        """The lone tasks that need as much of every resource as one of this shape."""
+        found = self._amounts.at_least(shape.size)
+        return found ^ found & (self.gangs | self._pinned)
 
     def within(self, mask: int, headroom: int) -> int:
         """Those of `mask` that fit whole, with all of a gang."""
         mask &= self.fitting(headroom)
-        if self.gangs:
-            for shape in self.each(mask & self.gangs):
-                if not self.lanes.fits(shape.demand, headroom):
-                    mask ^= shape.bit
+        if self.gangs and (gangs := mask & self.gangs):
+            mask ^= gangs ^ gangs & self._gang_demands.query(headroom)
         return mask
 
     def ending_within(self, seconds: float) -> int:

@@ -1,37 +1,47 @@
 """A preemption on paper: take victims until the ask fits its nodes and limits, then put back all that can stay."""
 
-from collections.abc import Iterable
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Final, NamedTuple
 
-from treadle.core.accounts import Account, dominant_share
+from treadle.core.accounts import Account, Tier, dominant_share
 from treadle.core.claims import nodes_to_compare, take_holds
 from treadle.core.diary import precedes_a_slot
 from treadle.core.entities import Ask, Claim, Job, Node, Run
 from treadle.core.gates import SizeLimit
 from treadle.core.grounds import Ground, is_above
 from treadle.core.lanes import GPU_SHIFT, LANE
-from treadle.core.placement import suits, unbooked
+from treadle.core.placement import named_nodes, suits, unbooked
 from treadle.core.rights import Rights
 from treadle.core.space import Space
 from treadle.core.state import State
 from treadle.model.jobs import MASTER_TASK
 
 _MOST_NODES_COMPARED: Final = 256  # Beyond these, the first that can be cleared will do.
+_VACATING_NODES_COMPARED: Final = 16
+_RUNS_COMPARED: Final = 64  # At a time, of those that hold a limit.
 _MOST_RUNS_WEIGHED: Final = 2500  # For each task of the ask. The next trial goes on from where this one stopped.
 
 
-class Victim(NamedTuple):
+class Victim:
     """One task; or all that must go with it, for a gang or a master."""
 
-    cost: tuple[int, bool, int, float, int]  # Masters last, borrowed nodes first, then priority and work lost.
-    runs: tuple[Run, ...]
-    ground: Ground
+    __slots__ = ("cost", "ground", "runs")
+
+    def __init__(self, cost: tuple[int, bool, int, float, int], runs: list[Run], ground: Ground) -> None:
+        self.cost = cost  # Masters last, borrowed nodes first, then priority and work lost.
+        self.runs = runs
+        self.ground = ground
 
 
 class Verdict(NamedTuple):
     places: dict[Node, int]
     victims: list[Victim]
+
+
+def _from(nodes: list[Node], start: int) -> list[Node]:
+    start %= max(len(nodes), 1)
+    return nodes[start:] + nodes[:start]
 
 
 class Trial:
@@ -45,6 +55,7 @@ class Trial:
         self.pinned = dict(self.form.where.pinned) if self.form.where.pinned else None
         self.papers: dict[Node, Space | None] = {}
         self.groups: dict[Job, Victim] = {}
+        self.shares: dict[int, float] = {}
         self.taken: dict[Victim, None] = {}
         self.gone: set[Run] = set()
         self.freed: dict[Account, int] = {}
@@ -105,16 +116,17 @@ class Trial:
         enough = nodes_to_compare(pool) + self.form.members - 1
         start = pool.review_from % max(len(pool.nodes), 1)
         costs, weighed, looked = [], 0, 0
-        nodes: Iterable[Node] = chain(islice(pool.nodes.values(), start, None), islice(pool.nodes.values(), start))
-        if not rights.anyone_to_take() and not pool.root.leaving and not self._held_back_by_claims():
-            nodes = dict.fromkeys(node for claim in pool.ordinary for node in claim.holds)
-            self.work += 100
-        for node in nodes:
+        for node in self._nodes(start):
             looked += 1
+            if not fits(size, node.total):
+                continue
             most = node.free + node.leaving
+            self.work += len(node.tiers) // 4
             for tier, held in node.tiers.items():
                 if rights[tier] is not None:
                     most += held
+            if node.holds and node.holds[0].claim.promised and fits(size, most):
+                most = self.state.lanes.minus(most, sum([hold.claim.shape.size * hold.count for hold in node.holds]))
             if not fits(size, most) or not suits(node, self.form):
                 continue
             weighed += len(node.runs) + 10
@@ -131,6 +143,38 @@ class Trial:
         pool.review_from = start + looked
         self.work += 2 * looked + 4 * weighed
         return [option[-1] for option in sorted(costs, key=lambda option: option[:-1])]
+
+    def _nodes(self, start: int) -> Iterable[Node]:
+        pool, only = self.pool, self.form.where.only
+        if not self.rights.anyone_to_take() and not pool.root.leaving and not self._held_back_by_claims():
+            self.work += 100
+            return dict.fromkeys([node for claim in pool.ordinary for node in claim.holds])
+        if only is not None:
+            return _from(named_nodes(pool, only), start)
+        return self._in_turn(start)
+
+    def _in_turn(self, start: int) -> Iterator[Node]:
+        """In a large partition with few tasks to take, it goes straight to where those are."""
+        pool = self.pool
+        tiers = self.rights.few_tiers(len(pool.nodes)) if len(pool.nodes) > _MOST_NODES_COMPARED else None
+        if tiers is None:
+            yield from islice(pool.nodes.values(), start, None)
+            yield from islice(pool.nodes.values(), start)
+            return
+        seen = set()
+        for node in self._likely_nodes(tiers):
+            if node not in seen and node.pool is pool:
+                seen.add(node)
+                yield node
+
+    def _likely_nodes(self, tiers: list[Tier]) -> Iterator[Node]:
+        pool = self.pool
+        yield from pool.by_room.tightest_first(self.form.size)
+        yield from islice(reversed(pool.vacating), _VACATING_NODES_COMPARED * self.form.members)
+        nodes = [run.node for tier in tiers for holder in tier.running for run in holder.job.runs.values()]
+        nodes += [node for claim in pool.ordinary for node in claim.holds]
+        self.work += len(nodes) // 8
+        yield from _from(nodes, pool.review_from)
 
     def _held_back_by_claims(self) -> bool:
         """Whether it might fit on free room: beside claims for a gang, or in a limit that claims fill."""
@@ -183,22 +227,26 @@ class Trial:
 
     def _clear(self, node: Node, count: int) -> bool:
         """Takes victims until `count` tasks fit there, or takes none."""
-        paper, lanes, size = self._paper(node), self.state.lanes, self.form.size
+        paper = self._paper(node)
         if paper is None or self._seats(node) >= count:
             return paper is not None
         cheapest = self._victims(node.runs.values())
+        if self._take_until(node, paper, count, cheapest):
+            return True
         # Small victims can use up what their queue has borrowed, where one large one would have done.
-        largest = sorted(cheapest, key=lambda victim: -dominant_share(victim.runs[0].held, self.pool.scale))
-        for victims in (cheapest, largest) if cheapest != largest else (cheapest,):
-            taken = []
-            for victim in victims:
-                short = lanes.present(lanes.minus(size * count, paper.free))
-                short |= lanes.present(size) & LANE << GPU_SHIFT  # Enough in all may still not be on whole devices.
-                if any(run.held & short for run in victim.runs) and self._take(victim):
-                    taken.append(victim)
-                    if self._seats(node) >= count:
-                        return True
-            self._undo(taken)
+        largest = sorted(cheapest, key=lambda victim: -self._share(victim.runs[0].held))
+        return largest != cheapest and self._take_until(node, paper, count, largest)
+
+    def _take_until(self, node: Node, paper: Space, count: int, victims: list[Victim]) -> bool:
+        lanes, size, taken = self.state.lanes, self.form.size, []
+        gpus = lanes.present(size) & LANE << GPU_SHIFT  # Enough in all may still not be on whole devices.
+        for victim in victims:
+            short = lanes.present(lanes.minus(size * count, paper.free)) | gpus
+            if any(run.held & short for run in victim.runs) and self._take(victim):
+                taken.append(victim)
+                if lanes.fits(size, paper.free) and self._seats(node) >= count:
+                    return True
+        self._undo(taken)
         return False
 
     def _victims(self, runs: Iterable[Run]) -> list[Victim]:
@@ -220,14 +268,23 @@ class Trial:
         together = master or job.spec.gang
         if together and job in self.groups:
             return self.groups[job]
-        runs = (
-            (run, *(each for each in job.runs.values() if each.outcome is None and each is not run))
-            if together
-            else (run,)
-        )
-        lost = sum((self.state.now - each.started) * dominant_share(each.held, self.pool.scale) for each in runs)
-        victim = Victim((master, ground is not Ground.PARTITION, job.priority, lost, -run.id), runs, ground)
+        runs, lost = [run], 0.0
+        if together:
+            runs += [each for each in job.runs.values() if each.outcome is None and each is not run]
+        for each in runs:
+            lost += (self.state.now - each.started) * self._share(each.held)
+        cost = (2 * self._rank(run) + master, ground is not Ground.PARTITION, job.priority, lost, -run.id)
+        victim = Victim(cost, runs, ground)
         return self.groups.setdefault(job, victim) if together else victim
+
+    def _rank(self, run: Run) -> int:
+        """Goes before all else in a victim's cost."""
+        return 0
+
+    def _share(self, amount: int) -> float:
+        if amount not in self.shares:
+            self.shares[amount] = dominant_share(amount, self.pool.scale)
+        return self.shares[amount]
 
     def _take(self, victim: Victim) -> bool:
         run = victim.runs[0]
@@ -268,25 +325,41 @@ class Trial:
         return sum(gate.short_by(used, demand) for gate in account.gates if isinstance(gate, SizeLimit))
 
     def _free_limits(self) -> bool:
+        return all(self._free_limit(account) for account in self.ask.stake.accounts)
+
+    def _free_limit(self, account: Account) -> bool:
+        present = self.state.lanes.present
+        short, runs, weighed = present(self._short_of_limit(account)), self._runs_in(account), 0
+        while short and weighed < _MOST_RUNS_WEIGHED * self.form.members:
+            if not (batch := list(islice(runs, _RUNS_COMPARED))):
+                break
+            weighed += len(batch)
+            for victim in self._victims(batch):
+                if victim.runs[0].held & short and self._take(victim):
+                    short = present(self._short_of_limit(account))
+        self.work += 4 * weighed
+        return not short
+
+    def _runs_in(self, account: Account) -> Iterator[Run]:
+        """That it has a right to, the likely cheapest first: by priority, and then the newest, masters aside."""
         stake = self.ask.stake
-        for account in stake.accounts:
-            if not self._short_of_limit(account):
-                continue
-            above = next(share for share in stake.leaf.path if share is account or account is stake.user)
-            tiers = [tier for queue in above.queue.walk() for tier in queue.shares[self.pool.name].tiers.values()]
-            holders = (each for tier in tiers if self.rights[tier] for each in tier.running if account in each.accounts)
-            runs = (run for holder in holders for run in holder.job.runs.values() if run.stake is holder)
-            victims = self._victims(islice(runs, _MOST_RUNS_WEIGHED * self.form.members))
-            self.work += len(tiers) + 4 * len(victims)
-            for victim in victims:
-                if short := self.state.lanes.present(self._short_of_limit(account)):
-                    if victim.runs[0].held & short:
-                        self._take(victim)
-                else:
-                    break
-            if self._short_of_limit(account):
-                return False
-        return True
+        above = next(share for share in stake.leaf.path if share is account or account is stake.user)
+        tiers = [tier for queue in above.queue.walk() for tier in queue.shares[self.pool.name].tiers.values()]
+        self.work += len(tiers)
+        tiers = sorted([tier for tier in tiers if tier.running and self.rights[tier]], key=self._standing)
+        masters = []
+        for tier in tiers:
+            for holder in reversed(tier.running):
+                for run in reversed(holder.job.runs.values()) if account in holder.accounts else ():
+                    if run.stake is holder and run.task == MASTER_TASK:
+                        masters.append(run)
+                    elif run.stake is holder and run.outcome is None:
+                        yield run
+        yield from masters
+
+    def _standing(self, tier: Tier) -> tuple[int, int]:
+        job = next(iter(tier.running)).job
+        return self._rank(next(run for run in job.runs.values() if run.stake.tier is tier)), tier.priority
 
     def _put_back(self, nodes: dict[Node, None], members: int, with_limits: bool) -> dict[Node, int]:
         """Dearest first. Returns how many tasks then fit on each node."""

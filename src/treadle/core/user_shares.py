@@ -47,12 +47,18 @@ class GuaranteeMultiple(Gate):
     def __init__(self, user: UserShare, multiple: float, soft: bool, step: int) -> None:
         self.user = user
         self.multiple = multiple
+        self.soft = soft
+        self.step = step
+        self.bound = 0.0
+        self.follow_sizes()
+
+    def follow_sizes(self) -> None:
+        user, multiple, step = self.user, self.multiple, self.step
         self.bound = multiple * dominant_share(user.leaf.guarantee, user.leaf.inner_scale)
-        if soft and step:
+        if self.soft and step:
             memory = min(max(user.leaf.guarantee >> MEMORY_SHIFT & LANE, step) * multiple, UNLIMITED)
             rounded = math.ceil(memory / step - _TOLERANCE) * step
             self.bound = max(self.bound, dominant_share(rounded << MEMORY_SHIFT, user.leaf.inner_scale))
-        self.soft = soft
 
     def passes(self, mask: int) -> int:
         if not self.user.used or _below(_level(self.user), self.bound, self.soft):

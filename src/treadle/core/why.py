@@ -12,9 +12,9 @@ from treadle.core.claims import outlook, through_gates
 from treadle.core.entities import Ask, Claim, Job, Node, Run
 from treadle.core.grounds import Ground, headroom
 from treadle.core.lanes import GPU_SHIFT, LANE
-from treadle.core.placement import crowds_out_tasks, is_barred, unsuitable
+from treadle.core.placement import crowds_out_tasks, is_barred, named_nodes, unsuitable
 from treadle.core.pool import Bar, Pool
-from treadle.core.shapes import Where
+from treadle.core.shapes import Form, Where
 from treadle.core.state import State
 from treadle.model.errors import did_you_mean, listed
 from treadle.model.jobs import JobState
@@ -47,6 +47,7 @@ class Census(NamedTuple):
     totals: set[int]
     claimed: list[Node]
     unfit: list[Node]
+    withholding: int
 
 
 def why(state: State, job: Job) -> Refusal | None:
@@ -153,7 +154,10 @@ def _census(state: State, pool: Pool, where: Where) -> Census:
         failed: Counter[str] = Counter()
         usable, unfit = [], []
         pinned = [state.nodes[name] for name, _ in where.pinned or ()]
-        for node in pinned or pool.nodes.values():
+        nodes = pinned or (list(pool.nodes.values()) if where.only is None else named_nodes(pool, where.only))
+        if not pinned and len(nodes) < len(pool.nodes):
+            failed["only"] = len(pool.nodes) - len(nodes)
+        for node in nodes:
             test = None if pinned else unsuitable(node, where) or ("drained" if node.drained else None)
             test = "excluded" if test == "drained" and not node.changes.drained else test
             if test := test or (None if node.state is NodeState.UP else "down"):
@@ -162,9 +166,10 @@ def _census(state: State, pool: Pool, where: Where) -> Census:
                 unfit.append(node)
             else:
                 usable.append(node)
-        rooms = [sorted(node.room >> shift & LANE for node in usable) for shift in state.lanes.shifts.values()]
+        rooms = [sorted([node.room >> shift & LANE for node in usable]) for shift in state.lanes.shifts.values()]
         totals, claimed = {node.total for node in usable}, [node for node in usable if node.holds]
-        census = state.explained[pool, where] = Census(failed, usable, rooms, totals, claimed, unfit)
+        withholding = sum([bool(node.withheld) for node in usable])
+        census = state.explained[pool, where] = Census(failed, usable, rooms, totals, claimed, unfit, withholding)
     return census
 
 
@@ -201,8 +206,8 @@ def _no_node(state: State, ask: Ask) -> Refusal:
         counts["claimed by others"] = len(claimed)
     if census.unfit:
         counts["unfit"] = len(census.unfit)
-    if form.size >> GPU_SHIFT & LANE and (withholding := sum(bool(node.withheld) for node in census.usable)):
-        counts["with GPUs that other processes hold (see `treadle nodes --gpus`)"] = withholding
+    if form.size >> GPU_SHIFT & LANE and census.withholding:
+        counts["with GPUs that other processes hold (see `treadle nodes --gpus`)"] = census.withholding
     total = len(census.usable) + census.failed.total() + len(census.unfit)
     place = "" if pool.name == DEFAULT_PARTITION else f" in partition {pool.name}"
     nodes = (
@@ -225,10 +230,11 @@ def _no_node(state: State, ask: Ask) -> Refusal:
         return Refusal(
             kind="no_suitable_node", text=text, until="a suitable node is up", setting=setting, details=details
         )
-    if form.master and any(lanes.fits(form.size, node.room) and crowds_out_tasks(node, form) for node in census.usable):
+    crowds, barred = _as_master(state, pool, form, census) if form.master else (False, False)
+    if crowds:
         text = "One more master would leave no node with room for the masters' own tasks."
         return Refusal(kind="task_room", text=text, until="another master ends", setting="the master's size")
-    if form.master and pool.bar and any(is_barred(node) and lanes.fits(form.size, node.room) for node in census.usable):
+    if barred and pool.bar:
         return _barred(pool.bar)
     ahead, in_the_way = _in_the_way(state, ask, census, claimed)
     setting, standing = _remedy(state, ask, bool(claimed))
@@ -247,6 +253,16 @@ def _no_node(state: State, ask: Ask) -> Refusal:
         details=details,
         ahead=ahead.id if ahead else None,
     )
+
+
+def _as_master(state: State, pool: Pool, form: Form, census: Census) -> tuple[bool, bool]:
+    """Whether some node with room refuses it for the sake of masters' tasks, and whether one is barred."""
+    key = (pool, form.where, form.size, form.task_size)
+    if key not in state.explained:
+        roomy = [node for node in census.usable if state.lanes.fits(form.size, node.room)]
+        state.explained[key] = any(crowds_out_tasks(node, form) for node in roomy), any(map(is_barred, roomy))
+    found: tuple[bool, bool] = state.explained[key]
+    return found
 
 
 def _barred(bar: Bar) -> Refusal:
