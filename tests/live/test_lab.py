@@ -90,7 +90,8 @@ class Machine:
 @pytest.fixture(scope="module")
 def program():
     assert os.geteuid() == 0, "These tests need root."
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TREADLE_COMPILE", "0")  # It would take a minute.
         os.chmod(folder, 0o755)
         yield install(Path(folder), CHECKOUT, python_for_everyone())[0]
 
@@ -151,9 +152,17 @@ def test_two_commands_set_up_a_lab_whose_students_need_no_tokens(program, machin
     waiter = node.spawn(["treadle", "wait", job], "bob", stderr=subprocess.PIPE)
     assert f"Job {job}" in waiter.stderr.readline()
     kill_9(manager.pid)
-    head.start("manager")
+    manager = head.start("manager")
     gate.open()
     assert "succeeded" in waiter.communicate(timeout=PATIENCE)[1]
+
+    head.sh("treadle store backup /var/tmp/backup.db; chown treadle /var/tmp/backup.db")
+    kill_9(manager.pid)
+    restore = "treadle store restore /var/tmp/backup.db --replace"
+    assert "runuser -u treadle --" in head.sh(restore, status=1)
+    head.sh(f"runuser -u treadle -- {restore}")
+    head.start("manager")
+    eventually(lambda: "succeeded" in head.sh(f"treadle show {job} || true"), "the restored manager")
 
 
 def test_systemd_reads_the_unit_for_cgroups_v2_as_it_is_meant(tmp_path):

@@ -1,13 +1,15 @@
 """`treadle store`: backup, restore and copy. These work on the store itself, on a manager's machine."""
 
+import os
 from pathlib import Path
 
 import click
 
 from treadle.cli.output import counted, format_time, json_option, print_json, say
+from treadle.cli.units import MANAGER_HOME
 from treadle.model.api import STORE_VARIABLE
 from treadle.model.errors import Refused, listed
-from treadle.model.home import find_home
+from treadle.model.home import Home, find_home
 
 _store_option = click.option(
     "--store", "url", metavar="URL", envvar=STORE_VARIABLE, help="A PostgreSQL store. Default: that of TREADLE_HOME."
@@ -27,7 +29,7 @@ def backup(file: Path, url: str | None) -> None:
     from treadle.store.backup import back_up
     from treadle.store.place import location_of
 
-    back_up(location_of(find_home(), url), file.absolute())
+    back_up(location_of(_managers_home(), url), file.absolute())
     say(f"The backup is in {file}. It holds the cluster's keys and its jobs' environments, so keep it private.")
 
 
@@ -44,7 +46,7 @@ def restore(file: Path, url: str | None, replace: bool, as_json: bool) -> None:
     from treadle.manager.listen import hold_lock
     from treadle.store import backup, place
 
-    home = find_home()
+    home = _home_to_change()
     folder = place.private_folder(home)
     with hold_lock(home):
         done = backup.restore(file.absolute(), place.location_of(home, url), folder, replace=replace)
@@ -68,10 +70,23 @@ def copy(url: str) -> None:
     from treadle.manager.listen import hold_lock
     from treadle.store import backup, place
 
-    home = find_home()
+    home = _home_to_change()
     if place.location_of(home) != home.store:
         raise Refused(f"The store of {home.path} is in PostgreSQL already. Move that with pg_dump.")
     home.create()
     with hold_lock(home), backup.copied(home.store, url) as name:
         place.remember(home, "location", url)
     say(f"The store is now {name}. `treadle manager` uses it here; give other managers --store.")
+
+
+def _managers_home() -> Home:
+    """After `treadle setup`, the service's, as for all other commands."""
+    return Home(MANAGER_HOME) if not os.environ.get("TREADLE_HOME") and MANAGER_HOME.exists() else find_home()
+
+
+def _home_to_change() -> Home:
+    home = _managers_home()
+    if home.path.exists() and home.path.stat().st_uid != os.geteuid():
+        user = home.path.owner()
+        raise Refused(f"{home.path} is {user}'s, who could not open your files. Put this first: runuser -u {user} --")
+    return home
