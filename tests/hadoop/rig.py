@@ -16,6 +16,10 @@ from treadle.hadoop.errors import RpcError
 
 ME = getpass.getuser()
 _MESSAGES = {
+    "deleteReservation": "ReservationDelete",
+    "listReservations": "ReservationList",
+    "submitReservation": "ReservationSubmission",
+    "updateReservation": "ReservationUpdate",
     "forceKillApplication": "KillApplication",
     "getQueueUserAcls": "GetQueueUserAclsInfo",
     "getNodeToLabels": "GetNodesToLabels",

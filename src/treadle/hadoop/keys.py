@@ -38,9 +38,9 @@ class KeyRing(Struct, frozen=True):
 
     def due_after(self, held: int, now: float) -> int | None:
         """The key to give a NodeManager, which keeps only its last two. It gets the next one halfway to its use."""
-        upcoming = self.current + 1
-        if held not in (self.current, upcoming):
-            return self.current
+        upcoming = max(self.keys)
+        if held != upcoming - 1 and held != upcoming:
+            return upcoming - 1
         return upcoming if held != upcoming and now >= self.rolled + ROLL_SECONDS / 2 else None
 
     def for_node(self, name: str) -> Keys:

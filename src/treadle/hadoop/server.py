@@ -87,7 +87,7 @@ class Connection(asyncio.Protocol):
     def _advance(self) -> None:
         while not self._over and not self._transport.is_closing():
             if not self._writable or len(self._tasks) >= self._most_tasks:
-                self._transport.pause_reading()
+                self._stop_reading()
                 return
             try:
                 event = self._wire.next_event()
@@ -95,7 +95,7 @@ class Connection(asyncio.Protocol):
                 self._give_up(error)
                 return
             if event is None:
-                self._transport.resume_reading()
+                self._read_on()
                 return
             if isinstance(event, rpc.Send):
                 self._transport.write(event.data)
@@ -103,6 +103,12 @@ class Connection(asyncio.Protocol):
                 self._call(event)
             else:
                 self._await(self._log_in(event), lambda _: None)
+
+    def _stop_reading(self) -> None:
+        self._transport.pause_reading()
+
+    def _read_on(self) -> None:
+        self._transport.resume_reading()
 
     def _await(self, work: Awaitable[T], then: Callable[["asyncio.Future[T]"], None]) -> None:
         def done(task: "asyncio.Future[T]") -> None:
@@ -143,8 +149,11 @@ class Connection(asyncio.Protocol):
         answer = (
             rpc.refusal(call, _for_hadoop(result)) if isinstance(result, BaseException) else rpc.reply(call, result)
         )
+        self._send(answer)
+
+    def _send(self, data: bytes) -> None:
         if not self._over and not self._transport.is_closing():
-            self._transport.write(answer)
+            self._transport.write(data)
 
     def _method(self, call: rpc.Call) -> Method:
         protocol = self._service.protocol
@@ -161,7 +170,7 @@ class Connection(asyncio.Protocol):
         # Closing with bytes unread would reset the connection, and the client would never see why.
         self._transport.write(self._wire.fatal(error))
         self._transport.write_eof()
-        self._transport.resume_reading()
+        self._read_on()
         self._deadline.cancel()
         self._deadline = self._loop.call_later(_LINGER_SECONDS, self._transport.abort)
 

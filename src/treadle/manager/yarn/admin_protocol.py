@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, get_type_hints
 
 from google.protobuf.message import Message
@@ -115,7 +115,7 @@ class AdminService(ClientLogins):
             if request.decommission_type == pb.GRACEFUL:
                 named = request.HasField("decommission_timeout")
                 seconds = request.decommission_timeout if named else core.settings.hadoop.drain_deadline
-            for node in self._excluded():
+            for node in self._excluded(core.nodes.values()):
                 # Adding one host to the list must not put off the deadlines of the others, unless a new one is named.
                 if node.drain_deadline is None or not seconds or request.HasField("decommission_timeout"):
                     core.apply(ChangeNode(now, by, node.name, NodeChanges(), seconds if seconds >= 0 else math.inf))
@@ -126,14 +126,16 @@ class AdminService(ClientLogins):
             await self._refresh(by, merge, set_deadlines)
         return pb.RefreshNodesResponse()
 
-    def _excluded(self) -> list[Node]:
+    def _excluded(self, among: Iterable[Node]) -> list[Node]:
         core = self._manager.core
-        return [
-            node for node in core.nodes.values() if node.state is not NodeState.DOWN and is_excluded(core, node.spec)
-        ]
+        return [node for node in among if node.state is not NodeState.DOWN and is_excluded(core, node.spec)]
 
     async def _decommissioning(self, _: Caller, request: pb.CheckForDecommissioningNodesRequest) -> Message:
-        left = [nodes.id_of(node) for node in self._excluded() if node.runs or node.spec.node_manager]
+        left = [
+            nodes.id_of(node)
+            for node in self._excluded(self._book.not_running())
+            if node.runs or node.spec.node_manager
+        ]
         return pb.CheckForDecommissioningNodesResponse(decommissioning_nodes=left)
 
     def _named(self, node_id: pb.NodeId) -> list[Node]:

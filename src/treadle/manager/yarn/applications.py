@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Collection
 from typing import Any, Final, NamedTuple
 
 from msgspec import structs
 
 from treadle.core.access import is_among, is_trusted, may_manage
 from treadle.core.entities import Job
+from treadle.core.queues import Queue
 from treadle.hadoop import errors, ids
 from treadle.hadoop import messages as pb
 from treadle.hadoop.errors import RpcError
@@ -25,8 +27,9 @@ from treadle.manager.yarn.reservations import number_of
 from treadle.model.applications import Application
 from treadle.model.errors import Invalid, Refused
 from treadle.model.events import Caller, Event, FailAttempt, Kill, Submit, Update
-from treadle.model.jobs import ENDED_STATES, JobRecord, JobSpec, JobState, MasterSpec, RunState
+from treadle.model.jobs import ENDED_STATES, JobRecord, JobSpec, JobState, MasterSpec, RunRecord, RunState
 from treadle.model.settings import People
+from treadle.store.feeds import MOST_AT_ONCE
 from treadle.store.history import JobFilter
 
 OWN_TYPE: Final = "TREADLE"
@@ -53,6 +56,8 @@ class Applications:
     def __init__(self, manager: Manager) -> None:
         self._manager = manager
         self._live: dict[int, tuple[Job, Application]] = {}
+        self._unsaved: Counter[int] = Counter()  # By job, the runs that were counted since it was last stored.
+        self._ended: Counter[str] | None = None
 
     def of(self, job: Job) -> Application:
         """A failed commit replaces the core's jobs, and so what was changed here in its course is read anew."""
@@ -69,42 +74,84 @@ class Applications:
         manager = self._manager
         if stamp == manager.keyring.stamp and 0 < job < manager.store.next_job:
             if live := manager.core.jobs.get(job):
-                return Found(live.record(), self.counted(live))
+                return Found(live.record(), self.of(live) if is_application(live) else Application(type=OWN_TYPE))
             if record := manager.store.history.job(job):
                 return Found(record, self._stored(job))
         problem = f"Application with id '{ids.application_text(stamp, job)}' doesn't exist in this cluster."
         raise RpcError(errors.APPLICATION_NOT_FOUND, problem)
 
-    async def listed(self, with_ended: bool) -> AsyncIterator[Found]:
-        """The newest first, and the live ones before the others. Each is true only until the next is asked for."""
-        manager, wanted = self._manager, sorted(self._manager.core.jobs, reverse=True)
+    async def listed(
+        self, with_ended: bool, queues: list[Queue] | None, users: Collection[str]
+    ) -> AsyncIterator[Found]:
+        """The newest first, and the live ones before the others. Each is true only until the next is asked for.
+
+        Live jobs that are outside these queues, or that are other users', are left out.
+        """
+        manager, jobs = self._manager, self._manager.core.jobs
+        if queues is not None:
+            jobs = {job.id: job for queue in queues for each in queue.walk() for job in each.jobs.values()}
+        live = sorted([job.id for job in jobs.values() if job.user in users] if users else jobs, reverse=True)
+        async for found in self._in_turns(live):
+            yield found
         if with_ended:
-            ended = manager.store.history.jobs(JobFilter(states=list(ENDED_STATES)), MOST_ENDED_LISTED)
-            wanted += [row.id for row in ended]
-        for number, job in enumerate(wanted, 1):
+            rows = manager.store.history.jobs(JobFilter(states=list(ENDED_STATES)), MOST_ENDED_LISTED)
+            async for found in self._in_turns(sorted({row.id for row in rows}.difference(live), reverse=True)):
+                yield found
+
+    async def _in_turns(self, jobs: list[int]) -> AsyncIterator[Found]:
+        for number, job in enumerate(jobs, 1):
             if number % _LISTED_AT_ONCE == 0:
                 await asyncio.sleep(0)  # A long list must not hold up scheduling.
-            yield self.find(manager.keyring.stamp, job)
+            yield self.find(self._manager.keyring.stamp, job)
 
     def counted(self, job: Job) -> Application:
         """With the use of all runs that have ended."""
-        if not is_application(job):
-            return Application(type=OWN_TYPE)
+        application, history = self.of(job), self._manager.store.history
+        while True:
+            runs, change = history.runs_changed(job.id, after=application.counted, limit=MOST_AT_ONCE)
+            self._count(job, application, runs, change)
+            if len(runs) < MOST_AT_ONCE:
+                return application
+
+    def count_news(self, job: Job, runs: list[RunRecord], after: int, change: int) -> None:
+        """Inside a commit, with the runs that a master is told of. So no report, and no end, must read them all."""
         application = self.of(job)
-        runs, application.counted = self._manager.store.history.runs_changed(job.id, after=application.counted)
-        seconds = application.seconds
+        if application.counted == after:
+            self._count(job, application, runs, change)
+        else:
+            self.counted(job)
+        if self._unsaved[job.id] >= MOST_AT_ONCE:
+            del self._unsaved[job.id]
+            self._manager.store.applications.put(job.id, application)
+
+    def _count(self, job: Job, application: Application, runs: list[RunRecord], change: int) -> None:
+        seconds, application.counted = application.seconds, change
+        self._unsaved[job.id] += len(runs)
         for run in runs:
-            if run.state is RunState.ENDED:
-                held = (run.ended or run.started) - run.started
+            if run.ended is not None and run.state is RunState.ENDED:
+                held = run.ended - run.started
                 for name, amount in run.size.items():
                     seconds[name] = seconds.get(name, 0) + amount * held
-        return application
 
     def ended(self, job: Job) -> None:
         if is_application(job):
             self._manager.store.applications.put(job.id, self.counted(job))
             self._manager.store.applications.forget_told(job.id)
         self._live.pop(job.id, None)
+        self._unsaved.pop(job.id, None)
+        if self._ended is not None:
+            self._ended[job.state] += 1
+
+    def ended_by_state(self) -> Counter[str]:
+        """The store is asked once, since it counts them one by one. As in YARN, these figures then only grow."""
+        if self._ended is None:
+            stored = self._manager.store.applications.jobs_by_state()
+            self._ended = Counter({state: stored.get(state, 0) for state in ENDED_STATES})
+        return self._ended
+
+    def forget_counts(self) -> None:
+        """After a failed commit."""
+        self._ended = None
 
     def may(self, who: Identity, found: Found, people: People, to_read: bool = False) -> bool:
         """Reading takes more than killing: a master's page and its last words can show the job's secrets."""

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Final, TypeAlias, TypeVar
 
 from treadle.manager.commit import CommitLoop
+from treadle.manager.yarn.rounds import Rounds
 from treadle.model.errors import TreadleError
 
 T = TypeVar("T")
@@ -18,6 +19,7 @@ _Call: TypeAlias = tuple[Callable[[], Any], "asyncio.Future[Any]"]
 
 _SECONDS_FOR_A_NODE: Final = 0.0002
 _LONGEST_WAIT: Final = 0.1
+_ROUNDS_IN_A_TURN: Final = 4
 # Nothing else is served during a group.
 _MOST_CHANGES_IN_A_GROUP: Final = 64
 _MOST_MASTERS_IN_A_GROUP: Final = 16
@@ -33,7 +35,8 @@ class Batching:
         self._changes: list[_Call] = []
         self._groups: list[dict[int, _Call]] = []  # By job.
         self._next_turn = 0.0
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: asyncio.Handle | None = None
+        self.rounds = Rounds(lambda: self._turn_seconds() / _ROUNDS_IN_A_TURN)
 
     def change(self, act: Callable[[], T]) -> "asyncio.Future[T]":
         """As the commit loop's, and in the order of the calls."""
@@ -53,15 +56,15 @@ class Batching:
 
     def _await_turn(self) -> None:
         if self._timer is None:
-            if (wait := self._next_turn - self._loop.time()) <= 0:
-                self._flush()
-            else:
-                self._timer = self._loop.call_later(wait, self._flush)
+            self._timer = self._loop.call_later(max(self._next_turn - self._loop.time(), 0), self._flush)
+
+    def _turn_seconds(self) -> float:
+        return min(len(self._commits.core.nodes) * _SECONDS_FOR_A_NODE, _LONGEST_WAIT)
 
     def _flush(self) -> None:
+        self.rounds.read_all()  # So no call misses a turn by waiting for its round.
         changes, groups, self._changes, self._groups, self._timer = self._changes, self._groups, [], [], None
-        nodes = len(self._commits.core.nodes)
-        self._next_turn = self._loop.time() + min(nodes * _SECONDS_FOR_A_NODE, _LONGEST_WAIT)
+        self._next_turn = self._loop.time() + self._turn_seconds()
         for first in range(0, len(changes), _MOST_CHANGES_IN_A_GROUP):
             self._commit(_results, changes[first : first + _MOST_CHANGES_IN_A_GROUP])
         for group in groups:

@@ -1,6 +1,5 @@
 """ApplicationClientProtocol: what `spark-submit` and the `yarn` command call."""
 
-from collections import Counter
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from signal import SIGKILL, SIGQUIT, SIGTERM
@@ -185,7 +184,7 @@ class ClientService(ClientLogins):
     # The cluster
 
     async def _metrics(self, _: Client, request: pb.GetClusterMetricsRequest) -> Message:
-        states = Counter(map(nodes.state_of, self._manager.core.nodes.values()))
+        states = self._book.states()
         metrics = pb.YarnClusterMetrics(
             num_node_managers=states[pb.NS_RUNNING] + states[pb.NS_DECOMMISSIONING],
             num_active_nms=states[pb.NS_RUNNING],
@@ -197,9 +196,7 @@ class ClientService(ClientLogins):
         return pb.GetClusterMetricsResponse(cluster_metrics=metrics)
 
     async def _nodes(self, _: Client, request: pb.GetClusterNodesRequest) -> Message:
-        wanted, known = request.node_states, self._manager.core.nodes.values()
-        reports = [self._book.report(node) for node in known if not wanted or nodes.state_of(node) in wanted]
-        return pb.GetClusterNodesResponse(node_reports=reports)
+        return pb.GetClusterNodesResponse(node_reports=self._book.reports(set(request.node_states)))
 
     async def _queue_info(self, client: Client, request: pb.GetQueueInfoRequest) -> Message:
         core = self._manager.core

@@ -33,13 +33,14 @@ class Front:
         self.reports = Reports(manager, self.applications, self.nodes, self.logins)
         self.lifetimes = Lifetimes(manager.commits)
         batching, labels = Batching(manager.commits), Labels(manager)
+        self._labels = labels
         self._launcher = Launcher(manager, self.nodes, self.master_launch)
         self._tracker = TrackerService(manager, batching, self._launcher, labels)
         self._masters = MasterService(manager, self.applications, self.nodes, self.logins, batching)
         clients = ClientService(manager, self.applications, self.nodes, self.logins, self.reports, self._tracker)
         self.client_connection = partial(guarded.Connection, manager.limits, clients)
-        self.master_connection = partial(guarded.Connection, manager.limits, self._masters)
-        self.tracker_connection = partial(guarded.Connection, manager.limits, self._tracker)
+        self.master_connection = partial(guarded.RegularConnection, manager.limits, self._masters, batching.rounds)
+        self.tracker_connection = partial(guarded.RegularConnection, manager.limits, self._tracker, batching.rounds)
         self.admin_connection = partial(
             guarded.Connection, manager.limits, AdminService(manager, self.nodes, self.logins, labels)
         )
@@ -61,12 +62,15 @@ class Front:
     def _rebuilt(self) -> None:
         self._tracker.known.clear()  # They register again, with all that was not stored.
         self._launcher.since = self.manager.commits.now
+        self.applications.forget_counts()
+        self._labels.forget()
         self.nodes.follow_all()
         self.lifetimes.watch_all()
 
     def _follow(self, effects: Effects) -> None:
         if effects.nodes:
             self.nodes.follow(effects.nodes)
+        self.reports.holdings.follow(effects)
         for run in effects.launched:
             if run.task == MASTER_TASK and run.node.spec.node_manager:
                 self._launcher.launch(run)

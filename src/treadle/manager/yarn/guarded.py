@@ -1,6 +1,7 @@
 """Holds callers on Hadoop's ports to the limits, and enters their changes in the audit log."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, Final, cast
@@ -8,12 +9,15 @@ from typing import Any, Final, cast
 from google.protobuf.message import Message
 
 from treadle.hadoop import rpc, server
+from treadle.hadoop.errors import RpcError
 from treadle.manager.audit import Deed
 from treadle.manager.limits import Limits, Line, address_of
 from treadle.manager.yarn.logins import Client
 from treadle.manager.yarn.master_protocol import Master
+from treadle.manager.yarn.rounds import Rounds
 
 _ONLY_TAKE_IDS: Final = ("getNewApplication", "getNewReservation")
+_READ_BYTES: Final = 64 * 1024
 
 
 class Connection(server.Connection):
@@ -55,6 +59,69 @@ class Connection(server.Connection):
             if call.method not in _ONLY_TAKE_IDS:
                 return kind, partial(_audited, handler, call.method)
         return kind, handler
+
+
+class RegularConnection(Connection):
+    """Of a master or a NodeManager. Between calls, it is read in rounds and not by its transport."""
+
+    def __init__(self, limits: Limits, service: server.Service, rounds: Rounds) -> None:
+        super().__init__(limits, service)
+        self._rounds = rounds
+        self._descriptor: int | None = None  # While it is in the rounds.
+        self._kept: list[bytes] | None = None  # Replies, during a round.
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._leave_rounds()
+        super().connection_lost(exc)
+
+    def _stop_reading(self) -> None:
+        self._leave_rounds()
+        super()._stop_reading()
+
+    def _read_on(self) -> None:
+        if self._who is None or self._over or self._wire.has_unread():
+            self._leave_rounds()
+            super()._read_on()
+        elif self._descriptor is None:
+            self._transport.pause_reading()
+            self._descriptor = descriptor = self._transport.get_extra_info("socket").fileno()
+            self._rounds.join(descriptor, self)
+
+    def _leave_rounds(self) -> None:
+        if self._descriptor is not None:
+            self._rounds.leave(self._descriptor)
+            self._descriptor = None
+
+    def read(self) -> None:
+        if self._descriptor is None:
+            return
+        try:
+            data = os.read(self._descriptor, _READ_BYTES)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if data:
+            self._kept = []
+            self.data_received(data)
+        else:
+            self._leave_rounds()
+            self._transport.close()
+
+    def reply(self) -> None:
+        kept, self._kept = self._kept, None
+        if kept:
+            self._send(b"".join(kept))
+
+    def _send(self, data: bytes) -> None:
+        if self._kept is None:
+            super()._send(data)
+        else:
+            self._kept.append(data)
+
+    def _give_up(self, error: RpcError) -> None:
+        self.reply()
+        super()._give_up(error)
 
 
 async def _audited(handler: Callable[[Client, Any], Any], name: str, client: Client, request: Message) -> Message:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import TYPE_CHECKING, Final
 
 from msgspec import Struct, json, structs
@@ -30,12 +29,6 @@ def _stored(store: Store) -> _Stored:
     return json.decode(store.fact(_FACT) or b"{}", type=_Stored)
 
 
-@lru_cache(maxsize=1)
-def _places(fact: bytes | None) -> Mapping[str, str]:
-    """After a restart, thousands of NodeManagers ask at once."""
-    return json.decode(fact or b"{}", type=_Stored).places
-
-
 def with_labels(settings: Settings, store: Store) -> Settings:
     """What the settings themselves say of a partition wins."""
     stated = {partition.name for partition in settings.partitions}
@@ -49,10 +42,16 @@ class Labels:
 
     def __init__(self, manager: "Manager") -> None:
         self._manager = manager
+        self._places: Mapping[str, str] | None = None  # After a restart, thousands of NodeManagers ask at once.
+
+    def forget(self) -> None:
+        """After a failed commit."""
+        self._places = None
 
     def of(self, spec: NodeSpec) -> str | None:
-        places = _places(self._manager.store.fact(_FACT))
-        return places.get(f"{spec.host}:{spec.rpc_port}", places.get(spec.host))
+        if self._places is None:
+            self._places = _stored(self._manager.store).places
+        return self._places.get(f"{spec.host}:{spec.rpc_port}", self._places.get(spec.host))
 
     def add(self, by: Caller, labels: Mapping[str, bool]) -> None:
         stored, partitions = _stored(self._manager.store), self._partitions()
@@ -112,6 +111,7 @@ class Labels:
 
     def _put(self, stored: _Stored) -> None:
         self._manager.store.put_fact(_FACT, json.encode(stored))
+        self._places = stored.places
 
 
 def _host(place: str) -> str:

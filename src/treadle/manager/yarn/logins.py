@@ -28,6 +28,7 @@ from treadle.model.settings import EVERYONE
 
 RENEWAL_SECONDS: Final = 86400.0
 LONGEST_TOKEN_SECONDS: Final = 7 * 86400.0  # The key ring keeps a key for this long after its last use.
+_SWEEP_SECONDS: Final = 600.0
 _GET_A_TOKEN: Final = 'Run `eval "$(treadle hadoop-env --token)"`, which gives Hadoop\'s clients a token.'
 
 
@@ -65,6 +66,7 @@ async def resolve(host: str) -> list[str]:
 class Logins:
     def __init__(self, manager: Manager) -> None:
         self._manager = manager
+        self._next_sweep = 0.0
 
     def signer(self, kind: tokens.Kind[M]) -> tokens.Signer[M]:
         return tokens.Signer(kind, self._manager.keyring.ring.keys)
@@ -164,7 +166,9 @@ class Logins:
         )
 
         def add() -> None:
-            store.delete_expired_hadoop_tokens(now)
+            if now >= self._next_sweep:  # It reads every token.
+                self._next_sweep = now + _SWEEP_SECONDS
+                store.delete_expired_hadoop_tokens(now)
             store.put_token(_key(token.identifier), info)
             audit.mention(f"create token {info.id} for {user}")
 

@@ -125,7 +125,7 @@ class MasterService:
         told = stored.told(job.id)
         cursor = told.after if told and told.attempt == job.attempt else (0, 0)
         stored.put_told(job.id, Told(job.attempt, 0, cursor, cursor))  # Its replies are numbered anew.
-        self.sessions[job.id] = Session(manager, self._book, job, cursor, master.key_id)
+        self.sessions[job.id] = Session(manager, self._applications, self._book, job, cursor, master.key_id)
         return pb.RegisterApplicationMasterResponse(
             maximum_capability=records.to_resource(self._book.largest(job.queue)),
             queue=job.queue.path,

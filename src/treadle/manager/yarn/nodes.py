@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from typing import Final
 
 from treadle.core.entities import Node
@@ -89,7 +90,7 @@ class NodeBook:
     def __init__(self, manager: Manager) -> None:
         self._manager = manager
         self.serial = 0  # Of the newest update.
-        self.running = 0
+        self._not_running: dict[str, None] = {}
         self._known: dict[str, tuple[pb.NodeId, pb.NodeState]] = {}
         self._by_host: dict[str, set[str]] = {}
         self._updates: dict[str, tuple[int, pb.NodeReport]] = {}  # The last of each node, the newest last.
@@ -105,20 +106,38 @@ class NodeBook:
         for name, node in changed.items():
             old = self._known.pop(name, None)
             if old is not None:
-                self.running -= old[1] == pb.NS_RUNNING
+                self._not_running.pop(name, None)
                 for host in (old[0].host, id_text(old[0])):
                     self._by_host[host].discard(name)
+                    if not self._by_host[host]:  # A NodeManager often has a new port at each start.
+                        del self._by_host[host]
             self._stationery.pop(name, None)
             if node is None:
                 if old is not None:
                     self._update(name, pb.NodeReport(node_id=old[0], node_state=pb.NS_DECOMMISSIONED))
                 continue
             node_id, state = self._known[name] = id_of(node), state_of(node)
-            self.running += state == pb.NS_RUNNING
+            if state != pb.NS_RUNNING:
+                self._not_running[name] = None
             for host in (node_id.host, id_text(node_id)):
                 self._by_host.setdefault(host, set()).add(name)
             if old != (node_id, state):
                 self._update(name, self.report(node))
+
+    @property
+    def running(self) -> int:
+        return len(self._known) - len(self._not_running)
+
+    def not_running(self) -> list[Node]:
+        return [self._manager.core.nodes[name] for name in self._not_running]
+
+    def states(self) -> Counter[int]:
+        return Counter(map(state_of, self.not_running())) + Counter({pb.NS_RUNNING: self.running})
+
+    def reports(self, states: Collection[int]) -> list[pb.NodeReport]:
+        """With no states, of all nodes."""
+        nodes = self.not_running() if states and pb.NS_RUNNING not in states else self._manager.core.nodes.values()
+        return [self.report(node) for node in nodes if not states or state_of(node) in states]
 
     def _update(self, name: str, report: pb.NodeReport) -> None:
         report.node_update_type = _UPDATE_TYPES.get(report.node_state, pb.NODE_UNUSABLE)
@@ -160,11 +179,14 @@ class NodeBook:
             for node in self._manager.core.nodes.values():
                 for name, amount in node.resources.items():
                     self._largest[name] = max(self._largest.get(name, 0), amount)
-        caps = [each.settings.task_max or {} for each in queue.walk() if each.is_leaf] or [{}]
-        return {
-            name: min(amount, max(cap.get(name, amount) for cap in caps))
-            for name, amount in (self._largest or _LARGEST_WITH_NO_NODES).items()
-        }
+        largest, allowed = self._largest or _LARGEST_WITH_NO_NODES, Resources()
+        for cap in (each.settings.task_max or {} for each in queue.walk() if each.is_leaf):
+            allowed = {
+                name: max(allowed.get(name, 0), min(cap.get(name, most), most)) for name, most in largest.items()
+            }
+            if allowed == largest:
+                break
+        return allowed or largest
 
     def resource_types(self) -> list[pb.ResourceTypeInfo]:
         names = dict.fromkeys([MEMORY, CPUS, GPUS, *self._manager.core.lanes.names])

@@ -79,12 +79,13 @@ def labels_of(core: Cluster, queue: Queue) -> list[str]:
 
 def pending(queue: Queue) -> tuple[int, Resources]:
     """The tasks that wait in it and beneath it."""
-    count, total = 0, {CPUS: 0.0, MEMORY: 0.0}
+    count, cpus, memory = 0, 0.0, 0.0
     for job in (job for each in queue.walk() for job in each.jobs.values()):
         for ask in job.all_asks():
             count += (tasks := ask.count * ask.members)
-            total = {name: amount + tasks * ask.size.get(name, 0) for name, amount in total.items()}
-    return count, {name: min(amount, 2**62) for name, amount in total.items()}
+            cpus += tasks * ask.size.get(CPUS, 0)
+            memory += tasks * ask.size.get(MEMORY, 0)
+    return count, {CPUS: min(cpus, 2**62), MEMORY: min(memory, 2**62)}
 
 
 def info(core: Cluster, queue: Queue, levels: int) -> pb.QueueInfo:

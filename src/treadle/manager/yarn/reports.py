@@ -1,7 +1,6 @@
 """Applications, attempts and containers, as YARN reports them."""
 
 import time
-from collections import Counter
 from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Final, cast
@@ -15,6 +14,7 @@ from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
 from treadle.manager.yarn.applications import Applications, Found
 from treadle.manager.yarn.door import is_application
+from treadle.manager.yarn.holdings import Holdings
 from treadle.manager.yarn.logins import Logins
 from treadle.manager.yarn.nodes import NodeBook, http_address, label_of
 from treadle.manager.yarn.proxy import tracking_url
@@ -52,6 +52,7 @@ class Reports:
         self._nodes = nodes
         self._logins = logins
         self._stamp = manager.keyring.stamp
+        self.holdings = Holdings()
 
     def attempt_number(self, found: Found) -> int:
         """YARN's attempt begins when it starts to wait, and ours when it is granted."""
@@ -81,7 +82,9 @@ class Reports:
         types, tags = (
             {word.lower() for word in words} for words in (wanted.application_types, wanted.application_tags)
         )
-        paths = tuple(f"{queue.path if (queue := queue_tree.lookup(core, name)) else name}." for name in wanted.queues)
+        named = {name: queue_tree.lookup(core, name) for name in wanted.queues}
+        paths = tuple(f"{queue.path if queue else name}." for name, queue in named.items())
+        queues, users = [queue for queue in named.values() if queue] if named else None, set(wanted.users)
 
         def within(name: str, seconds: float | None) -> bool:
             at, end = milliseconds(seconds), f"{name}_end"
@@ -89,13 +92,13 @@ class Reports:
                 getattr(wanted, f"{name}_begin") <= at <= (getattr(wanted, end) if wanted.HasField(end) else at)
             )
 
-        async for found in self._applications.listed(with_ended=not states or not states <= LIVE_STATES):
+        async for found in self._applications.listed(not states or not states <= LIVE_STATES, queues, users):
             job, application = found
             if (
                 (not states or self.states(found)[0] in states)
                 and (not types or application.type.lower() in types)
                 and (not tags or not tags.isdisjoint(application.tags))
-                and (not wanted.users or job.user in wanted.users)
+                and (not users or job.user in users)
                 and (not paths or f"{job.queue}.".startswith(paths))
                 and (not wanted.HasField("name") or job.spec.name == wanted.name)
                 and (wanted.scope != pb.SCOPE_OWN or job.user == who.caller.user)
@@ -164,11 +167,12 @@ class Reports:
         core, now = self._manager.core, time.time()
         live = core.jobs.get(found.job.id)
         used: Resources = {}
-        seconds = Counter({MEMORY: 0.0, CPUS: 0.0} | found.application.seconds)
-        for run in live.runs.values() if live else ():
-            for name, amount in run.size.items():
-                used[name] = used.get(name, 0) + amount
-                seconds[name] += int(amount * (now - run.started))
+        ended = self._applications.counted(live) if live and is_application(live) else found.application
+        seconds = {MEMORY: 0.0, CPUS: 0.0} | ended.seconds
+        if live and live.runs:
+            holding = self.holdings.of(live)
+            used = holding.used()
+            seconds |= {name: seconds.get(name, 0) + amount for name, amount in holding.seconds(now).items()}
         whole = {
             records.type_name(name): int(value / MIB if name == MEMORY else value) for name, value in seconds.items()
         }

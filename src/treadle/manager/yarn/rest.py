@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from inspect import isawaitable
 from typing import TYPE_CHECKING, Any, Final
 from urllib.parse import parse_qs
 
@@ -14,8 +16,9 @@ from treadle.hadoop import errors, ids
 from treadle.hadoop import messages as pb
 from treadle.hadoop.errors import RpcError
 from treadle.manager.identity import Identity
-from treadle.manager.yarn import nodes, rest_json
+from treadle.manager.yarn import rest_json
 from treadle.manager.yarn.applications import Found
+from treadle.manager.yarn.rest_json import Json
 from treadle.model.api import Unavailable
 from treadle.model.errors import Forbidden, Invalid, NotFound, TreadleError
 
@@ -36,9 +39,10 @@ class _Change(msgspec.Struct):
 
 async def serve(front: "Front", who: Identity, scope: Scope, receive: Receive, send: Send) -> None:
     try:
-        request = _Request(front, who, parse_qs(scope["query_string"].decode("latin-1")))
+        request = _Request(front, who, parse_qs(scope["query_string"].decode("latin-1")), receive)
         path = scope["path"].removeprefix("/ws/v1").split("/")[2:]
-        status, body = await request.answer(str(scope.get("method")), [part for part in path if part], receive)
+        body = await request.answer(str(scope.get("method")), [part for part in path if part] or ["info"])
+        status = request.status
     except TreadleError as error:
         status = _status_of(error)
         name = f"{_EXCEPTIONS[status]}Exception"
@@ -58,79 +62,83 @@ def _status_of(error: TreadleError) -> int:
 
 
 class _Request:
-    def __init__(self, front: "Front", who: Identity, query: dict[str, list[str]]) -> None:
+    def __init__(self, front: "Front", who: Identity, query: dict[str, list[str]], receive: Receive) -> None:
+        self.status = 200
+        self._receive = receive
         self._front = front
+        self._manager = front.manager
+        self._book = front.nodes
         self._reports = front.reports
         self._who = who
         self._query = query
 
-    async def answer(self, method: str, path: list[str], receive: Receive) -> tuple[int, Any]:
-        match method, path:
-            case "GET", _:
-                return 200, await self._get(path)
-            case "PUT", ["apps", text, "state" | "queue" | "priority" as what]:
-                return await self._put(text, what, await _change_in(receive))
-        raise NotFound("Of YARN's REST API, Treadle changes only an application's state, queue and priority.")
+    async def answer(self, method: str, path: list[str]) -> Any:
+        for route, handler in ROUTES.items():
+            verb, *parts = route.replace(" ", "").split("/")
+            if verb == method and len(parts) == len(path):
+                pairs = list(zip(parts, path, strict=True))
+                if all(part == given or part.isupper() for part, given in pairs):
+                    body = handler(self, *(given for part, given in pairs if part.isupper()))
+                    return await body if isawaitable(body) else body
+        if method != "GET":
+            raise NotFound("Of YARN's REST API, Treadle changes only an application's state, queue and priority.")
+        raise NotFound(f"There is no such route: {'/'.join(path)[:200]}.")
 
-    async def _get(self, path: list[str]) -> Any:
-        manager, book = self._front.manager, self._front.nodes
-        match path:
-            case [] | ["info"]:
-                return {"clusterInfo": rest_json.info(manager)}
-            case ["metrics"]:
-                return {"clusterMetrics": rest_json.metrics(manager)}
-            case ["scheduler"]:
-                return {"scheduler": {"schedulerInfo": rest_json.scheduler(manager.core, book)}}
-            case ["nodes"]:
-                wanted = self._choices("states", pb.NodeState.items(), "NS_")
-                listed = [node for node in manager.core.nodes.values() if not wanted or nodes.state_of(node) in wanted]
-                return _listing("nodes", "node", [rest_json.node(book.report(node)) for node in listed])
-            case ["nodes", name] if named := book.named(name):
-                return {"node": rest_json.node(book.report(manager.core.nodes[named[0]]))}
-            case ["apps"]:
-                return _listing("apps", "app", [self._application(found) async for found in self._applications()])
-            case ["appstatistics"]:
-                return {"appStatInfo": {"statItem": await self._statistics()}}
-            case ["apps", text, *rest]:
-                return self._of_application(self._find(text), rest)
-        raise NotFound(f"There is no such node or route: {'/'.join(path)[:200]}.")
+    def info(self) -> Json:
+        return {"clusterInfo": rest_json.info(self._manager)}
 
-    def _of_application(self, found: Found, path: list[str]) -> Any:
-        reports = self._reports
-        match path:
-            case []:
-                return {"app": self._application(found)}
-            case ["state" | "queue" | "priority" as what]:
-                return {what: self._application(found)[what]}
-            case ["appattempts"]:
-                attempts = reports.attempts(self._who, found)
-                return {
-                    "appAttempts": {
-                        "appAttempt": [rest_json.attempt(each, self._master(found, each)) for each in attempts]
-                    }
-                }
-            case ["appattempts", text, "containers"]:
-                return {
-                    "container": list(
-                        map(rest_json.container, reports.containers(self._who, found, _last_number(text)))
-                    )
-                }
-            case ["appattempts", text, "containers", container]:
-                return rest_json.container(
-                    reports.container(self._who, found, _last_number(text), _last_number(container))
-                )
-        raise NotFound(f"An application has no {'/'.join(path)[:200]}.")
+    def metrics(self) -> Json:
+        ended = self._front.applications.ended_by_state()
+        return {"clusterMetrics": rest_json.metrics(self._manager.core, self._book, ended)}
 
-    async def _put(self, text: str, what: str, change: _Change) -> tuple[int, Any]:
+    def scheduler(self) -> Json:
+        return {"scheduler": {"schedulerInfo": rest_json.scheduler(self._manager.core, self._book)}}
+
+    def nodes(self) -> Json:
+        reports = self._book.reports(self._choices("states", pb.NodeState.items(), "NS_"))
+        return _listing("nodes", "node", list(map(rest_json.node, reports)))
+
+    def node(self, name: str) -> Json:
+        if not (named := self._book.named(name)):
+            raise NotFound(f"There is no such node: {name[:200]}.")
+        return {"node": rest_json.node(self._book.report(self._manager.core.nodes[named[0]]))}
+
+    async def applications(self) -> Json:
+        return _listing("apps", "app", [self._application(found) async for found in self._applications()])
+
+    def application(self, text: str) -> Json:
+        return {"app": self._application(self._find(text))}
+
+    def field(self, text: str, *, what: str) -> Json:
+        job = (found := self._find(text)).job
+        state = pb.YarnApplicationState.Name(self._reports.states(found)[0])
+        return {what: {"state": state, "queue": job.queue, "priority": min(job.priority, 2**31 - 1)}[what]}
+
+    def attempts(self, text: str) -> Json:
+        attempts = self._reports.attempts(self._who, found := self._find(text))
+        return {
+            "appAttempts": {"appAttempt": [rest_json.attempt(each, self._master(found, each)) for each in attempts]}
+        }
+
+    def containers(self, text: str, attempt: str) -> Json:
+        reports = self._reports.containers(self._who, self._find(text), _last_number(attempt))
+        return {"container": list(map(rest_json.container, reports))}
+
+    def container(self, text: str, attempt: str, run: str) -> Json:
+        found = self._find(text)
+        return rest_json.container(self._reports.container(self._who, found, _last_number(attempt), _last_number(run)))
+
+    async def change(self, text: str, *, what: str) -> Json:
+        change = await _change_in(self._receive)
         found, applications = self._find(text), self._front.applications
         if (value := getattr(change, what)) is None or (what == "state" and value != "KILLED"):
             raise Invalid(f"The body must give `{what}`." + " Only KILLED can be set." * (what == "state"))
         if what == "state":
             await applications.kill(self._who, found, change.diagnostics)
+            self.status = 200 if self._find(text).ended else 202
         else:
             await applications.update(self._who, found, **{what: value})
-        found = self._find(text)
-        return 202 if what == "state" and not found.ended else 200, {what: self._application(found)[what]}
+        return self.field(text, what=what)
 
     def _find(self, text: str) -> Found:
         if (named := ids.parse_application(text)) is None:
@@ -138,7 +146,7 @@ class _Request:
         return self._front.applications.find(*named)
 
     def _application(self, found: Found) -> dict[str, Any]:
-        master = self._master(found, self._reports.attempts(self._who, found)[-1])
+        master = self._master(found, self._reports.attempt(self._who, found, self._reports.attempt_number(found)))
         return rest_json.application(self._reports.application(self._who, found), master)
 
     def _master(self, found: Found, attempt: pb.ApplicationAttemptReport) -> pb.ContainerReport | None:
@@ -168,17 +176,18 @@ class _Request:
                 left = left and left - 1
                 yield found
 
-    async def _statistics(self) -> list[dict[str, Any]]:
+    async def statistics(self) -> Json:
         states = self._choices("states", pb.YarnApplicationState.items()) or pb.YarnApplicationState.values()
         types = [word.lower() for word in self._words("applicationTypes")]
         counts: Counter[tuple[int, str]] = Counter()
         async for found in self._applications():
             counts[self._reports.states(found)[0], found.application.type.lower() if types else "*"] += 1
-        return [
+        items = [
             {"state": pb.YarnApplicationState.Name(state), "type": kind, "count": counts[state, kind]}
             for state in states
             for kind in types or ["*"]
         ]
+        return {"appStatInfo": {"statItem": items}}
 
     def _words(self, name: str) -> list[str]:
         return [word for text in self._query.get(name, ()) for part in text.split(",") if (word := part.strip())]
@@ -194,6 +203,25 @@ class _Request:
         if words and not re.fullmatch(r"\d{1,19}", words[0], re.ASCII):
             raise Invalid(f"{name} must be a whole number that is not negative, not {words[0][:100]!r}.")
         return min(int(words[0]), 2**63 - 1) if words else None
+
+
+_FIELDS: Final = ("state", "queue", "priority")
+ROUTES: Final[dict[str, Callable[..., Any]]] = {
+    "GET /info": _Request.info,
+    "GET /metrics": _Request.metrics,
+    "GET /scheduler": _Request.scheduler,
+    "GET /nodes": _Request.nodes,
+    "GET /nodes/NODE": _Request.node,
+    "GET /appstatistics": _Request.statistics,
+    "GET /apps": _Request.applications,
+    "GET /apps/APP": _Request.application,
+    "GET /apps/APP/appattempts": _Request.attempts,
+    "GET /apps/APP/appattempts/ATTEMPT/containers": _Request.containers,
+    "GET /apps/APP/appattempts/ATTEMPT/containers/CONTAINER": _Request.container,
+    **{f"GET /apps/APP/{what}": partial(_Request.field, what=what) for what in _FIELDS},
+    **{f"PUT /apps/APP/{what}": partial(_Request.change, what=what) for what in _FIELDS},
+}
+"""A handler gets the parts of the path that stand here in capitals."""
 
 
 def _listing(plural: str, singular: str, entries: list[Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The JSON of YARN's REST API, made from the same reports as its RPC."""
 
 import time
-from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from treadle.core.cluster import Cluster
@@ -33,9 +33,9 @@ def info(manager: Manager) -> Json:
     }
 
 
-def metrics(manager: Manager) -> Json:
-    core, jobs = manager.core, manager.store.applications.jobs_by_state()
-    pools, states = core.pools.values(), Counter(map(nodes.state_of, core.nodes.values()))
+def metrics(core: Cluster, book: nodes.NodeBook, jobs: Mapping[str, int]) -> Json:
+    """`jobs` are those that have ended, by state."""
+    pools, states = core.pools.values(), book.states()
     claimed = sum(pool.root.claimed + pool.root.promised for pool in pools)
     waiting, wanted = queues.pending(core.root)
     total, used, reserved, free = (
@@ -49,7 +49,7 @@ def metrics(manager: Manager) -> Json:
     )
     sizes = {"total": total, "allocated": used, "reserved": reserved, "available": free, "pending": to_resource(wanted)}
     return {
-        "appsSubmitted": sum(jobs.values()),
+        "appsSubmitted": sum(jobs.values()) + len(core.jobs),
         "appsCompleted": jobs.get(JobState.SUCCEEDED, 0),
         "appsPending": core.root.tally.jobs - core.root.tally.running,
         "appsRunning": core.root.tally.running,

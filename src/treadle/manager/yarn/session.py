@@ -8,6 +8,7 @@ from treadle.core.entities import Job
 from treadle.hadoop import messages as pb
 from treadle.hadoop import records
 from treadle.manager.manager import Manager
+from treadle.manager.yarn.applications import Applications
 from treadle.manager.yarn.nodes import NodeBook, Stationery
 from treadle.manager.yarn.printing import Printer
 from treadle.model.applications import Told
@@ -20,7 +21,15 @@ def next_response_id(response_id: int) -> int:
 
 
 class Session:
-    def __init__(self, manager: Manager, book: NodeBook, job: Job, cursor: tuple[int, int], key_id: int) -> None:
+    def __init__(
+        self,
+        manager: Manager,
+        applications: Applications,
+        book: NodeBook,
+        job: Job,
+        cursor: tuple[int, int],
+        key_id: int,
+    ) -> None:
         self.job = job
         self.attempt = job.attempt
         self.last_id, self.last_reply = 0, pb.AllocateResponse(response_id=0).SerializeToString()
@@ -30,6 +39,7 @@ class Session:
         self.versions: dict[int, int] = {}  # Of containers that were resized.
         self.resizing: dict[int, tuple[pb.ContainerUpdateType, Resources]] = {}
         self._manager = manager
+        self._applications = applications
         self._book = book
         self._printer = Printer(manager.keyring.stamp, job)
         self._attempt_id = records.attempt_id(manager.keyring.stamp, job.id, job.attempt)
@@ -42,6 +52,8 @@ class Session:
         """The reply, with the news in it."""
         store, job, before = self._manager.store, self.job, (self.newest_grant, self._change)
         runs, self._change = store.feeds.read(job.id, self._change)
+        if runs:
+            self._applications.count_news(job, runs, before[1], self._change)
         self._renew_node_tokens(response)
         granted, printed = [], []
         for run in runs:
