@@ -113,9 +113,9 @@ class Trial:
     def peak_mib(self):
         return int(Path(f"/proc/{self.manager.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
-    def counts(self, rate=None, together=1):
+    def counts(self, rate=None, together=1, output=False):
         """With a rate, that many tasks end each second from now on."""
-        self.pipe.send(None if rate is None else (rate, together))
+        self.pipe.send(None if rate is None else (rate, together, output))
         counts = self.pipe.recv()
         if counts["faults"]:
             raise RuntimeError(counts["faults"][0])
@@ -151,15 +151,15 @@ class Trial:
             yield what, cpu, "us CPU"
             yield "the memory that it takes", memory, "bytes"
 
-    async def starts_a_cpu_second(self, together, seconds=10):
+    async def starts_a_cpu_second(self, together, output=False, seconds=10):
         """With the submits that replace the started jobs."""
-        cpu, starts = self.cpu(), self.counts(100_000, together)["starts"]
+        cpu, starts = self.cpu(), self.counts(100_000, together, output)["starts"]
         await asyncio.sleep(seconds)
         self.counts(0)
         await self.until("unanswered", 0)
         starts = self.counts()["starts"] - starts
         await self.users.submit_many(starts // TASKS)
-        await self.until("collected", self.counts()["starts"] - SLOTS * self.agents)
+        await self.until("uncollected", 0)
         return starts / (self.cpu() - cpu)
 
     async def submits(self, disk, seconds=25):

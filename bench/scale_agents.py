@@ -24,6 +24,7 @@ SLOTS = 100
 _BINARY, _CLOSE, _PING, _PONG = 2, 8, 9, 10
 _OPEN_SECONDS = 10  # As in the agent's WebSocket library, and the next as in its dialler.
 _PING_SECONDS = 20
+_LINE = b"x" * 99 + b"\n"
 _MOST_UNANSWERED = 2000
 
 
@@ -121,9 +122,12 @@ class Agent(asyncio.Protocol):
             elif kind is link.Undefine:
                 self.jobs.discard(message.job)
             elif kind is link.Collect:
-                parts = [link.LogPart(wanted.run, [], wanted.offsets, done=True) for wanted in message.runs]
+                pieces = [(link.Stream.STDOUT, 0, _LINE)]
+                lengths = {link.Stream.STDOUT: len(_LINE), link.Stream.STDERR: 0}
+                parts = [link.LogPart(each.run, pieces, lengths, True) for each in message.runs]
                 self.send(link.Collected(message.number, parts, len(parts)))
-                crowd.collected += len(parts)
+            elif kind is link.Discard:
+                crowd.uncollected -= len(message.runs)
             elif kind is link.Welcome:
                 self.cluster, self.welcomed = message.cluster, True
                 crowd.welcomed += 1
@@ -136,7 +140,9 @@ class Agent(asyncio.Protocol):
             return 0
         first = random.randrange(len(self.running) - count + 1)
         runs, self.running[first : first + count] = self.running[first : first + count], []
-        ended = {run: link.Exited(run, 0, None, True, random.randrange(1 << 30), 99 * random.random()) for run in runs}
+        use = {"peak_memory": random.randrange(1 << 30), "cpu_seconds": 99 * random.random()}
+        ended = {run: link.Exited(run, 0, **use, silent=not self.crowd.output) for run in runs}
+        self.crowd.uncollected += count * bool(self.crowd.output)
         self.exited |= ended
         self.send(*ended.values())
         return count
@@ -147,8 +153,8 @@ class Crowd:
 
     def __init__(self, token, port, count):
         self.token, self.port, self.count = token, port, count
-        self.welcomed = self.starts = self.unanswered = self.collected = 0
-        self.rate, self.together = 0, 1
+        self.welcomed = self.starts = self.unanswered = self.uncollected = 0
+        self.rate, self.together, self.output = 0, 1, False
         self.faults = []
 
     def __call__(self, pipe):
@@ -169,8 +175,8 @@ class Crowd:
         )
 
     def _answer(self, pipe):
-        self.rate, self.together = pipe.recv() or (self.rate, self.together)
-        names = ("welcomed", "starts", "unanswered", "collected", "faults")
+        self.rate, self.together, self.output = pipe.recv() or (self.rate, self.together, self.output)
+        names = ("welcomed", "starts", "unanswered", "uncollected", "faults")
         pipe.send({name: getattr(self, name) for name in names})
 
     async def _each_in_turn(self, seconds, act):

@@ -1,12 +1,12 @@
 """The real manager and store, on a database that fails and in a process that dies."""
 
-import asyncio
 import sqlite3
+from types import SimpleNamespace
 
-from treadle.manager.link import serve_agent
 from treadle.manager.main import ManagerOptions
 from treadle.manager.manager import Manager
 from treadle.manager.term import Term
+from treadle.manager.wire import Wire
 from treadle.store.database import StoreLost
 from treadle.store.sqlite import Sqlite
 from treadle.store.store import Store
@@ -93,30 +93,14 @@ class Leader:
     def die(self):
         self.alive = False
         self.manager.commits.stop()
-        for task, pipe in self._served.items():
-            if not task.done():
+        for wire, pipe in self._served.items():
+            if not wire.ended.done():
                 pipe.close(abruptly=True)
-                task.cancel()
+                wire.end()
 
     def accept(self, to_agent):
         """Returns what takes the agent's frames."""
-        frames = asyncio.Queue()
-
-        async def receive():
-            if (frame := await frames.get()) is None:
-                raise ConnectionResetError
-            return frame
-
-        async def send(frame):
-            to_agent.send(frame)
-
-        async def serve():
-            try:
-                await serve_agent(self.manager.links, receive, send)
-            except ConnectionResetError:
-                pass
-            finally:
-                to_agent.close()
-
-        self._served[self.world.spawn(serve())] = to_agent
-        return frames.put_nowait
+        wire = Wire(self.manager.links, SimpleNamespace(send_frame=to_agent.send, abort=to_agent.close))
+        wire.ended.add_done_callback(lambda _: to_agent.close())
+        self._served[wire] = to_agent
+        return lambda frame: wire.end() if frame is None else wire.received(frame)

@@ -8,7 +8,8 @@ import pytest
 from tests.faults.leader import DISK_FAULTS, Disk
 from tests.faults.promises import Broken
 from tests.faults.world import FAULTS, play
-from treadle.manager.link import Links, Outbox
+from treadle.manager.connection import Outbox
+from treadle.manager.link import Links
 
 
 def test_some_seeds():

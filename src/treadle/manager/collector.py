@@ -12,12 +12,13 @@ from typing import Final
 from treadle.core.entities import Run
 from treadle.manager.bulk import Bulk
 from treadle.manager.commit import CommitLoop
-from treadle.manager.streams import Streams
+from treadle.manager.link import Links
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.link import Collect, Collected, Discard, DiscardJobs, LogPart, LogWanted, OldJobs, Stream
 from treadle.store.opening import FAILURES
 
 _GATHER_SECONDS: Final = 0.2
+_NODES_A_SECOND: Final = 500  # Where more have output, each waits longer and gives more at once.
 _RUNS_IN_A_BATCH: Final = 250
 _RETRY_LEAST: Final = 1.0
 _RETRY_MOST: Final = 60.0
@@ -28,13 +29,15 @@ log = logging.getLogger("treadle.manager")
 
 
 class Collector:
-    def __init__(self, commits: CommitLoop, streams: Streams, bulk: Bulk) -> None:
+    def __init__(self, commits: CommitLoop, links: Links, bulk: Bulk) -> None:
         self._commits = commits
-        self._streams = streams
+        self._streams = links.streams
+        self._silent = links.silent
         self._bulk = bulk
         commits.on_runs_ended = self._runs_ended
-        streams.collect_into(commits.store.logs, self._node_came, self._node_went, self._received)
+        links.streams.collect_into(commits.store.logs, self._node_came, self._node_went, self._received)
         self._numbers = count()
+        self._connected: set[str] = set()
         self._workers: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}  # By node, as is the next.
         self._replies: dict[str, tuple[int, asyncio.Future[Collected]]] = {}
         # A commit that fails cuts every link, so this pause must outlast the workers.
@@ -42,10 +45,22 @@ class Collector:
 
     def _runs_ended(self, runs: Iterable[Run]) -> None:
         """Inside the transaction that stores their ends."""
-        rows = [(run.job.id, run.id, run.node.name) for run in runs if not run.node.spec.node_manager]
+        rows = [
+            (run.job.id, run.id, run.node.name)
+            for run in runs
+            if run.id not in self._silent and not run.node.spec.node_manager
+        ]
         self._commits.store.logs.expect(rows)
-        for node in {node for _, _, node in rows} & self._workers.keys():
-            self._workers[node][1].set()
+        for _, _, node in rows:
+            if node in self._connected:
+                self._wake(node)
+
+    def _wake(self, node: str) -> None:
+        if worker := self._workers.get(node):
+            worker[1].set()
+        else:
+            due = asyncio.Event()
+            self._workers[node] = asyncio.create_task(self._work(node, due)), due
 
     def pause(self) -> None:
         """After a commit that was refused or has failed."""
@@ -54,10 +69,11 @@ class Collector:
 
     def _node_came(self, node: str) -> None:
         self._node_went(node)
-        due = asyncio.Event()
-        self._workers[node] = asyncio.create_task(self._work(node, due)), due
+        self._connected.add(node)
+        self._wake(node)
 
     def _node_went(self, node: str) -> None:
+        self._connected.discard(node)
         self._replies.pop(node, None)
         if worker := self._workers.pop(node, None):
             worker[0].cancel()
@@ -75,7 +91,8 @@ class Collector:
     async def _work(self, node: str, due: asyncio.Event) -> None:
         retry = _RETRY_LEAST
         while True:
-            await asyncio.sleep(max(_GATHER_SECONDS, self._paused_until - time.monotonic()))
+            gather = max(_GATHER_SECONDS, len(self._workers) / _NODES_A_SECOND)
+            await asyncio.sleep(max(gather, self._paused_until - time.monotonic()))
             due.clear()
             try:
                 is_level = await self._collect(node)
@@ -83,8 +100,11 @@ class Collector:
                 log.warning("The output of ended tasks stays on %s for now. %s", node, error)
                 self.pause()
                 continue
+            if is_level and not due.is_set():
+                del self._workers[node]
+                return
             with suppress(TimeoutError):
-                await asyncio.wait_for(due.wait(), None if is_level else retry)
+                await asyncio.wait_for(due.wait(), retry)
             retry = _RETRY_LEAST if is_level else min(2 * retry, _RETRY_MOST)
 
     async def _collect(self, node: str) -> bool:

@@ -17,7 +17,8 @@ from msgspec import structs
 from treadle.core.effects import Effects
 from treadle.core.entities import Run
 from treadle.manager.audit import audited
-from treadle.manager.link import Links, Outbox
+from treadle.manager.connection import Outbox
+from treadle.manager.link import Links
 from treadle.manager.monitor import Monitor
 from treadle.manager.restore import restore
 from treadle.manager.term import Term
@@ -49,6 +50,7 @@ class CommitLoop:
         self.on_runs_changed: Callable[[list[Run]], None] = lambda _: None
         self.on_runs_ended: Callable[[list[Run]], None] = lambda _: None
         self.on_effects: Callable[[Effects], None] = lambda _: None  # Inside the transaction, once they are written.
+        self.after_cycle: Callable[[], None] = lambda: None
         self._links = links
         self.now = time.time()  # Of the cycle. It never goes back.
         self.last_job_change = time.monotonic()
@@ -169,6 +171,7 @@ class CommitLoop:
             outbox.send()
         for answer, result in answers.items():
             _settle(answer, result)
+        self.after_cycle()
         if unfinished or self._pending:
             self.wake()
         deadline = self.core.next_deadline()

@@ -5,8 +5,8 @@ from functools import partial
 
 from treadle.manager.commit import CommitLoop
 from treadle.manager.confinement import Confinement
+from treadle.manager.connection import Connection
 from treadle.manager.launches import checked_launch
-from treadle.manager.link import Connection
 from treadle.model.api import Unavailable
 from treadle.model.errors import NotFound, Refused, TreadleError
 from treadle.model.events import Caller, SetAsks, StartGrant

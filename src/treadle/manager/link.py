@@ -1,4 +1,4 @@
-"""The manager's end of the agents' links. It does no I/O, except in `serve_agent`.
+"""The manager's end of the agents' links. It does no I/O: `wire.py` joins it to sockets.
 
 Each turn of the commit loop goes:
 
@@ -11,9 +11,8 @@ Each turn of the commit loop goes:
 After a failed or doubtful commit, drop the outbox and call `links.reset()`.
 """
 
-import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from typing import Final
@@ -23,13 +22,13 @@ from msgspec import DecodeError, structs
 from treadle.core.cluster import Cluster
 from treadle.core.effects import Effects
 from treadle.core.entities import Run
+from treadle.manager.connection import Connection, Outbox
 from treadle.manager.gangs import Gang
 from treadle.manager.streams import Streams
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.events import NodeAway, NodeJoined, RunExited, RunListens
 from treadle.model.jobs import ENDED_STATES, EXIT_KILLED, Launch, RunState
 from treadle.model.link import (
-    HEARTBEAT,
     PROTOCOL,
     Define,
     Exited,
@@ -52,52 +51,12 @@ from treadle.model.link import (
     Undefine,
     Welcome,
     decode_from_agent,
-    encode_frame,
 )
 from treadle.model.nodes import GpuReading, NodeState
 from treadle.model.resources import CPUS, MEMORY
 
 _OTHER_RELEASE: Final = "This agent and the manager speak different protocols. Install the same release on both."
 _ForCore = Exited | Hello | PortFound | Listening | Report
-
-
-class Connection:
-    """One agent's socket. `on_change` is called when there is something to send, or when it should be closed."""
-
-    def __init__(self, on_change: Callable[[], None], number: int) -> None:
-        self.number = number  # In the order in which they were accepted.
-        self.outgoing: list[FromManager] = []
-        self.closed = False
-        self.node = ""  # Set once its Hello is accepted, as are the next three.
-        self.folder = ""
-        self.instance = ""
-        self.manager_host = ""
-        self.running: set[int] = set()  # Started there, and not yet reported as exited.
-        self.launches: dict[int, Launch | None] = {}  # The last Define of each job that is owed an Undefine.
-        self.gpus: list[GpuReading] = []
-        self._on_change = on_change
-
-    def send(self, *messages: FromManager) -> None:
-        if not self.closed:
-            self.outgoing += messages
-            self._on_change()
-
-    def close(self) -> None:
-        self.closed = True
-        self._on_change()
-
-
-class Outbox:
-    def __init__(self) -> None:
-        self.messages: dict[Connection, list[FromManager]] = defaultdict(list)
-        self.afterwards: list[Callable[[], None]] = []
-
-    def send(self) -> None:
-        """Hands the turn's messages to the agents' connections. Never blocks."""
-        for connection, messages in self.messages.items():
-            connection.send(*messages)
-        for act in self.afterwards:
-            act()
 
 
 class Links:
@@ -118,6 +77,7 @@ class Links:
         self.keys_of: Callable[[str], NodeKeys] | None = None  # By the node's name. Set by the YARN front door.
         self.on_grant_call: Callable[[Connection, GrantCall], None] = lambda *_: None
         self.restored_runs = 0  # Runs with lower ids come from a backup.
+        self.silent: set[int] = set()  # Of the runs that have ended since the last `stage`, those with no output.
         self._cluster_id = cluster_id
         self._wake = wake
         self._launch_of = launch_of
@@ -187,6 +147,7 @@ class Links:
         for node in self._by_node:
             self.streams.detach(node)
         self._outbox = Outbox()
+        self.silent.clear()
         for held in (self._by_node, self._inbox, self._never_started, self._forget, self._defined_on, self._gangs):
             held.clear()
 
@@ -318,6 +279,8 @@ class Links:
 
     def _end_run(self, cluster: Cluster, connection: Connection, exited: Exited, now: float) -> None:
         if (run := cluster.runs.get(exited.run)) and run.node.name == connection.node:
+            if exited.silent:
+                self.silent.add(run.id)
             use = exited.peak_memory, exited.cpu_seconds, exited.out_of_memory
             cluster.apply(RunExited(now, run.id, exited.exit_code, exited.message, exited.launched, *use))
 
@@ -347,6 +310,7 @@ class Links:
         for connection, runs in self._forget.items():
             outbox.messages[connection].append(Forget(runs))
         self._forget.clear()
+        self.silent.clear()
         if self._never_started:
             self._wake()
         self._outbox = Outbox()
@@ -442,46 +406,3 @@ def _limit(run: Run) -> int:
 
 def _as_it_stands(run: Run) -> list[FromManager]:
     return [Suspend(run.id, run.state is RunState.SUSPENDED), Resize(run.id, run.size.get(CPUS, 1), _limit(run))]
-
-
-async def serve_agent(
-    links: Links, receive: Callable[[], Awaitable[bytes]], send: Callable[[bytes], Awaitable[None]]
-) -> None:
-    """The body of the WebSocket route, once the caller is known to be an agent and the socket is accepted.
-
-    Refuse others before accepting (HTTP 403). Returns when the socket should be closed; what `receive` or `send` raises
-    on a disconnect passes through.
-    """
-    changed = asyncio.Event()
-    connection = links.connect(changed.set)
-    silent_spans = 0
-
-    async def listen() -> None:
-        nonlocal silent_spans
-        while True:
-            links.received(connection, await receive())
-            silent_spans = 0
-
-    async def talk() -> None:
-        while connection.outgoing or not connection.closed:
-            if connection.outgoing:
-                messages, connection.outgoing = connection.outgoing, []
-                await send(encode_frame(messages))
-            else:
-                changed.clear()
-                await changed.wait()
-
-    tasks = asyncio.create_task(listen()), asyncio.create_task(talk())
-    try:
-        # The server's own pings are not enough: closing waits for a frozen peer to read what was sent to it.
-        # Spans are counted, not timed, so that a manager that was itself held up does not drop every agent.
-        while silent_spans <= 2:
-            done, _ = await asyncio.wait(tasks, timeout=HEARTBEAT, return_when=asyncio.FIRST_COMPLETED)
-            if done:
-                await asyncio.gather(*done)
-                return
-            silent_spans += 1
-    finally:
-        for task in tasks:
-            task.cancel()
-        links.disconnected(connection)

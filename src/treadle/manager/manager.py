@@ -70,7 +70,7 @@ class Manager:
         self.links.keys_of = lambda node: NodeKeys(self.keyring.for_node(node))
         self.keyring.on_roll = self.links.renew_keys
         self.bulk = Bulk(self.commits)
-        self.collector = Collector(self.commits, self.links.streams, self.bulk)
+        self.collector = Collector(self.commits, self.links, self.bulk)
         self.lending = Lending(self.commits)
         self.forecaster = Forecaster(store.location)
         self.feeders = Feeders(self)

@@ -293,7 +293,9 @@ class Streams:
             self._senders[node](message)
 
     def _copy_of(self, run: RunRecord) -> Copy | None:
-        return self._store.copy_of(run.job, run.id) if self._store else None
+        if self._store is None:
+            return None
+        return (self._store.copy_of_ended if run.state is RunState.ENDED else self._store.copy_of)(run.job, run.id)
 
     def _stored(self, source: _Source, copy: Copy) -> Iterator[object]:
         assert self._store

@@ -50,6 +50,7 @@ class Exited(Message):
     cpu_seconds: float | None = None
     out_of_memory: bool = False
     node_at_fault: bool = False  # Not launched, and no other command would have been.
+    silent: bool = False  # It is known to have left no output, so none need be collected.
 
 
 class Hello(Message):

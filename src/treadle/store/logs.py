@@ -1,4 +1,4 @@
-"""The output of ended runs. Each gets its row when it ends, and that row says how far it has been collected."""
+"""The output of ended runs. Each that may have any gets a row when it ends, which says how far it is collected."""
 
 from collections.abc import Iterable, Sequence
 from typing import Final, NamedTuple
@@ -73,6 +73,12 @@ class Logs:
         query = "SELECT stdout, stderr, error FROM logs WHERE job = ? AND run = ? AND node IS NULL"
         row = self._database.execute(query, (job, run)).fetchone()
         return Copy({Stream.STDOUT: row[0], Stream.STDERR: row[1]}, row[2]) if row else None
+
+    def copy_of_ended(self, job: int, run: int) -> Copy | None:
+        """The same, for a run whose end is stored: with no row it had no output, unless its job has been pruned."""
+        query = "SELECT 1 FROM jobs WHERE id = ? AND NOT EXISTS (SELECT 1 FROM logs WHERE job = ? AND run = ?)"
+        was_silent = self._database.execute(query, (job, job, run)).fetchone()
+        return Copy(dict.fromkeys(Stream, 0), None) if was_silent else self.copy_of(job, run)
 
     def has_pieces(self, owner: str, job: int, run: int) -> bool:
         query = f"SELECT 1 FROM log_pieces WHERE {_OF_RUN} LIMIT 1"
