@@ -1,8 +1,9 @@
 import asyncio
+from types import SimpleNamespace
 
 from tests.harness import PATIENCE
 from treadle.core.cluster import Cluster
-from treadle.manager import link
+from treadle.manager import link, wire
 from treadle.model.events import Snapshot
 from treadle.model.link import PROTOCOL, Hello, Rejected, Stop, Welcome, encode_frame
 from treadle.model.nodes import NodeSpec, NodeState
@@ -60,14 +61,14 @@ def test_another_protocol_is_rejected():
 
 
 def test_a_peer_that_neither_reads_nor_writes_is_away(monkeypatch):
-    monkeypatch.setattr(link, "HEARTBEAT", 0.01)
+    monkeypatch.setattr(wire, "HEARTBEAT", 0.01)
     manager = Turns()
 
     async def freeze():
-        frames = asyncio.Queue()
-        frames.put_nowait(hello())
         manager.on_wake = lambda: manager.turn().send()
-        await asyncio.wait_for(link.serve_agent(manager.links, frames.get, lambda _: asyncio.Future()), PATIENCE)
+        aborted = asyncio.Event()
+        wire.Wire(manager.links, SimpleNamespace(send_frame=lambda _: None, abort=aborted.set)).received(hello())
+        await asyncio.wait_for(aborted.wait(), PATIENCE)
 
     asyncio.run(freeze())
     assert manager.core.nodes["n1"].state is NodeState.AWAY

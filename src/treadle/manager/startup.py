@@ -18,6 +18,7 @@ import uvloop
 
 from treadle.config.load import Loaded, load
 from treadle.manager import admin, probes
+from treadle.manager.garbage import Garbage
 from treadle.manager.housekeeping import keep_house
 from treadle.manager.listen import TcpListener, hold_lock, keep_port, listen_tcp, listen_unix
 from treadle.manager.main import ManagerOptions
@@ -122,7 +123,6 @@ def _take_turns(
                 lease.release(term.epoch)
             lease.disconnect()
         at_start = False
-        gc.unfreeze()
         gc.collect()
 
 
@@ -180,9 +180,7 @@ async def _serve(manager: Manager, unix: socket.socket, tcp: socket.socket, tls:
 
     gate = Gate(manager, make_app())
     async with serving(gate, unix, tcp, tls), manager.door.serving():
-        gc.freeze()  # What lives now lives on, so collections need not look at it again.
-        gc.set_threshold(20_000, 20, 100)
-        gc.enable()
+        manager.commits.after_cycle = Garbage().tend
         if manager.options.idle_stop is not None:
             await _until_idle(manager, gate, manager.options.idle_stop)
         await manager.commits.stopped

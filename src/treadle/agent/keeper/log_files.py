@@ -54,6 +54,11 @@ class RunLog:
         self._bytes_most = max(bytes_most, _BYTES_LEAST)
         self._logs: dict[Stream, _Log] = {}
 
+    @property
+    def is_empty(self) -> bool:
+        """Until it is closed."""
+        return not self._logs
+
     def write(self, stream: Stream, data: bytes) -> None:
         if (log := self._logs.get(stream)) is None:
             log = self._logs[stream] = _Log(self._open(log_name(self._run, stream)))

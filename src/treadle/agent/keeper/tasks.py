@@ -301,6 +301,7 @@ class Tasks:
         if sidecar := self._sidecars.pop(run, None):
             sidecar.close(task.result)
         if task.log:
+            task.result.silent = task.log.is_empty
             task.log.close()
         if task.files.input:
             task.files.input.close()
