@@ -1,43 +1,33 @@
 """The WebSocket of one agent."""
 
 import asyncio
-import logging
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import structs
 
 from treadle.manager import tokens
+from treadle.manager.http.agent_socket import AgentSocket
 from treadle.manager.identity import Identity, Peer, Session
-from treadle.manager.link import serve_agent
 from treadle.manager.manager import AgentConnection, Manager
+from treadle.manager.wire import Wire
 from treadle.model.api import Unavailable
 from treadle.model.errors import Invalid, TreadleError
 from treadle.model.leader import LEADER_HEADER, Leader
 from treadle.model.link import Hello, Rejected, decode_from_agent, encode_frame
 
-log = logging.getLogger("treadle.manager")
-
 
 async def serve_agent_socket(
-    manager: Manager, who: Identity, peer: Peer | None, uid: int | None, host: str, origin: str, receive: Any, send: Any
+    manager: Manager, who: Identity, peer: Peer | None, uid: int | None, host: str, origin: str, socket: AgentSocket
 ) -> None:
-    """`receive` and `send` are ASGI's. `uid` is the agent's, if it runs on this machine."""
+    """`uid` is the agent's, if it runs on this machine."""
     url = manager.url if peer else f"{urlsplit(manager.url).scheme}://{host}"
-    greeted = False
 
-    async def receive_frame() -> bytes:
-        nonlocal greeted
-        frame: bytes | None = (await receive()).get("bytes")
+    async def greet(frame: bytes | None) -> bytes:
         if frame is None:
             raise ConnectionResetError
-        if not greeted:
-            greeted, frame = True, await greet(frame)
-        return frame
-
-    async def greet(frame: bytes) -> bytes:
         try:
             messages = decode_from_agent(frame)
         except msgspec.DecodeError:
@@ -49,33 +39,33 @@ async def serve_agent_socket(
             await tokens.renew(manager, session.who)
         except TreadleError as refusal:
             if not isinstance(refusal, Unavailable):
-                await send_frame(encode_frame([Rejected(str(refusal))]))
+                socket.send_frame(encode_frame([Rejected(str(refusal))]))
             raise ConnectionResetError from None
         await _place(manager, hello, url, session.who, uid)
         return encode_frame(messages)
 
-    async def send_frame(frame: bytes) -> None:
-        await send({"type": "websocket.send", "bytes": frame})
-
-    await receive()
+    await socket.receive()
     leader = msgspec.json.encode(Leader(manager.cluster_id, manager.term.epoch, manager.term.urls(url)))
-    await send({"type": "websocket.accept", "headers": [(LEADER_HEADER.encode(), leader)]})
-    serving = asyncio.create_task(serve_agent(manager.links, receive_frame, send_frame))
-    connection = AgentConnection(who, peer, hang_up=serving.cancel)
+    await socket.send({"type": "websocket.accept", "subprotocol": None, "headers": [(LEADER_HEADER.encode(), leader)]})
+    wire = Wire(manager.links, socket)
+    wire.ended.add_done_callback(lambda _: socket.stop_receiving())
+    connection = AgentConnection(who, peer, hang_up=wire.end)
     manager.agents[connection] = None
-    session = Session(manager.identities, who, serving.cancel)
+    session = Session(manager.identities, who, wire.end)
     try:
-        while not (await asyncio.wait([serving], timeout=tokens.DAY))[0]:
+        wire.received(await greet(cast(Any, await socket.receive()).get("bytes")))
+        socket.hand_over(wire)
+        while not (await asyncio.wait([wire.ended], timeout=tokens.DAY))[0]:
             with suppress(Unavailable):
                 await tokens.renew(manager, session.who)
+    except OSError:
+        pass
     finally:
         session.close()
         del manager.agents[connection]
-        serving.cancel()
-    if not serving.cancelled() and (error := serving.exception()) and not isinstance(error, OSError):
-        log.error("An agent's connection failed.", exc_info=error)
+        wire.end()
     with suppress(OSError, RuntimeError):  # uvicorn raises these when the socket is closed already.
-        await send({"type": "websocket.close"})
+        await socket.send({"type": "websocket.close"})
 
 
 async def _place(manager: Manager, hello: Hello, url: str, who: Identity, uid: int | None) -> None:

@@ -78,7 +78,7 @@ class Gate:
             return
         if is_socket:
             uid, host = scope["state"]["uid"], headers.get(b"host", "")
-            await serve_agent_socket(self._manager, who, peer, uid, host, line.origin, receive, send)
+            await serve_agent_socket(self._manager, who, peer, uid, host, line.origin, scope["state"]["agent_socket"])
             return
         method, path = cast(Any, scope)["method"], scope["raw_path"].decode()
         audited = method != "GET" and not _UNAUDITED.fullmatch(path)

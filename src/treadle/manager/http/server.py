@@ -17,6 +17,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
 from treadle.hadoop.peer import peer_uid
+from treadle.manager.http.agent_socket import AgentSocket
 from treadle.manager.http.gate import Gate
 from treadle.manager.identity import Peer
 from treadle.manager.limits import Limits, Line, address_of
@@ -27,6 +28,7 @@ _KEEP_ALIVE_SECONDS: Final = 600
 _MOST_FRAME_BYTES: Final = 64 << 20
 _MOST_HEAD_BYTES: Final = 64 << 10
 _HANDSHAKE_SECONDS: Final = 30.0
+_ACCEPTS_IN_A_TURN: Final = 16
 _FAREWELL_SECONDS: Final = 0.02
 
 
@@ -101,7 +103,8 @@ async def serving(gate: Gate, unix: socket.socket, tcp: socket.socket, tls: SSLC
         cast(Any, gate),
         interface="asgi3",
         http=_Protocol,
-        ws="websockets-sansio",
+        ws=AgentSocket,
+        ws_ping_interval=None,  # The link has its own heartbeat.
         ws_max_size=_MOST_FRAME_BYTES,
         ws_per_message_deflate=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
@@ -119,15 +122,16 @@ async def serving(gate: Gate, unix: socket.socket, tcp: socket.socket, tls: SSLC
         made.limits = gate.limits
         return made
 
+    # libuv accepts one connection for each server in a turn, and a busy manager makes few turns a second.
     servers = [
-        await loop.create_server(protocol, sock=unix.dup(), backlog=BACKLOG),
         await loop.create_server(
             protocol,
-            sock=tcp.dup(),
+            sock=listener.dup(),
             backlog=BACKLOG,
-            ssl=tls,
-            ssl_handshake_timeout=_HANDSHAKE_SECONDS if tls else None,
-        ),
+            ssl=context,
+            ssl_handshake_timeout=_HANDSHAKE_SECONDS if context else None,
+        )
+        for listener, context in [(unix, None), (tcp, tls)] * _ACCEPTS_IN_A_TURN
     ]
     try:
         yield
