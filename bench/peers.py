@@ -14,12 +14,15 @@ from tests.spark.rig import peer_cluster, peer_jars
 
 PEER = [sys.executable, str(Path(peer_cluster.__file__).with_name("peer"))]
 SLOTS = 16
+WORKERS = min(len(os.sched_getaffinity(0)), SLOTS)  # One for each core is the fastest, for HyperQueue and for Dask.
 
 # It forks for each task, so it gets a small process of its own.
 _HYPERQUEUE = f"""
 import sys
 from hyperqueue.cluster import LocalCluster, WorkerConfig
-with LocalCluster(sys.argv[1], WorkerConfig(cores={SLOTS})):
+with LocalCluster(sys.argv[1]) as cluster:
+    for _ in range({WORKERS}):
+        cluster.start_worker(WorkerConfig(cores={SLOTS // WORKERS}))
     print("ready", flush=True)
     sys.stdin.read()
 """
@@ -87,7 +90,7 @@ def _spawn_and_wait(_):
 
 @contextmanager
 def dask():
-    """The same, with a worker for each core. Its tasks spawn in the cheapest way that Python has."""
+    """The same for Dask. Its tasks spawn in the cheapest way that Python has."""
     from distributed import Client, LocalCluster
 
     def seconds(tasks):
@@ -97,8 +100,7 @@ def dask():
         return time.perf_counter() - began
 
     logging.disable(logging.INFO)
-    workers = min(len(os.sched_getaffinity(0)), SLOTS)
-    options = {"n_workers": workers, "threads_per_worker": SLOTS // workers, "silence_logs": 50}
+    options = {"n_workers": WORKERS, "threads_per_worker": SLOTS // WORKERS, "silence_logs": 50}
     with LocalCluster(dashboard_address=None, **options) as cluster, Client(cluster) as client:
         seconds(10 * SLOTS)
         yield seconds

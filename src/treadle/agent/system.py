@@ -7,6 +7,7 @@ import ctypes
 import os
 import re
 import resource
+import signal
 import sys
 from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
@@ -20,6 +21,7 @@ _PR_SET_CHILD_SUBREAPER: Final = 36
 _RLIMIT_LOCKS: Final = 10
 _WNOTHREAD: Final = 0x20000000
 _LISTINGS_MOST: Final = 8
+_CHILD_SIGNAL: Final = (signal.SIGCHLD,)
 
 
 class Process(NamedTuple):
@@ -219,13 +221,17 @@ class Linux(Portable):
         return True
 
     def spawning(self, spawn_all: Callable[[], None]) -> None:
+        # Or each child that ends meanwhile would wake this thread, which takes the GIL from the other.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _CHILD_SIGNAL)
         self._calls.put(spawn_all)
         error = self._results.get()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         resource.setrlimit(_RLIMIT_LOCKS, self._own_limit)
         if error:
             raise error
 
     def _serve_calls(self) -> None:
+        signal.pthread_sigmask(signal.SIG_BLOCK, _CHILD_SIGNAL)
         while True:
             try:
                 self._calls.get()()

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Final
 
 from treadle.model.api import unescape_bytes
@@ -72,8 +72,11 @@ class TaskFiles:
         interpreter = filter(None, map(str.strip, line.groups())) if line else ["/bin/sh"]
         return [*map(raw, (*interpreter, copy.path)), *words[1:]]
 
+    def standard_files(self, start: Start, pipes: Sequence[int]) -> AbstractContextManager[Sequence[int]]:
+        return self._redirected(start, pipes) if self._launch.output or self._launch.error else nullcontext(pipes)
+
     @contextmanager
-    def standard_files(self, start: Start, pipes: Sequence[int]) -> Iterator[Sequence[int]]:
+    def _redirected(self, start: Start, pipes: Sequence[int]) -> Iterator[Sequence[int]]:
         output, error = self._launch.output, self._launch.error
         with ExitStack() as closer:
             files = list(pipes)

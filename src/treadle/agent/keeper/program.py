@@ -5,7 +5,6 @@ import os
 import re
 import signal
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from typing import Final, Protocol
 
 from treadle.agent.keeper.spawn import spawn
@@ -85,16 +84,16 @@ class Program:
     def spawn(self, start: Start, mark: int, standard_files: Sequence[int]) -> int:
         """The new process leads its own session. Leaves the keeper in the job's folder: posix_spawn cannot set one."""
         env = self.environment(start)
-        own_umask, closer = os.umask(self._umask), ExitStack()
+        own_umask = os.umask(self._umask)
         try:
             self._enter_folder(start)
             program, self._arguments = self._arguments[:1], self._files.arguments(start)
             if self._arguments[:1] != program:
                 self._executable = None
             self._executable = self._executable or self._find_executable()
-            standard_files = closer.enter_context(self._files.standard_files(start, standard_files))
-            SYSTEM.mark_next_child(mark, env)
-            return spawn(self._executable, self._arguments, env, self._with_terminal(standard_files))
+            with self._files.standard_files(start, standard_files) as files:
+                SYSTEM.mark_next_child(mark, env)
+                return spawn(self._executable, self._arguments, env, self._with_terminal(files))
         except Refused as refusal:
             raise CannotStart(str(refusal)) from None
         except ValueError as error:
@@ -102,7 +101,6 @@ class Program:
         except OSError as error:
             raise self._explain(error) from None
         finally:
-            closer.close()
             os.umask(own_umask)
 
     def _with_terminal(self, standard_files: Sequence[int]) -> Sequence[int | bytes]:
