@@ -33,7 +33,8 @@ def world_of(scale):
             with closing(Tab(site.cluster)) as tab:
                 yield World(site, scale, process.pid, ours, tab, jobs)
         finally:
-            process.kill()
+            for each in [*psutil.Process(process.pid).children(), process]:
+                each.kill()
             process.join()
 
 

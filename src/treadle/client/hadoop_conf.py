@@ -185,7 +185,7 @@ def _mapred_site(keys: dict[str, str], other_keys: dict[str, str], installed: di
         "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": 200,
         "mapreduce.client.completion.pollinterval": 500,
     }
-    if theirs.get("fs.defaultFS", theirs.get("fs.default.name", "file:")).strip().startswith("file:"):
+    if theirs.get("fs.defaultFS", "file:").strip().startswith("file:"):
         # The default, in /tmp, is on one machine, and closed to all but the first who used it.
         defaults["yarn.app.mapreduce.am.staging-dir"] = Path.home() / ".mapreduceStaging"
     if "HADOOP_HOME" in installed and "mapreduce.application.framework.path" not in theirs:

@@ -12,7 +12,7 @@ from treadle.manager.manager import Manager
 from treadle.manager.privacy import shown_job
 from treadle.manager.turns import in_turns
 from treadle.model.api import JobPage, Unavailable
-from treadle.model.views import GpuInfo, JobInfo, NodeInfo, job_info
+from treadle.model.views import GpuInfo, JobInfo, NodeInfo, QueueInfo, job_info
 from treadle.store.history import JobFilter
 
 T = TypeVar("T")
@@ -53,6 +53,13 @@ async def nodes(manager: Manager) -> list[NodeInfo]:
 async def gpus(manager: Manager) -> list[GpuInfo]:
     each_node = (gpu_infos(manager, [node]) for node in list(manager.core.nodes.values()) if node.devices)
     return list(chain.from_iterable(await of_one_core(manager, each_node)))
+
+
+async def queues(manager: Manager) -> list[QueueInfo]:
+    core = manager.core
+    listed = views.listed_queues(core)
+    infos = (views.queue_info(core, *each) for each in listed if core.queues.get(each[0].path) is each[0])
+    return await of_one_core(manager, infos)
 
 
 async def of_one_core(manager: Manager, items: Iterable[T]) -> list[T]:

@@ -37,7 +37,7 @@ async def status(
 @get("/queues")
 async def queues(request: Call) -> list[QueueInfo]:
     """Each queue in each partition, parents first, with its guarantee, limit and use."""
-    return views.queue_infos(request.manager.core)
+    return await listing.queues(request.manager)
 
 
 @get("/nodes")

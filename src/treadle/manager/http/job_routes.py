@@ -127,7 +127,7 @@ async def stdin(request: Call, job: JobName, data: api.Input) -> api.InputReply:
 @post("/wait", status_code=200, **STREAMS)
 async def wait(request: Call, data: api.WaitRequest) -> FrameStream:
     """Waits until all these jobs have ended. A task that calls it lends its CPUs and its job's slot meanwhile."""
-    return FrameStream(waiting.wait(request.manager, request.who, data))
+    return FrameStream(await waiting.wait(request.manager, request.who, data))
 
 
 @post("/jobs/{job:str}/kill", status_code=200)
