@@ -64,7 +64,8 @@ def main(names):
     def keep(result):
         results.append(result)
         RESULTS.write_text(json.dumps(results, indent=1) + "\n")
-        print(table.line(result), flush=True)
+        if "details" not in result:  # Those are too many to print.
+            print(table.line(result), flush=True)
 
     RESULTS.parent.mkdir(exist_ok=True)
     RESULTS.write_text("[]\n")
