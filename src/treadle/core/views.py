@@ -33,15 +33,16 @@ def queue_path(state: State, name: str) -> str:
 
 
 def queue_infos(state: State) -> list[views.QueueInfo]:
+    return [queue_info(state, queue, partition) for queue, partition in listed_queues(state)]
+
+
+def listed_queues(state: State) -> list[tuple[Queue, str]]:
     """Partition by partition, each as a tree with parents first."""
     refresh_queues(state)
     pools = [pool for _, pool in sorted(state.pools.items()) if pool.nodes or pool.root.waiting or pool.root.used]
     pools.sort(key=lambda pool: pool is not state.default_pool)
     return [
-        queue_info(state, queue, pool.name)
-        for pool in pools or [state.default_pool]
-        for queue in state.root.walk()
-        if queue.is_listed
+        (queue, pool.name) for pool in pools or [state.default_pool] for queue in state.root.walk() if queue.is_listed
     ]
 
 
