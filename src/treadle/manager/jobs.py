@@ -14,7 +14,7 @@ from treadle.manager.manager import Manager
 from treadle.manager.permissions import require_manage
 from treadle.manager.privacy import shown_job
 from treadle.manager.questions import Question
-from treadle.model.api import JobPage, SubmitRequest, Unavailable, Why
+from treadle.model.api import SubmitRequest, Unavailable, Why
 from treadle.model.errors import Invalid, NotFound, Refused, TreadleError, did_you_mean, listed
 from treadle.model.events import Event, Hold, Retry, Submit, Update
 from treadle.model.jobs import JobSpec, JobState, Note
@@ -63,15 +63,6 @@ def info(manager: Manager, job: int, spelled: str = "") -> JobInfo:
     if 0 < job <= newest:
         hint = "It was pruned from the history, lost in a restore, or never submitted."
     raise NotFound(f"There is no job {spelled[:40] or job}. {hint}")
-
-
-def page(manager: Manager, wanted: JobFilter, limit: int) -> JobPage:
-    rows, core = manager.store.history.jobs(wanted, limit + 1), manager.core
-    jobs = [
-        views.job_info(core, row.id) if row.id in core.jobs else job_info(row.decode_or_stand_in())
-        for row in rows[:limit]
-    ]
-    return JobPage(jobs, next=jobs[-1].id if len(rows) > limit else None)
 
 
 def queue_path(manager: Manager, name: str) -> str:

@@ -8,6 +8,7 @@ from treadle.manager import jobs
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
 from treadle.manager.privacy import shown_job
+from treadle.manager.turns import in_turns
 from treadle.manager.watchers import Watch, after
 from treadle.model.api import End, Frame, Progress, WaitRequest
 from treadle.model.errors import Refused
@@ -17,10 +18,12 @@ _PROGRESS_SECONDS: Final = 0.2
 _PROGRESS_SECONDS_PER_JOB: Final = 0.001
 
 
-def wait(manager: Manager, who: Identity, request: WaitRequest) -> AsyncGenerator[Sequence[Frame], None]:
+async def wait(manager: Manager, who: Identity, request: WaitRequest) -> AsyncGenerator[Sequence[Frame], None]:
     """Unknown jobs are refused here, before the stream begins."""
-    live = manager.core.jobs
-    ids = [job if isinstance(job, int) and job in live else jobs.find(manager, who, job).id for job in request.jobs]
+    ids = await in_turns(
+        job if isinstance(job, int) and job in manager.core.jobs else jobs.find(manager, who, job).id
+        for job in request.jobs
+    )
     if who.run is not None and who.job in ids and request.timeout is None:
         raise Refused(f"A task of job {who.job} cannot wait for that job, which would never end.")
     return _frames(manager, who, ids, request)
@@ -35,14 +38,14 @@ async def _frames(
         async with manager.lending.lend(who.run if live and request.timeout != 0 else None):
             while live and not _passed(until):
                 if request.progress:
-                    yield [Progress(_shown(manager, who, ids))]
+                    yield [Progress(await _shown(manager, who, ids))]
                 await _until_news(manager, watch, live, until, len(ids) if request.progress else None)
     await manager.lending.until_awake(who.run)
-    yield [End(_shown(manager, who, ids))]
+    yield [End(await _shown(manager, who, ids))]
 
 
-def _shown(manager: Manager, who: Identity, ids: list[int]) -> list[JobInfo]:
-    return [shown_job(manager.core, who, jobs.info(manager, job)) for job in ids]
+async def _shown(manager: Manager, who: Identity, ids: list[int]) -> list[JobInfo]:
+    return await in_turns(shown_job(manager.core, who, jobs.info(manager, job)) for job in ids)
 
 
 async def _until_news(manager: Manager, watch: Watch, live: set[int], until: float | None, shown: int | None) -> None:
