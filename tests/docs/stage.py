@@ -32,11 +32,16 @@ BEFORE = {
     "interactive.md": {
         "exec train": "treadle submit --name train -- sleep 600; until treadle exec train true; do :; done"
     },
+    "jobs.md": {
+        "why big": """treadle submit -q research --gpus 4 sleep 600
+            treadle submit -q research --gpus 2 --name big sleep 600""",
+        "#TREADLE": "treadle kill --queue research",
+    },
     "many-tasks.md": {
         "--array 1-20": "touch fail-once-7",
         "--state failed": "treadle wait last || status=$?; test $status = 3",
     },
-    "mapreduce.md": {"": machines.hadoop, "hadoop-env": "treadle node resize localhost --cpus 4 --memory 8G"},
+    "mapreduce.md": {"": machines.hadoop},
     "migrating-from-yarn.md": {
         "": machines.running_yarn,
         "node -status": "until grep -q 'Registered with' nodemanager.log; do sleep 0.1; done",
