@@ -4,6 +4,7 @@
 """
 
 import click
+import pytest
 
 import treadle
 from bench.wide.world import REAL
@@ -86,6 +87,11 @@ COMMANDS = {
 }
 
 
+def _refused(call, *arguments, **options):
+    with pytest.raises(treadle.NotFound, match="Did you mean"):
+        call(*arguments, **options)
+
+
 def _vouch(cluster, agent_token):
     cluster.transport_with(agent_token).call("POST", "/vouch", type(None), VouchRequest("ann"))
 
@@ -104,6 +110,9 @@ CALLS = {
     "Cluster.events": (FLAT, lambda cluster: list(cluster.events(last=1000))),
     "Cluster.console_link": (FLAT, lambda cluster: cluster.console_link()),
     "Cluster.job": (FLAT, lambda cluster: cluster.job("needle")),
+    "Cluster.job by a wrong name": (FLAT, lambda cluster: _refused(cluster.job, "job-1234x")),
+    "Cluster.submit to a wrong queue": (FLAT, lambda cluster: _refused(cluster.submit, ["true"], queue="t1.qq")),
+    "Cluster.submit to a wrong node": (FLAT, lambda cluster: _refused(cluster.submit, ["true"], only="nn123")),
     "Cluster.jobs": (FLAT, lambda cluster: cluster.jobs(limit=100)),
     "Cluster.jobs that wait": (GROWS, lambda cluster: cluster.jobs(state="waiting")),
     "Cluster.jobs of a state and a queue": (FLAT, lambda cluster: cluster.jobs(queue="root", state="killed", limit=9)),

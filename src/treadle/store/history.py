@@ -91,7 +91,7 @@ class History:
 
     def rows(self, jobs: Sequence[int]) -> list[JobRow]:
         """Of those that are stored, in the order given."""
-        found = {}
+        found: dict[int, JobRow] = {}
         for first in range(0, len(jobs), _IDS_AT_ONCE):
             some = jobs[first : first + _IDS_AT_ONCE]
             query = f"SELECT {JOB_COLUMNS} WHERE id IN ({', '.join('?' * len(some))})"
