@@ -28,8 +28,22 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches  # Only errors pay for this import.
 
     spellings = {name.lower(): name for name in known}
-    nearest = get_close_matches(word.lower(), spellings, n=1, cutoff=0.5)
+    nearest = get_close_matches(word.lower(), _alike(word.lower(), list(spellings)), n=1, cutoff=0.5)
     return f" Did you mean '{spellings[nearest[0]]}'?" if nearest else ""
+
+
+def _alike(word: str, names: list[str], each_side: int = 50) -> list[str]:
+    """To compare thousands would hold up a manager. A slip leaves a name's start or its end, so those are sorted by."""
+    from bisect import bisect
+
+    if len(names) <= 4 * each_side:
+        return names
+    found = []
+    for step in (1, -1):
+        ordered = sorted(name[::step] for name in names)
+        place = bisect(ordered, word[::step])
+        found += [name[::step] for name in ordered[max(place - each_side, 0) : place + each_side]]
+    return found
 
 
 def listed(names: Iterable[str], most: int = 10) -> str:
