@@ -20,8 +20,8 @@ def row(name, only_when_named=False):
     """Declares a function that yields results. It runs in a process of its own, and raises if it cannot measure."""
 
     def declare(figures):
-        if name in ROWS and figures.__module__ == "bench.assorted":
-            return figures
+        if name in ROWS:
+            raise ValueError(f"Two modules declare the row {name}")
         ROWS[name] = Row(name, figures, only_when_named)
         return figures
 
