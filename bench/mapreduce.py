@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 
+from bench.result import result, row
 from tests.mapreduce.rig import example, private_site
 from tests.spark.rig import patiently, peer_cluster, peer_jars, treadle_env
 from treadle.config.yarn.site_files import read_site_files
@@ -81,3 +82,10 @@ def ours_and_hadoops():
         with peer_cluster.running(conf, "resourcemanager", "nodemanager") as daemons:
             port = int(keys.text("mapreduce.shuffle.port"))
             return ours, (job_seconds(site, env), *shuffle_costs(site, env, port, daemons["nodemanager"].pid))
+
+
+@row("mapreduce")
+def mapreduce_row():
+    cases = [("pi, 2 maps", "s"), ("shuffle CPU, a small request", "us"), ("shuffle CPU, a gigabyte", "ms")]
+    for (case, unit), ours, hadoop in zip(cases, *ours_and_hadoops(), strict=True):
+        yield result(case, ours, unit, hadoop, "Hadoop")
