@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 from msgspec import structs
 
+from bench.result import result, row
 from tests.harness import Site
 from tests.managers import Managers
 from tests.postgres import Server
@@ -78,3 +79,17 @@ def restart(times=3):
             site.manager.kill()
             site.manager.wait()
     return statistics.median(wall), statistics.median(cpu)
+
+
+@row("failover")
+def failover_row():
+    slowest, median = failover()
+    yield result("kill to a new job's end, worst", slowest, "s")
+    yield result("the same, median", median, "s")
+
+
+@row("restart")
+def restart_row():
+    wall, cpu = restart()
+    yield result("100,000 live, 1,000,000 ended", wall, "s")
+    yield result("the same, in CPU time", cpu, "s")

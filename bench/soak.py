@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import psutil
 
+from bench.result import result, row
 from tests.harness import Site, until_running
 from treadle.manager.journal import MOST_EVENTS
 
@@ -152,3 +153,12 @@ def _median(samples, quarter):
 
 if __name__ == "__main__":
     print(*soak(*map(float, sys.argv[1:]), on_sample=lambda name, sample: print(name, *sample, flush=True)))
+
+
+@row("soak", only_when_named=True)
+def soak_row():
+    jobs, processes = soak()
+    yield result(f"jobs in {MINUTES} minutes", jobs, "")
+    for name, (early, late) in processes.items():
+        for unit, before, after in zip(("MiB", "files", "threads"), early, late, strict=True):
+            yield result(f"{name}, last quarter", after, unit, before, "second quarter")
