@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from random import Random
 
+from bench.result import result, row
 from bench.rig import Rig, size
 from treadle.model.errors import Refused
 from treadle.model.events import Caller, NodeLost, Reserve, RunExited, Tick
@@ -58,3 +59,8 @@ def planner_ms(count):
         f"clear room for {count:,} tasks": clearing_ms(count),
         f"lose a node, {count:,}": timed(NodeLost(0.0, "n0")),
     }
+
+
+@row("planner")
+def planner_row():
+    return [result(case, ms, "ms") for n in (500, 5000) for case, ms in planner_ms(n).items()]

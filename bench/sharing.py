@@ -3,6 +3,7 @@
 import random
 import time
 
+from bench.result import result, row
 from bench.rig import Rig, even_tree, size
 from treadle.core.views import job_info
 from treadle.model.events import Caller, Submit
@@ -97,3 +98,29 @@ def preemption_ms():
         found[case] = 1000 * rig.seconds
         assert sum(run.outcome is not None for run in rig.core.runs.values()) == victims
     return found
+
+
+@row("queues")
+def queues_row():
+    for case, few, many in [("5,000 siblings", [50], [5000]), ("50 x 100", [5, 10], [50, 100])]:
+        yield result(case, grant_among_queues(many), "us/grant", grant_among_queues(few), "50 queues")
+
+
+@row("crowd")
+def crowd_row():
+    def grant(rig):
+        return min(churn(rig, 10_000, 1) for _ in range(3))
+
+    rig = crowded(1200, 1)
+    alone = grant(rig)
+    add_large_jobs(rig)
+    yield result("100,000 large jobs ahead", grant(rig), "us/grant", alone, "without them")
+    few = grant(crowded(1200, 100))
+    rig = crowded(100_000, 10_000)
+    yield result("100,000 jobs of 10,000 sizes", grant(rig), "us/grant", few, "1,200 jobs of 100")
+    yield result("why, slowest of ten", why_ms(rig), "ms")
+
+
+@row("preemption")
+def preemption_row():
+    return [result(case, ms, "ms") for case, ms in preemption_ms().items()]
