@@ -214,8 +214,8 @@ async def _print_figures(agents):
 
 
 def figures(agents=AGENTS):
-    """Each is a case, a number and its unit."""
-    inside = f'ip link set lo up && ulimit -n "$(ulimit -Hn)" && exec "$0" -m bench.scale {agents} inside'
+    """Each is a case, a number and its unit. The manager must raise its own limit of open files."""
+    inside = f'ip link set lo up && ulimit -Sn 1024 && exec "$0" -m bench.scale {agents} inside'
     with subprocess.Popen(["unshare", "--net", "sh", "-c", inside, sys.executable], stdout=subprocess.PIPE) as trial:
         yield from map(json.loads, trial.stdout)
     if trial.returncode:

@@ -6,6 +6,7 @@ They join, dial again, beat and ping as real ones do. Their tasks are only numbe
 import asyncio
 import gc
 import random
+import resource
 import secrets
 import struct
 import time
@@ -25,6 +26,7 @@ _BINARY, _CLOSE, _PING, _PONG = 2, 8, 9, 10
 _OPEN_SECONDS = 10  # As in the agent's WebSocket library, and the next as in its dialler.
 _PING_SECONDS = 20
 _LINE = b"x" * 99 + b"\n"
+_JOINING_AT_ONCE = 200
 _MOST_UNANSWERED = 2000
 
 
@@ -158,6 +160,8 @@ class Crowd:
         self.faults = []
 
     def __call__(self, pipe):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         gc.set_threshold(100_000, 50, 1000)
         random.seed(1)
         uvloop.run(self._live(pipe))
@@ -168,11 +172,19 @@ class Crowd:
         self.agents = [Agent(self, f"n{index}") for index in range(self.count)]
         asyncio.get_running_loop().add_reader(pipe, self._answer, pipe)
         await asyncio.gather(
-            *(agent.stay_connected() for agent in self.agents),
+            self._start_agents(),
             self._each_in_turn(link.HEARTBEAT, Agent.send),
             self._each_in_turn(_PING_SECONDS, lambda agent: agent.send_frame(_PING, b"ping")),
             self._churn(),
         )
+
+    async def _start_agents(self):
+        """Machines are first switched on by the rack. It is after a restart of the manager that all come at once."""
+        async with asyncio.TaskGroup() as tasks:
+            for started, agent in enumerate(self.agents):
+                while started - self.welcomed >= _JOINING_AT_ONCE:
+                    await asyncio.sleep(0.01)
+                tasks.create_task(agent.stay_connected())
 
     def _answer(self, pipe):
         self.rate, self.together, self.output = pipe.recv() or (self.rate, self.together, self.output)

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from typing import Final
+from weakref import WeakValueDictionary
 
 from msgspec import msgpack, structs
 
@@ -96,9 +97,17 @@ def _check_files(launch: Launch) -> None:
 
 class Launches:
     def __init__(self, store: Store) -> None:
-        self._stored = lru_cache(_CACHED)(store.history.launch)
+        self._history = store.history
+        self._in_use: WeakValueDictionary[tuple[int, int], Launch] = WeakValueDictionary()
+        self._stored = lru_cache(_CACHED)(self._find)
         self._page = lru_cache(_CACHED)(store.values.page)
         self._array = lru_cache(_CACHED)(Array)
+
+    def _find(self, job: int, run: int) -> Launch | None:
+        """The links keep a job's launch for each of its nodes, and those must not each have a copy."""
+        if (launch := self._in_use.get((job, run))) is None and (launch := self._history.launch(job, run)):
+            self._in_use[job, run] = launch
+        return launch
 
     def of(self, run: Run) -> Launch:
         own = run.job.spec.master is not None and run.task != MASTER_TASK
@@ -136,5 +145,6 @@ class Launches:
 
     def forget(self) -> None:
         """After a failed commit, the same ids may be given to other work."""
+        self._in_use.clear()
         self._stored.cache_clear()
         self._page.cache_clear()

@@ -109,7 +109,7 @@ class Backlog:
         if held:
             self._database.execute("INSERT INTO backlog VALUES (?, ?)", (number, json.encode(entry).decode()))
         if (needed := next(iter(held.values())).since if held else number) > self._trimmed_to:
-            self._database.execute("DELETE FROM backlog WHERE change < ?", (needed,))
+            self._database.discard("DELETE FROM backlog WHERE change < ?", (needed,))
         self._filed, self._trimmed_to = [], needed
         return number + len(runs)
 

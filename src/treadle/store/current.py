@@ -61,8 +61,8 @@ class CurrentHistory(History):
         others, outdated = list(unfiled.keys() - {run.id for run in filed}), set[int]()
         for first in range(0, len(others), _IDS_AT_ONCE):
             some = others[first : first + _IDS_AT_ONCE]
-            query = f"SELECT id FROM runs WHERE id IN ({', '.join('?' * len(some))})"
-            outdated.update(run for (run,) in self._database.execute(query, some))
+            query = f"SELECT id FROM runs WHERE job = ? AND id IN ({', '.join('?' * len(some))})"
+            outdated.update(run for (run,) in self._database.execute(query, (job, *some)))
         last = _last_of_each(filed, (run for run in unfiled.values() if run.id not in outdated))
         return [run for run in last if not has_succeeded(run)]
 

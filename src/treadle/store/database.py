@@ -52,6 +52,9 @@ class Database(Protocol):
 
     def executemany(self, query: str, rows: Iterable[Sequence[object]], /) -> object: ...
 
+    def discard(self, query: str, values: Sequence[object], /) -> None:
+        """A DELETE of what holds no secret."""
+
     def begin(self) -> None: ...
 
     def begin_alone(self) -> None:

@@ -95,6 +95,9 @@ class Postgres:
         for values in rows:
             self._queue(text, values)
 
+    def discard(self, query: str, values: Sequence[object], /) -> None:
+        self.execute(query, values)
+
     def begin(self) -> None:
         self._open = True
         if self._read_only:  # A writer needs no snapshot, since nobody else writes.

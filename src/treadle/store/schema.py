@@ -39,12 +39,11 @@ CREATE TABLE launches (job BIGINT NOT NULL, run BIGINT NOT NULL, launch TEXT NOT
 
 CREATE TABLE task_values (job BIGINT NOT NULL, page BIGINT NOT NULL, texts TEXT NOT NULL, PRIMARY KEY (job, page));
 
--- In the order of their ids, the runs that still change lie on a few pages, however many jobs they belong to.
+-- Runs are filed by job, so each job's lie together.
 CREATE TABLE runs (
-    job BIGINT NOT NULL, id INTEGER PRIMARY KEY, task BIGINT NOT NULL, succeeded SMALLINT NOT NULL,
-    change BIGINT NOT NULL, record TEXT NOT NULL
-);
-CREATE INDEX runs_by_job ON runs (job, id);
+    job BIGINT NOT NULL, id BIGINT NOT NULL, task BIGINT NOT NULL, succeeded SMALLINT NOT NULL,
+    change BIGINT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (job, id)
+) WITHOUT ROWID;
 CREATE INDEX runs_by_task ON runs (job, task, id);
 CREATE INDEX runs_by_change ON runs (job, change);
 CREATE INDEX runs_not_succeeded ON runs (job, succeeded, id, task) WHERE succeeded = 0;

@@ -4,10 +4,13 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Final
 
 from treadle.model.disks import network_file_system
 from treadle.model.errors import Refused
 from treadle.store.database import quoted, statements
+
+_ERASE_DELETED: Final = "PRAGMA secure_delete = ON"  # Writes zeros over freed pages: a job's variables may be secrets.
 
 
 class Sqlite(sqlite3.Connection):
@@ -32,7 +35,15 @@ class Sqlite(sqlite3.Connection):
         self.execute("PRAGMA synchronous = FULL")
         self.execute("PRAGMA cache_size = -8000")  # KiB. Each busy job has a hot page in each index of the runs.
         self.execute("PRAGMA cache_spill = 8000")  # Pages. A large commit that spills writes the same ones again.
+        self.execute(_ERASE_DELETED)
         self.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
+
+    def discard(self, query: str, values: Sequence[object], /) -> None:
+        self.execute("PRAGMA secure_delete = FAST")
+        try:
+            self.execute(query, values)
+        finally:
+            self.execute(_ERASE_DELETED)
 
     def begin(self) -> None:
         self.execute("BEGIN")

@@ -48,11 +48,11 @@ _CLOSED_IDS: Final = "closed_ids"
 
 _LIVE: Final = ", ".join(f"'{state}'" for state in JobState if state not in ENDED_STATES)
 _OPEN_RUNS: Final = (
-    "SELECT job, record FROM runs WHERE id IN (SELECT id FROM runs WHERE succeeded = 0"
+    "SELECT job, record FROM runs WHERE (job, id) IN (SELECT job, id FROM runs WHERE succeeded = 0"
     f" AND job IN (SELECT id FROM jobs WHERE state IN ({_LIVE})) AND {LAST_OF_ITS_TASK})"
 )
 # Setting a column rewrites its index, even if the value stays.
-_ON_RUN: Final = "ON CONFLICT (id) DO UPDATE SET change = excluded.change, record = excluded.record"
+_ON_RUN: Final = "ON CONFLICT (job, id) DO UPDATE SET change = excluded.change, record = excluded.record"
 _PUT_RUN: Final = f"INSERT INTO runs VALUES (?, ?, ?, 0, ?, ?) {_ON_RUN}"
 _PUT_SUCCESS: Final = f"INSERT INTO runs VALUES (?, ?, ?, 1, ?, ?) {_ON_RUN}, succeeded = 1"
 _encode = json.Encoder().encode

@@ -1,7 +1,7 @@
 """uvicorn's WebSocket, with a way past ASGI's queue, which costs two turns of the loop and two system calls a frame."""
 
 import asyncio
-from typing import Final
+from typing import Any, Final, cast
 
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.frames import Frame
@@ -23,7 +23,7 @@ class AgentSocket(WebSocketsSansIOProtocol):
         """All that has come and not been received, and all that follows, goes to the wire."""
         self._wire = wire
         while not self.queue.empty():
-            if isinstance(frame := self.queue.get_nowait().get("bytes"), bytes | bytearray):
+            if (frame := cast(Any, self.queue.get_nowait()).get("bytes")) is not None:
                 wire.received(frame)
             else:
                 wire.end()
