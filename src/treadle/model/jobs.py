@@ -62,7 +62,7 @@ Stdin: TypeAlias = bool | Literal["terminal", "stream"]
 """False: it is empty. True: anyone may feed it. Otherwise one client does, from such a source, and stays attached."""
 
 
-class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class Launch(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, weakref=True):
     """What a task executes. The core never sees it."""
 
     command: tuple[str, ...]
