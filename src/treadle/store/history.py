@@ -147,6 +147,6 @@ class History:
     def _runs(self, job: int, condition: str, *values: int) -> list[RunRecord]:
         # Asked for records at once, SQLite would read all the job's runs instead of using an index.
         ids = f"SELECT id FROM runs WHERE job = ? AND {condition}"
-        query = f"SELECT record FROM runs WHERE id IN ({ids}) ORDER BY id"
-        rows = self._database.execute(query, (job, *values))
+        query = f"SELECT record FROM runs WHERE job = ? AND id IN ({ids}) ORDER BY id"
+        rows = self._database.execute(query, (job, job, *values))
         return [_decode_run(record) for (record,) in rows]
