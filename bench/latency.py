@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+from unittest.mock import patch
 
 import psutil
 
@@ -15,6 +16,7 @@ JOBS = 51
 PAUSE = 0.1  # HyperQueue schedules at once only after a rest. With none, each of its jobs takes over 40 ms.
 IDLE = 2.0
 LISTED = 20
+LEAN_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms16m"  # Quicker to start and smaller, but slower under load.
 
 
 def jobs_on_hadoop(conf, count):
@@ -57,25 +59,26 @@ def start_treadle():
         return seconds, *idle_mebibytes(ours)
 
 
-def start_hadoop():
+def start_hadoop(jvm_options):
     began = time.perf_counter()
-    with peers.hadoop() as (conf, daemons):
+    with patch.dict(os.environ, JAVA_TOOL_OPTIONS=jvm_options), peers.hadoop() as (conf, daemons):
         jobs_on_hadoop(conf, 1)
         return time.perf_counter() - began, *idle_mebibytes(psutil.Process(each.pid) for each in daemons.values())
 
 
 @row("start")
 def start():
-    with peers.own_network_with_hadoop():
-        ours = zip(*(start_treadle() for _ in range(5)), strict=True)
-        hadoops = zip(*(start_hadoop() for _ in range(3)), strict=True)
     cases = [
-        ("from nothing to the first job's end", "s", 10),
+        ("nothing to the first job's end", "s", 10),
         ("idle memory", "MiB PSS", 5),
-        ("idle memory, resident", "MiB RSS", None),
+        ("idle memory", "MiB RSS", None),
     ]
-    for (case, unit, target), our, their in zip(cases, ours, hadoops, strict=True):
-        yield result(case, our, unit, their, "Hadoop", target=target)
+    with peers.own_network_with_hadoop():
+        ours = list(zip(*(start_treadle() for _ in range(5)), strict=True))
+        for name, jvm_options in [("Hadoop", ""), ("Hadoop, with lean JVMs", LEAN_JVM)]:
+            hadoops = zip(*(start_hadoop(jvm_options) for _ in range(2)), strict=True)
+            for (case, unit, target), our, their in zip(cases, ours, hadoops, strict=True):
+                yield result(case, our, unit, their, name, target=target)
 
 
 @row("ls")
@@ -85,7 +88,7 @@ def listing():
             cluster.submit(["/bin/true"], hold=True)
         jobs_on_hadoop(conf, 3)
         command = peers.peer_cluster.client("application", ["-list", "-appStates", "ALL"], conf)
-        env = os.environ | {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}  # The quickest start.
+        env = os.environ | {"JAVA_TOOL_OPTIONS": LEAN_JVM}
         hadoops = timed(lambda: subprocess.run(command, env=env, check=True, capture_output=True), 9, 1000)
         ours = timed(lambda: home.treadle("ls"), 21, 1000)
     yield result(f"treadle ls, with {LISTED} jobs", ours, "ms", hadoops, "yarn application -list, with 3", target=5)
