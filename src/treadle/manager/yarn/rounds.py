@@ -10,6 +10,7 @@ from contextvars import Context
 from typing import Final, Protocol
 
 _LEAST_PAUSE: Final = 0.001
+_CROWD: Final = 20  # A larger round is no cheaper for each call, and callers may be catching up after a stall.
 
 
 class Member(Protocol):
@@ -42,7 +43,7 @@ class Rounds:
         ready, pause = self._selector.select(0), self._pause()
         was_pausing, self._timer = self._timer, None
         if ready and pause >= _LEAST_PAUSE:
-            self._timer = self._loop.call_later(pause, self.read_all)
+            self._timer = self._loop.call_later(pause / 4 if len(ready) >= _CROWD else pause, self.read_all)
         if was_pausing:
             was_pausing.cancel()
             if self._timer is None:
