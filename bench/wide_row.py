@@ -14,6 +14,7 @@ def row_wide():
     yield result("commands, calls and pages timed", len(cases), "")
     yield result("routes timed", len(routes), "")
     yield result(f"cases that hold the loop over {HELD_MS} ms", sum(x["held_ms"] > HELD_MS for x in cases.values()), "")
+    yield result("cases that the manager gave up", sum(each["gave_up"] for each in cases.values()), "")
     for title, key, unit, limit in [
         ("held", "held_ms", "ms", HELD_MS),
         ("growth", "growth", "x its work's", None),

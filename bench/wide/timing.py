@@ -10,6 +10,7 @@ from functools import partial
 
 import psutil
 
+import treadle
 from bench.wide import cases
 from bench.wide.meter import mebibytes, peak, reset_peak
 from bench.wide.world import world_of
@@ -81,11 +82,16 @@ def _workers(world):
 def _once(world, action):
     world.ask("begin")
     workers, client, began = _workers(world), _client_seconds(), time.perf_counter()
-    memory = action()
+    try:
+        memory, gave_up = action(), False
+    except (RuntimeError, treadle.Refused) as error:
+        if "was given up" not in str(error):
+            raise
+        memory, gave_up = 0, True
     figures = {"ms": 1000 * (time.perf_counter() - began), "client_ms": 1000 * (_client_seconds() - client)}
     of_manager, routes = world.ask("end")
     figures["workers_ms"] = 1000 * sum(now - workers.get(pid, 0) for pid, now in _workers(world).items())
-    return figures | of_manager | {"client_mib": memory}, routes
+    return figures | of_manager | {"client_mib": memory, "gave_up": gave_up}, routes
 
 
 def _measure(world, prepare):
@@ -97,14 +103,13 @@ def _measure(world, prepare):
     return best, min(tries, key=lambda each: each[0]["ms"])[1]
 
 
-def at_scale(scale, wanted=lambda name: True):
+def at_scale(scale):
     """The figures of each case; and for each route, the time of its slowest request inside the manager."""
     figures, routes = {}, {}
     with world_of(scale) as world:
         for name, _, prepare in _every_case():
-            if wanted(name):
-                figures[name], reached = _measure(world, prepare)
-                routes |= {route: ms for route, ms in reached.items() if ms > routes.get(route, 0)}
+            figures[name], reached = _measure(world, prepare)
+            routes |= {route: ms for route, ms in reached.items() if ms > routes.get(route, 0)}
     return figures, routes
 
 

@@ -72,7 +72,8 @@ class World:
 
     @cached_property
     def talker(self):
-        return self._ended(["seq", str(400_000 * self.scale)])
+        """15M at the large scale. A node whose disk is nearly full would cut much more."""
+        return self._ended(["seq", str(200_000 * self.scale)])
 
     @cached_property
     def talkers(self):
