@@ -393,3 +393,42 @@ def test_times_that_may_be_a_spreadsheets_days_are_refused_unless_one_has_a_unit
 def test_a_gpu_task_that_was_never_deleted_is_named(tmp_path):
     (path := tmp_path / "pods.csv").write_text(ALIBABA.replace("1000,5000,1200", "1000,,1200"))
     assert "Jobs that have no deletion_time, so never end: 1." in read_workload(str(path))[1].notes
+
+
+QUEUES_BY_GROUP = """
+[[queue]]
+name = "root"
+submitters = []
+[[queue]]
+name = "root.etl"
+submitters = ["@loaders"]
+[[queue]]
+name = "root.private"
+submitters = ["boss"]
+[[queue]]
+name = "root.open"
+submitters = ["*"]
+"""
+
+
+def applications_in(*queues):
+    times = {"startedTime": 1479202371000, "finishedTime": 1479202471000, "memorySeconds": 1024, "vcoreSeconds": 100}
+    return lines_of({"apps": {"app": [{"id": name, "user": "ann", "queue": name} | times for name in queues]}})
+
+
+def test_a_user_is_taken_to_be_in_the_group_that_let_the_job_in(replay):
+    result = replay(applications_in("etl", "private", "open"), config=QUEUES_BY_GROUP)
+    assert {job.name: job.state for job in result.jobs} == {
+        "etl": "succeeded",
+        "private": "rejected",
+        "open": "succeeded",
+    }
+    assert any(note.endswith("into their queue: 1 (loaders).") for note in result.trace.notes)
+
+
+@pytest.mark.parametrize("rule", ['groups = ["staff"]\nqueue = "root.etl"', 'queue = "root.{group}"'])
+def test_a_job_reaches_its_queue_under_rules_that_go_by_group(replay, rule):
+    queues = '[[queue]]\nname = "root.etl"\n[[queue]]\nname = "root.default"\n'
+    rules = f'[[placement]]\noverride = true\n{rule}\n[[placement]]\noverride = true\nqueue = "root.default"\n'
+    result = replay(applications_in("etl", "default"), config=queues + rules)
+    assert {job.name: job.queue for job in result.jobs} == {"etl": "root.etl", "default": "root.default"}

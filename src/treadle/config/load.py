@@ -1,11 +1,13 @@
 """A configuration's path -> Settings. This is where a format is told from its content."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Final, NamedTuple
 
 from treadle.config.files import parse_toml, read_bytes
 from treadle.config.read import settings_from
+from treadle.config.yarn.findings import bears_on_sharing
 from treadle.model.errors import Invalid
 from treadle.model.settings import Settings
 
@@ -28,6 +30,13 @@ def load(path: str | os.PathLike[str]) -> Loaded:
 
         return Loaded(*read_hadoop(Path(path), data))
     return Loaded(settings_from(parse_toml(data, str(path)), str(path)))
+
+
+def notes_on_sharing(loaded: Iterable[Loaded]) -> list[str]:
+    """For a simulation, which moves no cluster. Each note stands once."""
+    notes = list(dict.fromkeys(note for each in loaded for note in each.notes))
+    kept = list(filter(bears_on_sharing, notes))
+    return kept if kept == notes else [*kept, "`treadle config check` has further notes, on moving a cluster."]
 
 
 def load_settings(path: str | os.PathLike[str]) -> Settings:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from typing import Final
+import socket
+from typing import Final, NamedTuple
 
 from msgspec import structs
 
@@ -13,6 +14,7 @@ from treadle.model.errors import Invalid
 from treadle.model.settings import HadoopSettings
 
 _STEM: Final = "yarn.resourcemanager."
+_IDS: Final = f"{_STEM}ha.rm-ids"
 _GATEWAYS: Final = "treadle.gateway-hosts"
 _PORTS: Final = {
     "client_port": ("address", 8032),
@@ -21,6 +23,11 @@ _PORTS: Final = {
     "admin_port": ("admin.address", 8033),
     "proxy_port": ("webapp.address", 8088),  # Masters send browsers there.
 }
+
+
+class _Addresses(NamedTuple):
+    hosts: list[str]  # The first is the one to listen on.
+    ports: dict[str, int]
 
 
 def with_addresses(settings: HadoopSettings, keys: Properties) -> HadoopSettings:
@@ -33,29 +40,55 @@ def with_addresses(settings: HadoopSettings, keys: Properties) -> HadoopSettings
         drain_deadline=float(timeout) if timeout >= 0 else math.inf,
         gateway_hosts=keys.get(_GATEWAYS, values.names, ()),  # Hadoop believes every host.
     )
-    own = keys.text(f"{_STEM}ha.id") if keys.flag(f"{_STEM}ha.enabled") else ""
-
-    def key(name: str) -> str:
-        return f"{_STEM}{name}.{own}" if own and f"{_STEM}{name}.{own}" in keys else _STEM + name
-
-    hostname, bind_host = keys.text(key("hostname")), keys.text(key("bind-host"))
-    stated = {field: found for field, (name, _) in _PORTS.items() if (found := keys.get(key(name), _address, None))}
-    named = [bind_host, *(host for host, _ in stated.values()), hostname]
-    hosts = [host for host in dict.fromkeys(named) if host and "${" not in host]  # An unknown variable has its note.
-    if not hosts:
+    managers = _managers(keys)
+    own, *others = managers.values()
+    if not own.hosts:
         return settings
-    if len(hosts) > 1 and not bind_host:
-        problem = f"The addresses name several hosts, and all ports listen on {hosts[0]}. Set this key for another."
-        keys.findings.note(Topic.DIFFERS, key("bind-host"), problem)
+    if len(own.hosts) > 1 and not any(key.startswith(f"{_STEM}bind-host") for key in keys.entries):
+        problem = f"The addresses name several hosts, and all ports listen on {own.hosts[0]}. Set this key for another."
+        keys.findings.note(Topic.DIFFERS, f"{_STEM}bind-host", problem)
+    if any(other.ports != own.ports for other in others):
+        problem = f"They have different ports, and all managers take those of {next(iter(managers))}. Make them alike."
+        keys.note(Topic.STOPS_A_MOVE, _IDS, problem)
     if not settings.node_hosts:
-        problem = "NodeManagers may join only from the hosts in this file, and there are none. List every node."
+        problem = "No NodeManager can join until this key names a file with each node's host, one to a line."
         keys.findings.note(Topic.STOPS_A_MOVE, f"{_STEM}nodes.include-path", problem)
     if not settings.gateway_hosts:
-        problem = "Clients on other machines need a token, unless this key lists their hosts."
-        keys.findings.note(Topic.DIFFERS, _GATEWAYS, problem)
-    ports = {field: default for field, (_, default) in _PORTS.items()}
-    ports |= {field: port for field, (_, port) in stated.items() if port is not None}
-    return structs.replace(settings, listen=hosts[0], **ports)
+        problem = "Clients on other machines need a token, unless you add this key to yarn-site.xml with their hosts."
+        keys.findings.note(Topic.STOPS_A_MOVE, _GATEWAYS, problem)
+    return structs.replace(settings, listen=own.hosts[0], **own.ports)
+
+
+def _managers(keys: Properties) -> dict[str, _Addresses]:
+    """By their ids, with this machine's first. A folder that all machines share has no `ha.id`."""
+    if not keys.flag(f"{_STEM}ha.enabled"):
+        return {"": _addresses(keys, "")}
+    own = keys.text(f"{_STEM}ha.id")
+    ids = dict.fromkeys([*([own] if own else []), *keys.get(_IDS, values.names, ())]) or [""]
+    found = {each: _addresses(keys, each) for each in ids}
+    here = socket.gethostname().partition(".")[0].lower()
+
+    def is_here(each: str) -> bool:
+        return any(host.partition(".")[0].lower() == here for host in found[each].hosts)
+
+    return found if own else {each: found[each] for each in sorted(found, key=is_here, reverse=True)}
+
+
+def _addresses(keys: Properties, ha_id: str) -> _Addresses:
+    def key(name: str) -> str:
+        return f"{_STEM}{name}.{ha_id}" if f"{_STEM}{name}.{ha_id}" in keys else _STEM + name
+
+    # With HA, Hadoop's clients take `hostname.ID` and the default port over an address that has no id.
+    has_own_host = key("hostname") != f"{_STEM}hostname"
+    hosts, ports = [keys.text(key("bind-host"))], {}
+    for field, (name, default) in _PORTS.items():
+        passed_over = has_own_host and key(name) == _STEM + name
+        host, port = (None if passed_over else keys.get(key(name), _address, None)) or ("", None)
+        hosts.append(host)
+        ports[field] = default if port is None else port
+    hosts.append(keys.text(key("hostname")))
+    # An unknown variable has its note.
+    return _Addresses([host for host in dict.fromkeys(hosts) if host and "${" not in host], ports)
 
 
 def _address(text: str) -> tuple[str, int | None] | None:

@@ -12,6 +12,11 @@ class Topic(Enum):
     DIFFERS = "Differs from Hadoop"
     NO_EFFECT = "No effect"
     DEFAULT = "YARN's default"
+    LEFT_TO_HADOOP = "Left to Hadoop"
+
+
+def bears_on_sharing(note: str) -> bool:
+    return not note.startswith((Topic.STOPS_A_MOVE.value, Topic.LEFT_TO_HADOOP.value))
 
 
 class Findings(Problems):

@@ -19,11 +19,16 @@ _OBSTACLES: Final = (
     (
         "yarn.nodemanager.aux-services",
         ("mapreduce_shuffle",),
-        "Of the auxiliary services, Treadle's agents have only MapReduce's shuffle, and not Spark's.",
+        "Of the auxiliary services, Treadle's agents have only MapReduce's shuffle, and not Spark's. "
+        "Before a node gets an agent, set spark.shuffle.service.enabled to false for all jobs.",
     ),
     ("yarn.nodemanager.aux-services.manifest.enabled", ("false",), "Treadle's agents read no such manifest."),
     ("yarn.federation.enabled", ("false",), "Treadle manages one cluster, and has no federation."),
-    ("yarn.nodemanager.runtime.linux.allowed-runtimes", ("default",), "Tasks run as plain processes, in no image."),
+    (
+        "yarn.nodemanager.runtime.linux.allowed-runtimes",
+        ("default",),
+        "Agents run tasks as plain processes. Keep NodeManagers for jobs that need an image.",
+    ),
     (
         "yarn.scheduler.configuration.store.class",
         ("file",),
@@ -47,7 +52,7 @@ _OBSTACLES: Final = (
     (
         "yarn.resourcemanager.placement-constraints.handler",
         ("disabled",),
-        "Treadle does not carry out YARN's placement constraints.",
+        "Masters that use placement constraints are refused. Spark and MapReduce use none.",
     ),
     (
         "yarn.resourcemanager.opportunistic-container-allocation.enabled",
@@ -59,8 +64,16 @@ _OBSTACLES: Final = (
         ("false",),
         "Treadle lists every job to all users, though not its command or output.",
     ),
-    ("yarn.resourcemanager.ha.enabled", ("false",), "Treadle's standbys are started with `treadle manager --store`."),
-    ("yarn.timeline-service.enabled", ("false",), "Treadle publishes nothing to a timeline server."),
+    (
+        "yarn.resourcemanager.ha.enabled",
+        ("false",),
+        "A standby needs PostgreSQL in place of ZooKeeper. Start both managers with the same --store.",
+    ),
+    (
+        "yarn.timeline-service.enabled",
+        ("false",),
+        "Treadle publishes nothing to a timeline server, and keeps ended applications itself: see `treadle ls --all`.",
+    ),
 )
 _SERVICE_ACLS: Final = ("applicationclient", "applicationmaster", "resourcetracker", "resourcemanager-administration")
 

@@ -61,7 +61,8 @@ class Properties:
         fields = {str(name): str(value) for name, value in element.attrib.items()}
         fields |= {tag_of(child): child.text for child in element if child.text}
         key, value, place = fields.get("name", "").strip(), fields.get("value"), place_of(path, element)
-        key = _RENAMED.get(key, key)
+        if key in _RENAMED:
+            key, place = _RENAMED[key], f"{place}, as {key}"
         if not key:
             self.findings.note(Topic.NO_EFFECT, place, "This <property> has no <name>.")
         elif value is None:
@@ -154,7 +155,7 @@ class Properties:
         if key not in self.entries:
             return key
         place = self.entries[key].place
-        return f"{key} ({place if len(self._paths) > 1 else place.rpartition(', ')[2]})"
+        return f"{key} ({place if len(self._paths) > 1 else place[place.rfind('line ') :]})"
 
     def error(self, key: str, problem: object) -> None:
         self.findings.add(f"{self.entries[key].place}: {key}" if key in self.entries else key, problem)

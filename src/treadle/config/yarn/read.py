@@ -1,6 +1,5 @@
 """A scheduler file or a configuration folder -> Settings, and notes for the operator."""
 
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Final
 
@@ -17,6 +16,7 @@ from treadle.config.yarn.markup import Element, parse_xml, read_xml, tag_of
 from treadle.config.yarn.obstacles import find_obstacles
 from treadle.config.yarn.properties import Properties
 from treadle.config.yarn.site import Site
+from treadle.config.yarn.unread import mention_unread
 from treadle.model.errors import Invalid
 from treadle.model.resources import MEMORY
 from treadle.model.settings import DEFAULT_QUEUE, ROOT, Order, PlacementRule, QueueSettings, Settings
@@ -46,7 +46,7 @@ def read_hadoop(path: Path, data: bytes | None) -> tuple[Settings, tuple[str, ..
     else:
         settings = _fifo(site) if scheduler == "FifoScheduler" else read_capacity(site)
     settings = with_hosts(structs.replace(settings, admins=site.admins()), keys)
-    _mention_unread(keys)
+    mention_unread(keys)
     if not findings.lines:
         find_problems(settings, findings)
     findings.raise_any(str(path))
@@ -118,20 +118,3 @@ def _fifo(site: Site) -> Settings:
         queues=(root, QueueSettings(name=DEFAULT_QUEUE)),
         placement=(PlacementRule(override=True, queue=DEFAULT_QUEUE),),
     )
-
-
-def _mention_unread(keys: Properties) -> None:
-    """core-site.xml is mostly for HDFS and the clients, so only its keys for YARN are named."""
-    known = [key for key in keys.asked if not key.startswith((PREFIX + ROOT, "hadoop.proxyuser."))]
-    for key in list(keys.unread()):
-        if keys.entries[key].path.name == "core-site.xml" and not key.startswith("yarn."):
-            continue
-        nearest = get_close_matches(key, keys.findings.searchable(known), n=1, cutoff=0.93)
-        if nearest and nearest[0] not in keys:
-            keys.note(Topic.NO_EFFECT, key, f"Did you mean {nearest[0]}?")
-        elif key.startswith("yarn.scheduler."):
-            keys.note(Topic.NO_EFFECT, key, "It tunes Hadoop's scheduler, or one that is not the chosen one.")
-        elif key.startswith("yarn.nodemanager.resource."):
-            keys.findings.note(Topic.NO_EFFECT, key, "Each agent states its own size, as with --cpus and --memory.")
-        else:
-            keys.findings.note(Topic.NO_EFFECT, key, "Of Hadoop's keys, Treadle reads those that decide sharing.")

@@ -16,6 +16,7 @@ from treadle.model.resources import CPUS, GPUS, MOST_GPUS_ON_A_NODE, Resources, 
 from treadle.model.settings import MOST_QUEUE_DEPTH, QUEUE_NAME_PART, ROOT, QueueSettings, Settings
 from treadle.sim.entries import MOST_NODES
 from treadle.sim.scenario import JobPlan, NodePlan, Scenario
+from treadle.sim.traces.groups import with_likely_groups
 from treadle.sim.traces.trace import Trace, tasks_in
 
 _EPOCH_TIMES: Final = 10 * 365 * 86400  # A first submit after this is a date, not a time from the log's start.
@@ -34,7 +35,9 @@ def fit(trace: Trace, settings: Settings | None, nodes: list[NodePlan]) -> tuple
         jobs = [structs.replace(job, at=round(job.at - first, 6)) for job in jobs]
     settings = settings or _with_queues(jobs)
     if trace.foreign:
-        jobs = _without_unknown_places(trace, _in_known_queues(jobs, settings, notes), [node.spec for node in nodes])
+        cluster = Cluster(Snapshot(settings=settings), 0.0)
+        jobs = _in_known_queues(with_likely_groups(jobs, cluster, notes), cluster, notes)
+        jobs = _without_unknown_places(trace, jobs, [node.spec for node in nodes])
     return Scenario(settings=settings, nodes=tuple(nodes), jobs=tuple(jobs)), notes
 
 
@@ -72,9 +75,8 @@ def _with_queues(jobs: list[JobPlan]) -> Settings:
     return structs.replace(default, queues=tuple(QueueSettings(name=path) for path in paths))
 
 
-def _in_known_queues(jobs: list[JobPlan], settings: Settings, notes: list[str]) -> list[JobPlan]:
+def _in_known_queues(jobs: list[JobPlan], cluster: Cluster, notes: list[str]) -> list[JobPlan]:
     """A job whose queue does not exist here names none; and where there is just one, that is the default."""
-    cluster = Cluster(Snapshot(settings=settings), 0.0)
     leaves = [queue.path for queue in cluster.queues.values() if queue.is_leaf]
 
     def choose(job: JobPlan) -> str | None:
@@ -90,7 +92,7 @@ def _in_known_queues(jobs: list[JobPlan], settings: Settings, notes: list[str]) 
     moved: Counter[str] = Counter()
     fitted = jobs.copy()
     for index, job in enumerate(jobs):
-        if (key := (job.spec.queue, job.by if settings.placement else None)) not in chosen:
+        if (key := (job.spec.queue, job.by if cluster.settings.placement else None)) not in chosen:
             chosen[key] = choose(job)
         if chosen[key] != job.spec.queue:
             fitted[index] = structs.replace(job, spec=structs.replace(job.spec, queue=chosen[key]))
