@@ -51,7 +51,7 @@ def simulate(
     """
     from treadle.cli.progress import play
     from treadle.cli.simulation_results import print_comparison, print_report
-    from treadle.config.load import load
+    from treadle.config.load import load, notes_on_sharing
     from treadle.sim.comparison import compare
     from treadle.sim.player import Player
     from treadle.sim.recorder import Recorder
@@ -66,7 +66,7 @@ def simulate(
     # Nearly all that a simulation makes lives to its end, so frequent collections would only walk over it again.
     gc.set_threshold(100_000, 50, 100)
     loaded = [load(path) for path in configs]
-    say_notes(note for _, notes in loaded for note in notes)
+    say_notes(notes_on_sharing(loaded))
     title = f"History since {history}" if file is None else Path(file).name
     workload = _of_history(str(history), nodes) if file is None else _of_file(file, nodes)
     labels, said, reports, recorders = configs or ("",), set(), [], []
