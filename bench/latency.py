@@ -13,7 +13,7 @@ from bench.live import new_home, run_true, running
 from bench.result import result, row, timed
 
 JOBS = 51
-PAUSE = 0.1  # HyperQueue schedules at once only after a rest. With none, each of its jobs takes over 40 ms.
+PAUSE = 0.04  # Before each side's turn. HyperQueue is at its quickest only after it has rested for some 50 ms.
 IDLE = 2.0
 LISTED = 20
 LEAN_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms16m"  # Quicker to start and smaller, but slower under load.
@@ -29,6 +29,7 @@ def one_job():
     with peers.own_network_with_hadoop():
         with running() as (_, cluster), peers.hyperqueue() as hyperqueue:
             in_a_row = [1000 * run_true(cluster) for _ in range(4 * JOBS)]
+            hyperqueues_in_a_row = [1000 * hyperqueue(1) for _ in range(JOBS)]
             ours, hyperqueues = [], []
             for _ in range(JOBS):
                 time.sleep(PAUSE)
@@ -39,7 +40,7 @@ def one_job():
             hadoops = jobs_on_hadoop(conf, 31)
     yield result("after a rest", ours, "ms", hyperqueues, "HyperQueue", target=1)
     yield result("after a rest, beside Hadoop", ours, "ms", hadoops, "Hadoop, 10 ms heartbeats", target=25)
-    yield result("one after another", in_a_row, "ms")
+    yield result("one after another", in_a_row, "ms", hyperqueues_in_a_row, "HyperQueue", target=1)
 
 
 def idle_mebibytes(processes):

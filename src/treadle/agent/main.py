@@ -15,7 +15,6 @@ from urllib.parse import quote
 
 import uvloop
 from msgspec import structs
-from platformdirs import user_state_path
 
 from treadle.agent.accounts import Accounts
 from treadle.agent.cgroups import find_hierarchy, sweep
@@ -48,7 +47,7 @@ def serve(options: AgentOptions) -> None:
     Dialer(options)  # A wrong token is refused before any folder is made.
     accounts = Accounts(shared_account=options.shared_account, allow_root=options.allow_root)
     spec = describe_node(options, name, accounts)
-    path = (options.work_dir or user_state_path("treadle") / "nodes" / f"node-{quote(name, safe='')}").absolute()
+    path = (options.work_dir or _default_work_dir(name)).absolute()
     try:
         folder = WorkFolder(path)
         folder.take_name(name)
@@ -60,6 +59,12 @@ def serve(options: AgentOptions) -> None:
         raise Refused(f"Cannot use the work folder {path}: {error.strerror}. Name another with --work-dir.") from None
     # The lock goes only with the process, so whoever waits for it knows that the agent is gone.
     uvloop.run(Agent(folder, spec, accounts, dialer, options).run())
+
+
+def _default_work_dir(name: str) -> Path:
+    from platformdirs import user_state_path
+
+    return user_state_path("treadle") / "nodes" / f"node-{quote(name, safe='')}"
 
 
 def shut_down(work_dir: Path, grace: float = 5.0) -> None:
