@@ -62,11 +62,12 @@ class Connection(server.Connection):
 
 
 class RegularConnection(Connection):
-    """Of a master or a NodeManager. Between calls, it is read in rounds and not by its transport."""
+    """Of a master or a NodeManager. After its first call, it is read in rounds and not by its transport."""
 
     def __init__(self, limits: Limits, service: server.Service, rounds: Rounds) -> None:
         super().__init__(limits, service)
         self._rounds = rounds
+        self._answered = False
         self._descriptor: int | None = None  # While it is in the rounds.
         self._kept: list[bytes] | None = None  # Replies, during a round.
 
@@ -79,7 +80,7 @@ class RegularConnection(Connection):
         super()._stop_reading()
 
     def _read_on(self) -> None:
-        if self._who is None or self._over or self._wire.has_unread():
+        if not self._answered or self._over or self._wire.has_unread():
             self._leave_rounds()
             super()._read_on()
         elif self._descriptor is None:
@@ -114,6 +115,7 @@ class RegularConnection(Connection):
             self._send(b"".join(kept))
 
     def _send(self, data: bytes) -> None:
+        self._answered = True
         if self._kept is None:
             super()._send(data)
         else:
