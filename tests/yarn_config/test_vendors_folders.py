@@ -6,6 +6,10 @@ import pytest
 
 from tests.yarn_config.files import ONE_QUEUE, note_of, settings_of
 from treadle.config.load import load, notes_on_sharing
+from treadle.core.cluster import Cluster
+from treadle.core.nodes import is_excluded
+from treadle.model.events import Snapshot
+from treadle.model.nodes import NodeSpec
 
 HA = "ha.enabled=true; ha.rm-ids=rm1,rm2; hostname.rm1=one.example.org; hostname.rm2=two.example.org"
 
@@ -56,3 +60,14 @@ def test_a_simulation_is_told_once_what_bears_on_sharing(files):
     *notes, hint = notes_on_sharing([loaded, loaded])
     assert notes == [note for note in loaded.notes if note.startswith("YARN's default")] != []
     assert "treadle config check" in hint
+
+
+def test_a_host_without_its_domain_is_included_but_not_excluded(files):
+    files.write("in", "one\ntwo\n")
+    files.write("out", "two\n")
+    core = Cluster(
+        Snapshot(settings=settings_of(folder_with(files, "nodes.include-path=in; nodes.exclude-path=out"))), 0.0
+    )
+    hosts = [f"{name}.example.org" for name in ("one", "two", "three")]
+    specs = [NodeSpec(name=f"{host}:45454", host=host, total={}) for host in hosts]
+    assert [is_excluded(core, spec) for spec in specs] == [False, False, True]
