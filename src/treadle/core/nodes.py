@@ -43,7 +43,10 @@ def _count(state: State, node: Node, sign: int) -> None:
 
 def is_excluded(state: State, spec: NodeSpec) -> bool:
     names, allowed = (spec.name, spec.host, spec.address), state.allowed_nodes
-    return not state.excluded_nodes.isdisjoint(names) or (allowed is not None and allowed.isdisjoint(names))
+    if not state.excluded_nodes.isdisjoint(names):
+        return True
+    # A name without its domain lets a node in. It puts none out: a stale line that Hadoop ignores must stop no work.
+    return allowed is not None and allowed.isdisjoint(names) and spec.host.partition(".")[0] not in allowed
 
 
 def _join_pool(state: State, node: Node) -> None:
