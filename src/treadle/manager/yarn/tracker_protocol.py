@@ -81,6 +81,7 @@ class TrackerService:
         try:
             spec = await self._admit(_named(request.node_id, address), request)
         except TreadleError as refusal:
+            _warn_once(str(refusal))
             return pb.RegisterNodeManagerResponse(node_action=pb.DO_SHUTDOWN, diagnostics_message=str(refusal))
         node = manager.core.nodes.get(spec.name)
         started = {run.id: run for run in node.runs.values() if run.state is not RunState.GRANTED} if node else {}
