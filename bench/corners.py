@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from bench.result import result, row
 from bench.rig import size
 from treadle.core import views
 from treadle.core.cluster import Cluster
@@ -32,10 +33,11 @@ from treadle.model.settings import (
     QueueSettings,
     Settings,
 )
-from treadle.sim import forecast
+from treadle.sim.forward import Forward
 
 OPERATOR = Caller("operator", operator=True)
-HOUR, NODES_IN_A_RACK, REPEATS = 3600, 25, 30
+HOUR, NODES_IN_A_RACK, REPEATS = 3600, 25, 10
+MOST_HELD_MS = 20
 
 
 class Scale(NamedTuple):
@@ -91,9 +93,9 @@ class Load:
         self.settings = _settings(scale.queues)
         self.leaves = [queue.name for queue in self.settings.queues if ".q" in queue.name]
         self.core = Cluster(Snapshot(settings=self.settings), now=0.0)
-        self.now, self.jobs, self.bookings, self.exits, self.replies = 0.0, 0, 0, [], []
+        self.now, self.jobs, self.exits = 0.0, 0, []
         self.seconds, self.count, self.longest = defaultdict(float), defaultdict(int), defaultdict(float)
-        self.ended = 0
+        self.stopped = 0
 
     @contextmanager
     def holding(self, kind, count=1):
@@ -128,6 +130,7 @@ class Load:
         for run in effects.granted:
             heappush(self.exits, (self.now + dice.uniform(60, 900), run.id))
             replies.append(events.StartGrant(self.now, Caller(run.job.user), run.job.id, run.job.attempt, run.id))
+        self.stopped += len(effects.stopped)
         for run in effects.stopped:
             heappush(self.exits, (self.now + dice.uniform(0.1, 5), run.id))
         return replies
@@ -201,18 +204,34 @@ class Load:
 
 
 def _fill(load):
-    for first in range(0, load.scale.nodes, 50):
-        load.do("join an empty cluster", [events.NodeJoined(0.0, _node(n)) for n in range(first, first + 50)])
-    for _ in range(load.scale.nodes // 10):
-        load.bookings += 1
+    """The jobs come while the agents are away, as after a restart."""
+    nodes = [_node(number) for number in range(load.scale.nodes)]
+    for first in range(0, len(nodes), 50):
+        load.do("join an empty cluster", [events.NodeJoined(0.0, node) for node in nodes[first : first + 50]])
+    for number in range(1, len(nodes) // 10 + 1):
         arrival = load.dice.uniform(600, 48 * HOUR)
         stage = Stage(size=size(8, 32), tasks=load.dice.randint(1, 40), duration=HOUR)
         spec = ReservationSpec(arrival=arrival, deadline=arrival + 8 * HOUR, stages=(stage,))
-        load.do("book", [events.Reserve(load.now, Caller(f"user{load.bookings % 50}"), load.bookings, spec)])
+        load.do("book", [events.Reserve(load.now, Caller(f"user{number % 50}"), number, spec)])
+    for node in nodes:
+        load.core.apply(events.NodeAway(load.now, node.name))
     for _ in range(load.scale.jobs // 20):
-        load.now += 100 / load.scale.jobs
-        load.do("submit, filling", [load.submission() for _ in range(20)])
-    load.finish("a task ends", 2000)
+        load.now += 0.02
+        load.do("submit, with no node up", [load.submission() for _ in range(20)])
+    for node in nodes:
+        load.core.apply(events.NodeJoined(load.now, node))
+    load.do("fill, by task", [], count=0)
+    load.count["fill, by task"] = len(load.core.runs)
+    load.finish("a task ends", 1000)
+
+
+def _storm(load):
+    """The idle queues take their guarantees back."""
+    idle, before = range(len(load.leaves) * 4 // 5, len(load.leaves)), load.stopped
+    for _ in range(load.scale.nodes // 20):
+        load.do("preempt, by victim", [load.submission(load.dice.choice(idle))], count=0)
+    load.count["preempt, by victim"] = load.stopped - before
+    load.finish("a victim ends", load.stopped - before)
 
 
 def _job_events(load):
@@ -220,7 +239,6 @@ def _job_events(load):
         return events.Update(load.now, OPERATOR, job.id, structs.replace(job.spec, **changes))
 
     load.do("submit", [load.submission()])
-    load.do("submit that preempts", [load.submission(len(load.leaves) - 1 - load.dice.randrange(10))])
     for state in (JobState.WAITING, JobState.RUNNING):
         job = load.any_job(state)
         load.do("hold, release", [events.Hold(load.now, OPERATOR, job.id)])
@@ -256,9 +274,13 @@ def _whole_cluster(load):
     snapshot, facts = load.snapshot(), len(core.jobs) + len(core.runs) + len(core.nodes)
     with load.holding("restore, by fact", facts):
         Cluster(snapshot, load.now)
-    if "forecast" in sys.argv:
-        with load.holding("forecast, by fact", facts):
-            forecast.estimate(snapshot, load.now, load.any_job(JobState.WAITING).id)
+    with load.holding("forecast of the present, by fact", facts):
+        future = Forward(snapshot, load.now)
+        while future.step(until=load.now):
+            pass
+    with load.holding("forecast, by step", 2000):
+        for _ in range(2000):
+            future.step()
 
 
 def play(scale):
@@ -271,14 +293,24 @@ def play(scale):
             _job_events(load)
             _node_events(load)
             load.finish("a task ends", 20)
+        _storm(load)
         _whole_cluster(load)
     finally:
         gc.enable()
     return {kind: (1e6 * load.seconds[kind] / count, 1e3 * load.longest[kind]) for kind, count in load.count.items()}
 
 
+@row("corners")
+def corners_row():
+    usual, tenfold = play(USUAL), play(TENFOLD)
+    for kind, (mean, longest) in tenfold.items():
+        yield result(kind, mean, "us CPU", usual[kind][0], "a tenth of the size")
+        if not kind.startswith(("restore", "forecast")):  # These hold no manager that serves.
+            yield result(f"{kind}: longest hold", longest, "ms", MOST_HELD_MS, "limit")
+
+
 if __name__ == "__main__":
     scales = {"usual": USUAL, "tenfold": TENFOLD} | ALONE
     for name in sys.argv[1:] or scales:
         for kind, (mean, longest) in play(scales[name]).items():
-            print(f"{name:8} {kind:26} {mean:10,.0f} us {longest:9,.1f} ms at most")
+            print(f"{name:8} {kind:32} {mean:10,.0f} us {longest:9,.1f} ms at most")

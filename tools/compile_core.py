@@ -14,8 +14,10 @@ from setuptools import setup
 
 # No module outside this list may subclass a class in it. Each one more makes an install from source slower.
 MODULES = """
-    accounts claims cluster demand diary effects endings entities grants grounds jobs lanes line lives node_index
-    past_use placement pool preemption queues runs scheduler shapes space slots state timers used_up
+    access accounts booked_gates claims clearing cluster deadlines demand diary effects endings entities entitlements
+    feasible gates grants grounds headroom jobs lanes line lives locality master_limits masters node_index past_use
+    placement pool preemption queues rights runs scheduler shapes sizes space slots state timeline timers trial used_up
+    user_shares
 """.split()  # noqa: SIM905
 
 

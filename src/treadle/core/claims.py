@@ -191,6 +191,7 @@ def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:
     if oldest is not None and oldest.shape.form.where.pinned is None:
         if oldest.ask.members > 1 and oldest.start < math.inf:
             if _move_gang(state, pool, oldest):
+                pool.nodes_scanned = len(pool.nodes)
                 return True
         elif (not rationed or state.next_run % _GRANTS_PER_CLAIM == 0) and _move_closer(state, oldest, node):
             return True
@@ -212,7 +213,11 @@ def make_way(state: State, pool: Pool, next_ask: Ask, node: Node) -> bool:
     # several grants. So after a burst, they are rationed by the number of grants.
     earned = max(pool.claims_paid_until, state.next_run - MOST_CLAIMS * _GRANTS_PER_CLAIM)
     pool.claims_paid_until = earned + _GRANTS_PER_CLAIM
-    if places := _plan(state, pool, ask.shape.form):
+    places = _plan(state, pool, ask.shape.form)
+    if ask.members > 1 or not places:
+        pool.nodes_scanned = len(pool.nodes)
+        pool.claims_paid_until = earned + max(_GRANTS_PER_CLAIM, len(pool.nodes) // _NODES_PLANNED_PER_GRANT)
+    if places:
         add_claim(state, ask, places, promised=False)
     else:
         pool.unclaimable |= ask.shape.bit

@@ -251,8 +251,8 @@ def _resize_users(state: State, leaf: QueueShare) -> None:
                 gate.limit = limit
         if user.cpus or user.memory or user.other_lanes:
             refile_user(user, -1)
-            if leaf.crowd is not None:
-                leaf.crowd.recount(user)
+        if leaf.crowd is not None:
+            leaf.crowd.recount(user)
         user.wake()
 
 

@@ -110,6 +110,7 @@ class Pool(Timed):
         self.over_limit: dict[Account, dict[Claim, None]] = {}  # Claims that wait for part of its limit,
         self.eased: dict[Account, None] = {}  # and those accounts whose use or limit has changed since.
         self.claims_paid_until = -(1 << 60)  # A run id; see `make_way`.
+        self.nodes_scanned = 0  # By the last call of it that changed something.
         self.overtaken_at = -math.inf  # When `make_way` was last called.
         self.regained = False  # Some node has gained room since a gang's claim last looked for better ones,
         self.gang_moves_from = 0  # and the run id from which one may look again.

@@ -100,11 +100,12 @@ def _review_leaf(state: State, leaf: QueueShare, defers: bool = True) -> bool:
     elif in_vain.asks:
         pool.unreviewed = True  # They get their trial in the next round.
     hopeless = in_vain.forms
-    for ask, claim in _candidates(leaf, claims, shapes):
+    known: list[Rights] = []
+    for ask, claim in _candidates(leaf, claims, shapes) if pool.root.used or pool.borrower else ():
         if ask in in_vain.asks:
             continue
-        form, priority = ask.shape.form, ask.job.priority
-        work += 5 + len(hopeless)
+        form, priority = _as_tried(ask.shape.form), ask.job.priority
+        work += 20 + len(hopeless) // 4
         if claim is None and any(priority <= tried and _at_least(state, form, other) for other, tried in hopeless):
             ask.verdict = NO_NODE
             continue
@@ -112,6 +113,7 @@ def _review_leaf(state: State, leaf: QueueShare, defers: bool = True) -> bool:
         if not (rights.by_parent or pool.borrower or _outranks(leaf, priority)):
             ask.verdict = ""
             continue
+        rights = rights.or_known(known)
         trial = Trial(state, ask, claim, rights)
         verdict = trial.run()
         if verdict is not None and defers and _needier_kin_act(state, leaf, rights):
@@ -147,11 +149,17 @@ def _needier_kin_act(state: State, leaf: QueueShare, rights: Rights) -> bool:
     )
 
 
+def _as_tried(form: Form) -> Form:
+    """Without what makes no difference to the nodes that could be cleared."""
+    return form._replace(opens_job=False, duration=form.duration if form.where.standing else 0.0)
+
+
 def _at_least(state: State, form: Form, other: Form) -> bool:
     """An ask for one more resource may have a ground that the smaller one lacks."""
     lanes = state.lanes
-    same_resources = lanes.present(form.size) == lanes.present(other.size)
-    return same_resources and lanes.fits(other.size, form.size) and form._replace(size=other.size) == other
+    if not lanes.fits(other.size, form.size) or lanes.present(form.size) != lanes.present(other.size):
+        return False
+    return form._replace(size=other.size) == other
 
 
 def _outranks(leaf: QueueShare, priority: int) -> bool:

@@ -16,7 +16,7 @@ from treadle.core.state import State
 from treadle.core.timeline import Timeline
 from treadle.model.reservations import ReservationRecord, format_moment
 
-_SEATED_AT_ONCE: Final = 32
+_SEATED_AT_ONCE: Final = 16
 
 
 def catch_up(state: State) -> None:

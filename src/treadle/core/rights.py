@@ -1,6 +1,7 @@
 """Whose tasks one ask may take."""
 
 from treadle.core.accounts import Account, QueueShare, Stake, Tier
+from treadle.core.entities import Node
 from treadle.core.grounds import Ground, due, headroom, is_above, protected_part
 from treadle.core.state import State
 
@@ -13,12 +14,39 @@ class Rights(dict[Tier, tuple[Ground, list[QueueShare]] | None]):
         self.stake = stake
         self.demand = demand
         self.by_parent: dict[QueueShare, Ground] = {}
+        self._anyone: bool | None = None
+        self._few: list[list[Tier] | None] = []  # Empty until it is known.
+        self._most: dict[Node, int] = {}
+        self.most_anywhere: int | None = None  # Of each resource, once a trial has seen every node.
         lanes = state.lanes
         for share in stake.leaf.path[:-1]:
             for ground in ripe:
                 amount = due(share, ground, stake.leaf)
                 if share.above and lanes.present(amount) & demand and lanes.fits(demand, headroom(share, amount)):
                     self.by_parent.setdefault(share.above, ground)
+
+    def or_known(self, known: "list[Rights]") -> "Rights":
+        """The leaf's other asks mostly have the same rights. While nothing changes, what was found for them holds."""
+        by_priority = self.stake.leaf.queue.settings.preempt_by_priority
+        for other in known:
+            if other.by_parent == self.by_parent and (other.stake.tier is self.stake.tier or not by_priority):
+                other.stake, other.demand = self.stake, self.demand
+                return other
+        known.append(self)
+        return self
+
+    def most_on(self, node: Node) -> int:
+        """No trial could find more room there."""
+        most = self._most.get(node)
+        if most is None:
+            most = node.free + node.leaving
+            for tier, held in node.tiers.items():
+                if self[tier] is not None:
+                    most += held
+            if node.holds and node.holds[0].claim.promised:
+                most = node.lanes.minus(most, sum([hold.claim.shape.size * hold.count for hold in node.holds]))
+            self._most[node] = most
+        return most
 
     def against(self, tier: Tier) -> tuple[Ground, list[QueueShare]] | None:
         """Whether or not the tier's queue is above its due, or can be preempted at all."""
@@ -36,6 +64,11 @@ class Rights(dict[Tier, tuple[Ground, list[QueueShare]] | None]):
 
     def anyone_to_take(self) -> bool:
         """False rules out every task without looking at one."""
+        if self._anyone is None:
+            self._anyone = self._anyone_to_take()
+        return self._anyone
+
+    def _anyone_to_take(self) -> bool:
         leaf = self.stake.leaf
         if not self.state.scheduler.preemption:
             return False
@@ -45,8 +78,13 @@ class Rights(dict[Tier, tuple[Ground, list[QueueShare]] | None]):
             for branch in parent.children()
         )
 
-    def few_tiers(self, most_runs: int) -> list[Tier] | None:
-        """All that it may take from, unless they could have more runs than that, or borrowers could be anywhere."""
+    def few_tiers(self) -> list[Tier] | None:
+        """All that it may take from, unless they could have more runs than there are nodes, or be borrowers."""
+        if not self._few:
+            self._few.append(self._tiers_with(len(self.stake.pool.nodes)))
+        return self._few[0]
+
+    def _tiers_with(self, most_runs: int) -> list[Tier] | None:
         leaf = self.stake.leaf
         if leaf.pool.borrower is not None:
             return None

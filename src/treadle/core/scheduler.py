@@ -14,7 +14,11 @@ from treadle.core.slots import seat_waiting_jobs
 from treadle.core.state import State
 from treadle.core.used_up import leave_out_used_up
 
-_STEPS_ON_A_GPU_NODE: Final = 10  # Choosing among such nodes takes about as long as so many other decisions.
+# A step is about as long as the plainest grant.
+_STEPS_ON_A_GPU_NODE: Final = 9
+_STEPS_TO_START_A_JOB: Final = 2
+_STEPS_FOR_A_SEARCH: Final = 3
+_STEPS_FOR_A_CLAIM: Final = 30
 
 
 def catch_up(state: State) -> None:
@@ -39,7 +43,7 @@ def run(state: State, steps: int) -> bool:
                     default.reconsider(default.shapes.all)
         for pool in pools:
             if pool.restless:
-                steps -= _STEPS_ON_A_GPU_NODE if _step(state, pool, horizon) else 1
+                steps -= _step(state, pool, horizon)
                 break
         else:
             return False
@@ -56,41 +60,44 @@ def schedule(state: State, steps: int) -> bool:
     return run(state, steps) or any(preemption.review(state, pool) for pool in state.pool_order)
 
 
-def _step(state: State, pool: Pool, horizon: float) -> bool:
-    """True if it granted room on a node with GPUs."""
+def _step(state: State, pool: Pool, horizon: float) -> int:
+    """Returns how many steps it counts for."""
     if pool.unplanned:
         claims.replan(state, pool)
     if pool.gained:
         pool.take_in_gains(horizon)
     if pool.earmarks and earmarks.lift_used(pool):
-        return False
+        return 1
     if pool.claim_line.members and _serve_claim(state, pool, horizon):
-        return False
+        return _STEPS_FOR_A_SEARCH
     wanted = pool.shapes.wanted
     mask = pool.maybe & wanted
     ask = pool.root.first(mask) if mask else None
     if ask is None:
         if pool.earmarks and earmarks.lift_hopeless(pool):
-            return False
+            return 1
         if pool.bar is None or not bars.lift_if_idle(state, pool, pool.bar):
             pool.settle(horizon)
-        return False
+        return 1
     nodes = find(state, ask)
     if nodes is None:
         pool.rule_out(ask.shape, horizon)
-        return False
+        return _STEPS_FOR_A_SEARCH
     if leave_out_used_up(pool):
-        return False
+        return 1
     if ask.job.queue.aging and earmarks.set_aside(pool, ask):
-        return False
+        return 1
     if (mask != wanted or pool.ordinary) and claims.make_way(state, pool, ask, nodes[0]):
-        return False
-    if on_gpus := bool(nodes[0].devices):
+        scanned, pool.nodes_scanned = pool.nodes_scanned, 0
+        return _STEPS_FOR_A_CLAIM + scanned // 4
+    steps = len(nodes) if ask.job.has_slot else len(nodes) + _STEPS_TO_START_A_JOB
+    if nodes[0].devices:
         note_gpus(ask, nodes[0])
+        steps += _STEPS_ON_A_GPU_NODE
     grant(state, ask, nodes)
     if 0 < len(pool.fresh) <= 2 and not pool.unplanned:
         pool.narrow(horizon)
-    return on_gpus
+    return steps
 
 
 def _serve_claim(state: State, pool: Pool, horizon: float) -> bool:

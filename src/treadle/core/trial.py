@@ -113,20 +113,16 @@ class Trial:
         if self.pinned is not None:
             pinned = [self.state.nodes[name] for name in self.pinned]
             return [node for node in pinned if node.pool is pool and suits(node, self.form)]
+        if rights.most_anywhere is not None and not fits(size, rights.most_anywhere):
+            self.work += 1
+            return []
         enough = nodes_to_compare(pool) + self.form.members - 1
         start = pool.review_from % max(len(pool.nodes), 1)
-        costs, weighed, looked = [], 0, 0
+        costs, weighed, looked, anywhere = [], 0, 0, 0
         for node in self._nodes(start):
             looked += 1
-            if not fits(size, node.total):
-                continue
-            most = node.free + node.leaving
-            self.work += len(node.tiers) // 4
-            for tier, held in node.tiers.items():
-                if rights[tier] is not None:
-                    most += held
-            if node.holds and node.holds[0].claim.promised and fits(size, most):
-                most = self.state.lanes.minus(most, sum([hold.claim.shape.size * hold.count for hold in node.holds]))
+            most = rights.most_on(node)
+            anywhere = node.lanes.most(most, anywhere)
             if not fits(size, most) or not suits(node, self.form):
                 continue
             weighed += len(node.runs) + 10
@@ -140,8 +136,10 @@ class Trial:
                 or weighed > _MOST_RUNS_WEIGHED * self.form.members
             ):
                 break
+        if looked == len(pool.nodes):
+            rights.most_anywhere = anywhere
         pool.review_from = start + looked
-        self.work += 2 * looked + 4 * weighed
+        self.work += 3 * looked + 4 * weighed
         return [option[-1] for option in sorted(costs, key=lambda option: option[:-1])]
 
     def _nodes(self, start: int) -> Iterable[Node]:
@@ -156,7 +154,7 @@ class Trial:
     def _in_turn(self, start: int) -> Iterator[Node]:
         """In a large partition with few tasks to take, it goes straight to where those are."""
         pool = self.pool
-        tiers = self.rights.few_tiers(len(pool.nodes)) if len(pool.nodes) > _MOST_NODES_COMPARED else None
+        tiers = self.rights.few_tiers() if len(pool.nodes) > _MOST_NODES_COMPARED else None
         if tiers is None:
             yield from islice(pool.nodes.values(), start, None)
             yield from islice(pool.nodes.values(), start)

@@ -175,7 +175,9 @@ def _census(state: State, pool: Pool, where: Where) -> Census:
 
 def _no_node(state: State, ask: Ask) -> Refusal:
     pool, form, lanes = ask.stake.pool, ask.shape.form, state.lanes
-    if not any(node.state is NodeState.UP for node in state.nodes.values()):
+    if "up" not in state.explained:
+        state.explained["up"] = any(node.state is NodeState.UP for node in state.nodes.values())
+    if not state.explained["up"]:
         known = f": all {len(state.nodes)} are down or away" if state.nodes else " yet"
         return Refusal(
             kind="no_nodes", text=f"There are no live nodes{known}.", until="a node joins", setting="treadle agent"
