@@ -9,6 +9,7 @@ from tests.harness import eventually
 from treadle.hadoop import ids, rpc
 from treadle.hadoop import messages as pb
 from treadle.manager.yarn.reports import time_text
+from treadle.store.feeds import MOST_AT_ONCE
 
 # At a scale of 1. Half of the live applications wait for a master.
 NODES, RACKS, PARENTS, LEAVES, USERS, LIVE, ENDED, CONTAINERS, TOKENS = 300, 10, 6, 10, 20, 300, 300, 1500, 100
@@ -137,6 +138,8 @@ class World:
         for container in master.granted:
             self.on_node.setdefault(container.node_id.port, []).append(container)
         self._beat(self.on_node)
+        for _ in range(wanted // MOST_AT_ONCE + 2):  # Until it has read past all those starts.
+            master.allocate()
         return master
 
     def leaf(self, number):
