@@ -21,15 +21,18 @@ import msgspec
 import psutil
 import uvloop
 
+from bench.result import result, row
 from bench.rig import size
 from bench.scale_agents import SLOTS, Crowd
 from tests.harness import Site
 from treadle.model.api import PREFIX, SubmitRequest
 from treadle.model.jobs import JobSpec, Launch
 from treadle.model.tokens import parse_token, pinned_context
+from treadle.store.backlog import MOST_CHANGES
 
 AGENTS, WAITING_FOR_EACH, TASKS, USERS, QUEUES = 10_000, 10, 100, 100, 50
 ENDS_A_SECOND, SUBMITS_A_SECOND = 2000, 100
+LIMITS = {"starts,": 10_000, "99% of submits": 100, "memory at its peak": 2048, "idle": 10, "all back": 60}
 PORT = 7420
 _LAUNCH = Launch(command=("python", "step.py"), env={f"VARIABLE_{n}": "/some/path" * 3 for n in range(20)}, cwd="/data")
 _SLOW_SYNC = """
@@ -46,6 +49,7 @@ class Users:
     def __init__(self, tokens):
         self.tokens = [parse_token(token) for token in tokens]
         self.tls = pinned_context(self.tokens[0].fingerprint)
+        self.tls.set_ecdh_curve("X25519")  # As the agents do.
         self.idle = []
         self.numbers = itertools.count()
 
@@ -143,18 +147,19 @@ class Trial:
             await self.until("starts", running)
 
         for what, work, count in [
-            ("an agent joins", self.until("welcomed", self.agents), self.agents),
-            ("a task starts, filling", start_tasks(), running),
-            ("a job is accepted", self.users.submit_many(waiting), waiting),
+            ("an agent joins", lambda: self.until("welcomed", self.agents), self.agents),
+            ("a task starts, filling", start_tasks, running),
+            ("a job is accepted", lambda: self.users.submit_many(waiting), waiting),
         ]:
-            cpu, memory = await self.cost_of_each(work, count)
+            cpu, memory = await self.cost_of_each(work(), count)
             yield what, cpu, "us CPU"
             yield "the memory that it takes", memory, "bytes"
 
-    async def starts_a_cpu_second(self, together, output=False, seconds=10):
-        """With the submits that replace the started jobs."""
+    async def starts_a_cpu_second(self, count, together, output=False):
+        """Tasks end as fast as the manager takes them. The submits that replace the started jobs count too."""
         cpu, starts = self.cpu(), self.counts(100_000, together, output)["starts"]
-        await asyncio.sleep(seconds)
+        while self.counts()["starts"] < starts + count:
+            await asyncio.sleep(0.1)
         self.counts(0)
         await self.until("unanswered", 0)
         starts = self.counts()["starts"] - starts
@@ -162,7 +167,7 @@ class Trial:
         await self.until("uncollected", 0)
         return starts / (self.cpu() - cpu)
 
-    async def submits(self, disk, seconds=25):
+    async def submits(self, disk, seconds=20):
         began, starts = time.monotonic(), self.counts(ENDS_A_SECOND)["starts"]
         times = await self.users.answer_times(seconds)
         starts = self.counts(0)["starts"] - starts
@@ -192,10 +197,12 @@ class Trial:
     async def figures(self):
         async for figure in self.fill():
             yield figure
-        cpu, _ = await self.cost_of_each(asyncio.sleep(20), 20)
+        cpu, _ = await self.cost_of_each(asyncio.sleep(15), 15)
         yield "idle", cpu / 1e4, "% of a core"
-        yield "starts, ending 10 together", await self.starts_a_cpu_second(10), "/CPU s"
-        yield "starts, ending singly", await self.starts_a_cpu_second(1), "/CPU s"
+        # Until then the store would still be filing the first starts, which is less work than filing ends.
+        await self.starts_a_cpu_second(MOST_CHANGES // 2, together=10)
+        yield "starts, tasks ending 10 together", await self.starts_a_cpu_second(60_000, together=10), "/CPU s"
+        yield "starts, tasks ending singly", await self.starts_a_cpu_second(60_000, together=1), "/CPU s"
         async for figure in self.submits("this disk"):
             yield figure
         yield "memory at its peak", self.peak_mib(), "MiB"
@@ -203,6 +210,7 @@ class Trial:
         yield "the manager's CPU in that", self.cpu(), "s"
         async for figure in self.submits("5 ms more a sync"):
             yield figure
+        yield "with a line of output each, 10 together", await self.starts_a_cpu_second(40_000, 10, True), "/CPU s"
         yield "memory at its peak, restarted", self.peak_mib(), "MiB"
 
 
@@ -222,9 +230,17 @@ def figures(agents=AGENTS):
         sys.exit("The row `scale` failed.")
 
 
+@row("scale")
+def scale_row():
+    for case, figure, unit in figures():
+        limit = next((limit for start, limit in LIMITS.items() if case.startswith(start)), None)
+        judged = {} if limit is None else {"peer": limit, "beside": "limit", "target": 1}
+        yield result(case, figure, unit, higher_is_better=unit == "/CPU s", **judged)
+
+
 if __name__ == "__main__":
     if sys.argv[2:] == ["inside"]:
         uvloop.run(_print_figures(int(sys.argv[1])))
     else:
         for case, figure, unit in figures(int(sys.argv[1])):
-            print(f"{case:34}{figure:10,.1f} {unit}", flush=True)
+            print(f"{case:42}{figure:10,.1f} {unit}", flush=True)

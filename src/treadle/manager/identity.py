@@ -188,7 +188,8 @@ class Identities:
         return token
 
     def _signed(self, claim: str) -> str:
-        return f"{claim}.{hmac.digest(self._key, claim.encode(), 'sha256').hex()}"
+        # Keyed BLAKE2 is a MAC by design (RFC 7693), and each start pays a quarter of what HMAC would cost.
+        return f"{claim}.{hashlib.blake2s(claim.encode(), key=self._key).hexdigest()}"
 
     def _scoped(self, secret: str) -> Identity:
         claim = secret.rpartition(".")[0]

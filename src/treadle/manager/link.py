@@ -405,4 +405,6 @@ def _limit(run: Run) -> int:
 
 
 def _as_it_stands(run: Run) -> list[FromManager]:
-    return [Suspend(run.id, run.state is RunState.SUSPENDED), Resize(run.id, run.size.get(CPUS, 1), _limit(run))]
+    suspend = Suspend(run.id, run.state is RunState.SUSPENDED)
+    # Only a master can change the size of a run.
+    return [suspend, Resize(run.id, run.size.get(CPUS, 1), _limit(run))] if run.job.spec.master else [suspend]

@@ -16,6 +16,8 @@ from treadle.model.errors import Invalid, Refused
 from treadle.model.home import Home, open_private, socket_address
 
 BACKLOG: Final = 4096
+TCP_BACKLOG: Final = 512
+"""When all agents dial at once, a longer queue would hold only those that have given up. The rest cost us nothing."""
 _LOCK_PATIENCE: Final = 2.0
 log = logging.getLogger("treadle.manager")
 
@@ -75,12 +77,14 @@ def listen_tcp(address: str | None, last_port: int) -> TcpListener:
     try:
         family, _, _, _, (ip, *_) = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)[0]
         try:
-            listener = socket.create_server((ip, last_port if port is None else port), family=family, backlog=BACKLOG)
+            listener = socket.create_server(
+                (ip, last_port if port is None else port), family=family, backlog=TCP_BACKLOG
+            )
         except OSError as error:
             if port is not None or error.errno not in (errno.EADDRINUSE, errno.EACCES):
                 raise
             log.warning("Port %d is taken, so another is used. Tokens made so far name the old one.", last_port)
-            listener = socket.create_server((ip, 0), family=family, backlog=BACKLOG)
+            listener = socket.create_server((ip, 0), family=family, backlog=TCP_BACKLOG)
     except (OSError, UnicodeError) as error:
         raise Refused(f"Cannot listen on {address or host}: {error}. Give another address with --listen.") from None
     bound = ipaddress.ip_address(ip)

@@ -89,8 +89,8 @@ class Manager:
     def is_up(self, node: str) -> bool:
         return node in self.core.nodes and self.core.nodes[node].state is NodeState.UP
 
-    def token_text(self, secret: str, url: str | None = None) -> str:
-        return Token(self.term.urls(url or self.url), self._fingerprint, secret).text()
+    def token_text(self, secret: str) -> str:
+        return Token(self.term.urls(self.url), self._fingerprint, secret).text()
 
     def shut_down(self) -> None:
         self.stop_local_agents = self.options.local
@@ -102,9 +102,9 @@ class Manager:
         return launch
 
     def _variables_of(self, run: Run) -> dict[str, str]:
-        url = self.urls_by_node.get(run.node.name, self.url)
-        token = self.token_text(self.identities.run_secret(run), url)
-        own = {RUN_URL_VARIABLE: self.term.urls(url), RUN_TOKEN_VARIABLE: token, "TREADLE_HOST": run.node.spec.host}
+        urls = self.term.urls(self.urls_by_node.get(run.node.name, self.url))
+        token = Token(urls, self._fingerprint, self.identities.run_secret(run)).text()
+        own = {RUN_URL_VARIABLE: urls, RUN_TOKEN_VARIABLE: token, "TREADLE_HOST": run.node.spec.host}
         return own | self.launches.variables(run)
 
     def _rebuilt(self) -> None:

@@ -43,7 +43,7 @@ class Term:
 
     def urls(self, own: str) -> str:
         """As a token holds them."""
-        return ",".join(dict.fromkeys([own, *self.others]))
+        return ",".join(dict.fromkeys([own, *self.others])) if self.others else own
 
 
 class LeasedTerm(Term):

@@ -19,7 +19,7 @@ T = TypeVar("T", JobRecord, RunRecord)
 
 RUNS_OF_A_JOB: Final = 1000
 """A job with so many is filed. So is the oldest, once there have been so many changes for each job since its first."""
-MOST_CHANGES: Final = 250_000
+MOST_CHANGES: Final = 200_000
 """Since the oldest job's first, however many jobs there are. It bounds the memory, and what a restart must read."""
 NO_SPEC: Final = JobSpec()
 
@@ -44,9 +44,6 @@ class Unfiled:
         self.job: JobRecord | None = None  # Without its spec.
         self.runs: dict[int, RunRecord] = {}
         self.changes: dict[int, int] = {}  # By run.
-
-    def add(self, run: RunRecord, change: int) -> None:
-        self.runs[run.id], self.changes[run.id] = run, change
 
 
 class Backlog:
@@ -126,7 +123,9 @@ class Backlog:
 
 def _hold(held: dict[int, Unfiled], number: int, runs: Iterable[RunRecord], jobs: Iterable[JobRecord]) -> None:
     for change, run in enumerate(runs, number + 1):
-        (held.get(run.job) or held.setdefault(run.job, Unfiled(number))).add(run, change)
+        unfiled = held.get(run.job) or held.setdefault(run.job, Unfiled(number))
+        unfiled.runs[run.id] = run
+        unfiled.changes[run.id] = change
     for job in jobs:
         (held.get(job.id) or held.setdefault(job.id, Unfiled(number))).job = job
 
