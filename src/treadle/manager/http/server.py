@@ -21,7 +21,7 @@ from treadle.manager.http.agent_socket import AgentSocket
 from treadle.manager.http.gate import Gate
 from treadle.manager.identity import Peer
 from treadle.manager.limits import Limits, Line, address_of
-from treadle.manager.listen import BACKLOG
+from treadle.manager.listen import BACKLOG, TCP_BACKLOG
 from treadle.manager.vouching import Relay
 
 _KEEP_ALIVE_SECONDS: Final = 600
@@ -127,7 +127,7 @@ async def serving(gate: Gate, unix: socket.socket, tcp: socket.socket, tls: SSLC
         await loop.create_server(
             protocol,
             sock=listener.dup(),
-            backlog=BACKLOG,
+            backlog=BACKLOG if listener is unix else TCP_BACKLOG,
             ssl=context,
             ssl_handshake_timeout=_HANDSHAKE_SECONDS if context else None,
         )
