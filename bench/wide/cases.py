@@ -172,11 +172,12 @@ CALLS = {
 }
 
 PAGES = {
-    **dict.fromkeys(["/", "/queues", "/events", "/usage", "/nodes", "/nodes/n1", "/jobs"], FLAT),
+    **dict.fromkeys(["/", "/queues", "/events", "/nodes", "/nodes/n1", "/jobs"], FLAT),
     **dict.fromkeys(["/jobs?state=waiting", "/jobs?queue=t3", "/jobs?user=user7&state=running"], FLAT),
     **dict.fromkeys(["/jobs/{sweep.id}", "/jobs/{talker.id}"], FLAT),
     **dict.fromkeys(["/jobs?q=absent", "/nodes?q=rack-9"], GROWS),
-    "/jobs/{array.id}?first=50000": FLAT,  # The very last case: it leaves a forecast running.
+    # The very last cases, since each leaves a worker running.
+    **dict.fromkeys(["/usage", "/jobs/{array.id}?first=50000"], FLAT),
 }
 
 WITHOUT_A_CASE = {
