@@ -137,7 +137,6 @@ class Agent:
         await asyncio.sleep(_TIDY_FIRST)
         while True:
             with suppress(OSError):
-                await asyncio.to_thread(self._scratch.drop_old_left_files)
                 for question in await self._handover.old_jobs():
                     self._link.tell_manager(question)
                     self._has_news.set()

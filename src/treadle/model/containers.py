@@ -14,9 +14,6 @@ SHUFFLE_KEY_FILE: Final = "shuffle-key"
 UPLOAD_TIME: Final = 946_684_800
 """When an upload seems to have last changed, wherever it lies: only its content counts."""
 
-LEFT_FILES_DAYS: Final = 7
-"""For this long a node keeps what a task with files has written in its own folder."""
-
 
 class StagedFile(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """A file or folder that is copied to the node, and linked from the task's folder."""

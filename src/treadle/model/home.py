@@ -4,7 +4,7 @@ import fcntl
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -75,17 +75,6 @@ class Home(NamedTuple):
         with open(self.path / "start.lock", "a", opener=open_private) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
-
-    @contextmanager
-    def kept_from_cleaners(self) -> Iterator[None]:
-        """systemd-tmpfiles passes over a locked folder. With the lock file gone, a second manager could start."""
-        folder = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            with suppress(OSError):
-                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            yield
-        finally:
-            os.close(folder)
 
     def wait_until_stopped(self) -> None:
         """Returns when no manager lives here."""

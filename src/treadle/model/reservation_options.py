@@ -25,7 +25,8 @@ from treadle.model.reservations import MOST_OCCURRENCES, ReservationSpec, Stage,
 STAGE_OPTIONS: Final = (*SIZE_OPTIONS, "tasks", "gang_size", "duration")
 RESERVATION_OPTIONS: Final = (
     *STAGE_OPTIONS,
-    *("name", "queue", "partition", "start", "end", "zone", "stage", "order", "every", "times", "users", "yarn"),
+    *("name", "queue", "partition", "on", "start", "end", "zone"),
+    *("stage", "order", "every", "times", "users", "yarn"),
 )
 ALIASES: Final = {
     **dict.fromkeys(("from", "arrival"), "start"),
@@ -43,6 +44,8 @@ def reservation_from_options(
 ) -> ReservationSpec:
     """`base`, changed as the options say. With no `now`, as in a scenario, times are seconds from the start."""
     given = _canonical(options, RESERVATION_OPTIONS)
+    if "on" in given:
+        given |= _within_day(given)
     bare, zone = now is None, zone_of(given)
     names = spec_from_options({name: given.get(name) for name in ("name", "queue", "partition")})
     changes: dict[str, Any] = {name: getattr(names, name) for name in ("name", "queue", "partition") if name in given}
@@ -63,6 +66,17 @@ def reservation_from_options(
     spec = structs.replace(base, stages=_stages(given, base.stages, bare), **changes)
     spec = _with_times(spec, given, now, zone, exact=all(each.duration is None for each in base.stages))
     return spec if now is None else _on_the_wall(spec, base, given, zone)
+
+
+def _within_day(given: dict[str, object]) -> dict[str, object]:
+    """The start and the end that `on` stands for: those of the day, unless others are given."""
+    day, start = given["on"], given.get("start", "0:00")
+    if not is_time_of_day(str(start)) or re.search(r"\d:\d|\d ?[ap]m\b", str(day), re.IGNORECASE):
+        raise Invalid("`on` takes a day, and `from` then a time of day, as in: --on Friday --from 9:00")
+    if str(day).strip().lower() == "today" and "start" not in given:
+        return {"start": "now", "end": given.get("end", "24:00")}
+    ends_by_itself = "end" in given or ("start" in given and given.keys() & {"duration", "stage"})
+    return {"start": f"{day} {start}"} | ({} if ends_by_itself else {"end": "24:00"})
 
 
 def _on_the_wall(
