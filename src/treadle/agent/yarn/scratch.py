@@ -2,7 +2,7 @@
 
 job-JOB      belongs to the job's account, and goes when the job has ended
 cache-UID    that account's copies of staged files
-left-UID     what that account's tasks with files have written in their folders
+left-UID     what that account's tasks with files have written in their folders. Only its user deletes that
 trash-*      is being deleted
 """
 
@@ -12,8 +12,7 @@ import re
 import secrets
 import shutil
 import stat
-import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from threading import Thread
@@ -23,7 +22,8 @@ from treadle.agent.folder import WorkFolder
 from treadle.agent.options import AgentOptions
 from treadle.agent.yarn.removal import remove_tree
 from treadle.hadoop.installation import hadoop_folders
-from treadle.model.containers import LEFT_FILES_DAYS, Place
+from treadle.model.cleaners import kept_meanwhile
+from treadle.model.containers import Place
 from treadle.model.errors import Invalid, Refused
 
 _PLAIN_PATH: Final = re.compile(r"[\w./+-]+")  # Applications put these paths in shell commands and lists, unquoted.
@@ -47,8 +47,10 @@ class Scratch:
         if not chosen and _PLAIN_PATH.fullmatch(str(folder.path)):
             self._for_own_account = folder.path / "scratch"
         self._jobs: dict[int, Path] = {}
+        self._locks = ExitStack()
         for base in {self._for_own_account, self._for_others}:
             if _is_ours(base):
+                self._locks.enter_context(kept_meanwhile(base))
                 self._jobs |= {int(path.name.removeprefix("job-")): path for path in base.glob("job-*")}
                 for path in base.glob("trash-*"):
                     _remove_soon(path)
@@ -64,7 +66,9 @@ class Scratch:
         base = self._for_own_account if uid == os.geteuid() else self._for_others
         job_folder, cache_folder, left_folder = base / f"job-{job}", base / f"cache-{uid}", base / f"left-{uid}"
         try:
-            base.mkdir(0o700, exist_ok=True)
+            with suppress(FileExistsError):
+                base.mkdir(0o700)
+                self._locks.enter_context(kept_meanwhile(base))
             if not _is_ours(base):
                 raise Refused(
                     f"{base} is another user's. Have an operator delete it, or set the agent's --scratch-dir."
@@ -93,14 +97,6 @@ class Scratch:
                 _remove_soon(path.rename(path.with_name(f"trash-{secrets.token_hex(8)}")))
             except OSError as error:
                 log.warning("Cannot delete %s: %s.", path, error.strerror)
-
-    def drop_old_left_files(self) -> None:
-        oldest = time.time() - LEFT_FILES_DAYS * 86400
-        for base in filter(_is_ours, {self._for_own_account, self._for_others}):
-            for path in base.glob("left-*/*"):
-                with suppress(OSError):
-                    if path.lstat().st_ctime < oldest:
-                        remove_tree(path)
 
     def clear(self) -> None:
         """Once nothing runs here any more. What tasks have left stays."""

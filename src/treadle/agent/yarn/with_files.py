@@ -14,7 +14,7 @@ from treadle.agent.yarn.copying import Sources
 from treadle.agent.yarn.hdfs import Hdfs
 from treadle.agent.yarn.staging import close_run_folder, fork_task, link_files, run_folder
 from treadle.model.api import RUN_TOKEN_VARIABLE
-from treadle.model.containers import LEFT_FILES_DAYS, UPLOAD_TIME, StagedFile
+from treadle.model.containers import UPLOAD_TIME, StagedFile
 from treadle.model.errors import Refused
 from treadle.model.link import Define, Exited, Start, Stream
 
@@ -102,7 +102,7 @@ class _OwnFolder:
         if _holds_files(work):
             try:
                 work.rename(self._kept)
-                note = f"The files that this task wrote stay for {LEFT_FILES_DAYS} days in {self._node}:{self._kept}"
+                note = f"The files that this task wrote stay until you delete them, in {self._node}:{self._kept}"
             except OSError as error:
                 note = f"The files that this task wrote in its folder could not be kept: {error.strerror}."
             with suppress(OSError):
