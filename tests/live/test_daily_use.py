@@ -40,6 +40,32 @@ def test_systemd_spares_the_files_of_a_running_cluster(site):
     assert not unused.exists() and (site.home / "manager.lock").exists() and (site.home / "store").exists()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("killed", [False, True])
+def test_systemd_spares_the_history_of_a_stopped_cluster(site, killed):
+    site.up()
+    job = site.submit("echo", "result")
+    job.wait(PATIENCE)
+    eventually(lambda: not list(site.home.glob("agent/logs/*/*/*.out")), "the output's collection")
+    if killed:  # Its latest changes are then in SQLite's log alone.
+        kill_9(int((site.home / "manager.lock").read_text()))
+    site.treadle("down")
+    subprocess.run(["systemd-tmpfiles", "--clean", "-"], input=f"d {site.home} - - - 0\n", text=True, check=True)
+    assert not (site.home / "manager.log").exists()
+    assert site.treadle("logs", job.id).stdout == "result\n"
+
+
+@pytest.mark.slow
+def test_systemd_spares_what_tasks_have_written_in_their_own_folders(site):
+    (scratch := site.folder / "scratch").mkdir()
+    (unused := scratch / "unused").touch()
+    site.start_manager()
+    site.start_agents("n1", options=["--scratch-dir", scratch])
+    site.treadle("run", "--file", site.write("data", "42"), "cp", "data", "result")
+    subprocess.run(["systemd-tmpfiles", "--clean", "-"], input=f"d {scratch} - - - 0\n", text=True, check=True)
+    assert [each.read_text() for each in scratch.glob("*/left-*/*/result")] == ["42"] and not unused.exists()
+
+
 def test_each_failed_command_has_a_cause(local):
     job = local.cluster.submit(commands=["kill -USR1 $$", "no-such-program", "exit 3"])
     job.wait(PATIENCE)

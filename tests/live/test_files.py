@@ -71,7 +71,7 @@ def test_what_a_task_writes_is_kept_and_does_not_reach_the_next(shared, tmp_path
     for _ in range(2):
         done = shared.treadle("run", "--file", "data", "sh", "-c", script, cwd=tmp_path)
         assert done.stdout == "first\n"
-    kept = re.search(r"stay for 7 days in n1:(\S+)", done.stderr)[1]
+    kept = re.search(r"stay until you delete them, in n1:(\S+)", done.stderr)[1]
     assert [subprocess.getoutput(f"cat {kept}/{name}") for name in ("result", "data")] == ["42", "changed"]
 
 

@@ -10,6 +10,7 @@ from treadle.agent.credential import with_own_secret
 from treadle.client.endpoint import find_endpoint
 from treadle.client.transport import Transport
 from treadle.model.api import NewToken, Status, TokenRequest, VouchRequest
+from treadle.model.reservations import ReservationInfo
 
 SETTINGS = """
 admins = ["prof"]
@@ -17,6 +18,8 @@ admins = ["prof"]
 [[queue]]
 name = "default"
 admins = ["tutor", "*"]
+reservable = true
+reservations = { admins = ["student"] }
 
 [[queue]]
 name = "people"
@@ -52,6 +55,18 @@ def test_a_vouched_user_is_an_ordinary_one_until_the_agents_token_is_revoked(sha
         shared.cluster.revoke_token(new.info.id)
         with pytest.raises(treadle.Forbidden, match="revoked"):
             transport.call("GET", "/status", Status)
+
+
+def test_a_vouched_user_keeps_their_own_reservations_and_nobody_elses(shared):
+    token = shared.cluster.create_token(agent=True, users=["student"]).token
+    shared.start_agents("n2", options=["--join", token])
+    others = shared.cluster.reserve(cpus=0.1, start="in 1h", duration="1h")
+    with vouched(with_own_secret(token, shared.folder / "work-n2", "n2"), "student") as transport:
+        own = transport.call("POST", "/reservations", ReservationInfo, {"spec": others.spec})
+        assert transport.call("PUT", f"/reservations/{own.id}", ReservationInfo, own.spec).user == "student"
+        assert transport.call("DELETE", f"/reservations/{own.id}", ReservationInfo).state == "deleted"
+        with pytest.raises(treadle.Forbidden, match="belongs to"):
+            transport.call("DELETE", f"/reservations/{others.id}", ReservationInfo)
 
 
 @pytest.mark.parametrize("user", ["root", "daemon", "prof", "tutor", "aide", None])

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from treadle.model.activity import CONSOLE_PATH
 from treadle.model.resources import format_resources
-from treadle.model.text import printable
+from treadle.model.text import as_configured, printable
 from treadle.web import charts, words
 
 
@@ -34,7 +34,7 @@ def environment() -> Environment:
     made.globals.update(address=address, percent=charts.percent)
     filters = (words.amount, words.counted, words.resource_name, words.short_queue, words.span, words.waiting_for)
     made.filters.update({each.__name__: each for each in filters})
-    made.filters.update(resources=format_resources, printable=printable, segment=_segment)
+    made.filters.update(resources=format_resources, as_configured=as_configured, printable=printable, segment=_segment)
     return made
 
 

@@ -3,6 +3,7 @@
 from typing import Final
 
 from treadle.model.resources import CPUS, GPUS, MEMORY
+from treadle.model.text import as_configured
 from treadle.model.units import format_duration, format_number, format_size
 
 _NOUNS: Final = {CPUS: "CPUs", MEMORY: "Memory", GPUS: "GPUs"}
@@ -46,7 +47,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def short_queue(path: str) -> str:
-    return path.removeprefix("root.")
+    return as_configured(path).removeprefix("root.")
 
 
 def waiting_for(kind: str) -> str:

@@ -3,7 +3,7 @@
 from typing import Any, Final, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
-from treadle.model.resources import CPUS, Resources
+from treadle.model.resources import CPUS, GPUS, Resources
 from treadle.web.render import address
 
 _PAGE_MARKS: Final = ("first", "before")
@@ -43,7 +43,8 @@ class Query:
         return self.text(name) if self.text(name) in allowed else default
 
     def resource(self, total: Resources) -> str:
-        return self.choice("resource", total, default=next(iter(total), CPUS))
+        """Where there are GPUs, they are what people compete for."""
+        return self.choice("resource", total, default=GPUS if total.get(GPUS) else CPUS)
 
     def window(self, length: int, size: int) -> Window:
         first = min(max(self.number("first") or 0, 0), max(length - 1, 0) // size * size)
