@@ -41,7 +41,7 @@ class Kind(Enum):
     TASK = auto()  # A run, as its user, but never as an administrator.
     MASTER = auto()  # An unmanaged master. It has no more than its own job.
     AGENT = auto()
-    VOUCHED = auto()  # A user on a node, by its agent's word. They have their own jobs, and no more.
+    VOUCHED = auto()  # A user on a node, by its agent's word. They have their own jobs and reservations, and no more.
 
 
 class Identity(NamedTuple):

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Final, NamedTuple
 
+from treadle.model.cleaners import kept_meanwhile
 from treadle.model.errors import Invalid, Refused
 from treadle.model.home import Home, open_private, socket_address
 
@@ -52,7 +53,7 @@ def hold_lock(home: Home) -> Iterator[None]:
                 time.sleep(0.02)
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
-        with home.kept_from_cleaners():
+        with kept_meanwhile(home.path):  # With the lock file gone, a second manager could start.
             yield
 
 

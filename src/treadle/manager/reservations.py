@@ -2,12 +2,14 @@
 
 from typing import Final
 
+from msgspec import structs
+
 from treadle.core import booked_access, booked_views, views
-from treadle.manager.identity import Identity
+from treadle.manager.identity import Identity, Kind
 from treadle.manager.manager import Manager
 from treadle.manager.permissions import require_login
 from treadle.model.errors import Invalid, NotFound, Refused
-from treadle.model.events import DeleteReservation, Reserve, UpdateReservation
+from treadle.model.events import Caller, DeleteReservation, Reserve, UpdateReservation
 from treadle.model.reservations import ReservationInfo, ReservationRecord, ReservationSpec
 
 MOST_ARCHIVED_LISTED: Final = 1000
@@ -15,7 +17,7 @@ MOST_ARCHIVED_LISTED: Final = 1000
 
 async def new_id(manager: Manager, who: Identity) -> int:
     """For a later `create`, which can then be repeated safely."""
-    require_login(who, "book a reservation")
+    _booker(who, "book a reservation")
 
     def take() -> int:
         manager.store.reservations.use_id(reservation := manager.store.reservations.last_id() + 1)
@@ -27,8 +29,7 @@ async def new_id(manager: Manager, who: Identity) -> int:
 async def create(
     manager: Manager, who: Identity, spec: ReservationSpec, *, key: str | None = None, given_id: int | None = None
 ) -> ReservationInfo:
-    require_login(who, "book a reservation")
-    caller, store = who.caller, manager.store.reservations
+    caller, store = _booker(who, "book a reservation"), manager.store.reservations
     if len(key or "") > 200:
         raise Invalid("The key is longer than 200 characters. Use a shorter one.")
 
@@ -57,22 +58,22 @@ async def create(
 
 
 async def update(manager: Manager, who: Identity, name: str, spec: ReservationSpec) -> ReservationInfo:
-    require_login(who, "change a reservation")
+    caller = _booker(who, "change a reservation")
 
     def change() -> ReservationRecord:
-        booking = booked_access.find_booking(manager.core, who.caller, name)
-        manager.core.apply(UpdateReservation(manager.commits.now, who.caller, str(booking.record.id), spec))
+        booking = booked_access.find_booking(manager.core, caller, name)
+        manager.core.apply(UpdateReservation(manager.commits.now, caller, str(booking.record.id), spec))
         return booking.record
 
     return _info(manager, await manager.commits.change(change))
 
 
 async def delete(manager: Manager, who: Identity, name: str) -> ReservationInfo:
-    require_login(who, "delete a reservation")
+    caller = _booker(who, "delete a reservation")
 
     def change() -> ReservationRecord:
-        booking = booked_access.find_booking(manager.core, who.caller, name)
-        manager.core.apply(DeleteReservation(manager.commits.now, who.caller, str(booking.record.id)))
+        booking = booked_access.find_booking(manager.core, caller, name)
+        manager.core.apply(DeleteReservation(manager.commits.now, caller, str(booking.record.id)))
         return booking.record
 
     return _info(manager, await manager.commits.change(change))
@@ -103,6 +104,14 @@ def matching(
         and booked_access.may_see(core, who.caller, record)
     ]
     return sorted(infos, key=lambda info: (info.start or info.created, info.id))
+
+
+def _booker(who: Identity, action: str) -> Caller:
+    """On a node's word, users keep their own reservations as they do their own jobs, and nobody else's."""
+    if who.kind is Kind.VOUCHED:
+        return structs.replace(who.caller, plain=True)
+    require_login(who, action)
+    return who.caller
 
 
 def _info(manager: Manager, record: ReservationRecord) -> ReservationInfo:

@@ -25,6 +25,7 @@ from treadle.manager.main import ManagerOptions
 from treadle.manager.manager import Manager
 from treadle.manager.term import GuardedLoop, Term
 from treadle.manager.tls import server_context
+from treadle.model.cleaners import keep_for_good
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.home import Home, announce
 from treadle.model.logs import set_up_logging
@@ -77,6 +78,7 @@ def _live(options: ManagerOptions, store_url: str | None, tell_starter: Callable
             return
         with closing(Store(location)) as store:
             store.require_current()
+            keep_for_good(location.parent.iterdir())  # Only now is SQLite's log among them.
             tcp = listen_tcp(options.listen, last_port=int(store.fact("port") or 0))
             with tcp.sock:
                 if store.fact("port") != (port := b"%d" % tcp.port):
