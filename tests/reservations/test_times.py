@@ -109,3 +109,25 @@ def test_a_duration_keeps_its_length_and_an_update_keeps_the_zone(cluster):
 def test_a_period_that_is_not_offered_is_refused_with_those_that_are():
     with pytest.raises(Invalid, match="hour, day, week or a duration"):
         reservation_from_options({"every": "month"}, NOW)
+
+
+@pytest.mark.parametrize(
+    ("options", "start", "end"),
+    [
+        ({"on": "Friday"}, "Fri 2027-01-08 00:00", "Sat 2027-01-09 00:00"),
+        ({"on": "28 March"}, "Sun 2027-03-28 00:00", "Mon 2027-03-29 00:00"),  # The clocks change.
+        ({"on": "fri", "from": "9am", "to": "17:00"}, "Fri 2027-01-08 09:00", "Fri 2027-01-08 17:00"),
+        ({"on": "tomorrow", "from": "9:00", "for": "2h"}, "Thu 2027-01-07 09:00", "Thu 2027-01-07 11:00"),
+        ({"on": "2027-01-08", "for": "2h"}, "Fri 2027-01-08 00:00", "Sat 2027-01-09 00:00"),
+        ({"on": "today"}, "Wed 2027-01-06 10:30", "Thu 2027-01-07 00:00"),
+    ],
+)
+def test_a_day_is_booked_by_its_name(options, start, end):
+    spec = reservation_from_options(options | {"zone": BERLIN}, NOW)
+    assert [format_local(at, BERLIN)[: len(start)] for at in (spec.arrival, spec.deadline)] == [start, end]
+
+
+@pytest.mark.parametrize("options", [{"on": "Friday 9:00"}, {"on": "Friday", "from": "Monday 9:00"}])
+def test_a_day_is_named_once_and_without_a_time(options):
+    with pytest.raises(Invalid, match="--on Friday --from 9:00"):
+        reservation_from_options(options, NOW)

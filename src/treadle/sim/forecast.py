@@ -80,11 +80,11 @@ class _Forecast(Forward):
         # The room may be a queue's and not a node's, so an end elsewhere can be the cause too.
         ends = [*(self._last_ends.get(node) for node in nodes), *self._last_ends.values()]
         after = next((end[1] for end in ends if end and end[0] == self.now), None)
-        cause = "" if after is None else f", when job {after} ends"
+        start, cause = "It should start in", "" if after is None else f", when job {after} ends"
         if after == self._job:
-            cause = ", when one of its own tasks ends"
+            start, cause = "Its next task should start within", ", when one of its own tasks ends"
         wait = format_duration(math.ceil(self.now - self.began))
-        text = f"It should start in {wait}, on {listed(nodes)}{cause}, going by declared time limits."
+        text = f"{start} {wait}, on {listed(nodes)}{cause}, going by declared time limits."
         return Estimate(start=self.now, nodes=nodes, after=after, text=text)
 
     def _why_unknown(self) -> str:
