@@ -278,8 +278,8 @@ def _whole_cluster(load):
         future = Forward(snapshot, load.now)
         while future.step(until=load.now):
             pass
-    with load.holding("forecast, by step", 2000):
-        for _ in range(2000):
+    with load.holding("forecast, by step", 300):
+        for _ in range(300):
             future.step()
 
 
