@@ -7,9 +7,14 @@ from types import SimpleNamespace
 import psutil
 
 from tests.harness import PATIENCE, TREADLE, Site, eventually, kill_9
+from treadle.core import views
+from treadle.core.cluster import Cluster
 from treadle.manager import launches
+from treadle.model.events import Caller, NodeJoined, Snapshot, Submit
 from treadle.model.home import Home
 from treadle.model.jobs import JobSpec, Launch
+from treadle.model.nodes import NodeSpec
+from treadle.model.settings import Settings
 from treadle.store.store import Store
 
 
@@ -46,3 +51,18 @@ def test_a_launch_that_is_in_use_is_shared_after_the_cache_has_dropped_it(tmp_pa
         held = cache.of(first)
         assert cache.of(second).command == ("step2",)
         assert cache.of(first) is held
+
+
+def test_a_brief_answer_spares_a_full_cluster_its_census_but_still_says_when_no_node_will_do():
+    core = Cluster(Snapshot(settings=Settings()), 0.0)
+    for number in range(201):
+        core.apply(NodeJoined(0.0, NodeSpec(name=f"n{number}", total={"cpus": 1, "memory": 1 << 30})))
+    specs = [JobSpec(tasks=201), JobSpec(), JobSpec(require={"disk": "ssd"})]
+    for job, spec in enumerate(specs, 1):
+        core.apply(Submit(0.0, Caller("ann"), job, spec))
+        while core.schedule():
+            pass
+    brief, whole = (views.job_info(core, 2, brief).waiting_on for brief in (True, False))
+    assert brief.kind == whole.kind == "no_room"
+    assert "201 nodes" in whole.text and "201 nodes" not in brief.text
+    assert views.job_info(core, 3, brief=True).waiting_on.kind == "no_suitable_node"

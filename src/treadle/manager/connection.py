@@ -19,7 +19,6 @@ class Connection:
         self.folder = ""
         self.instance = ""
         self.manager_host = ""
-        self.running: set[int] = set()  # Started there, and not yet reported as exited.
         self.launches: dict[int, Launch | None] = {}  # The last Define of each job that is owed an Undefine.
         self.gpus: list[GpuReading] = []
         self._on_change = on_change

@@ -131,7 +131,8 @@ async def submit(manager: Manager, who: Identity, request: SubmitRequest) -> Job
             manager.core.apply(Hold(manager.commits.now, who.caller, job))
         return job
 
-    return info(manager, await manager.commits.change(admit))
+    job = await manager.commits.change(admit)
+    return views.job_info(manager.core, job, brief=True) if job in manager.core.jobs else info(manager, job)
 
 
 async def act_on(

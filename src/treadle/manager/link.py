@@ -90,7 +90,7 @@ class Links:
         self._never_started: list[int] = []
         self._outbox = Outbox()
         self._forget: dict[Connection, list[int]] = defaultdict(list)
-        self._defined_on: dict[int, dict[Connection, None]] = defaultdict(dict)  # By job.
+        self._defined_on: dict[int, list[str]] = defaultdict(list)  # Nodes, by job. Some may have come anew since.
         self._gangs: dict[int, Gang] = {}  # By job.
 
     def connect(self, on_change: Callable[[], None]) -> Connection:
@@ -165,7 +165,7 @@ class Links:
             elif isinstance(message, PortFound):
                 self._port_found(cluster, connection, message)
             elif isinstance(message, Listening):
-                if message.run in connection.running:
+                if (run := cluster.runs.get(message.run)) and run.held_by == connection.number:
                     cluster.apply(RunListens(now, message.run, message.port))
             elif isinstance(message, Report):
                 connection.gpus = message.gpus
@@ -209,7 +209,7 @@ class Links:
         for job in hello.jobs:
             if job in cluster.jobs:
                 connection.launches[job] = None
-                self._defined_on[job][connection] = None
+                self._note_defined(job, name)
             else:
                 self._outbox.messages[connection].append(Undefine(job))
         self._reconcile(cluster, connection, set(hello.running), now)
@@ -243,8 +243,12 @@ class Links:
     def _drop(self, connection: Connection) -> None:
         del self._by_node[connection.node]
         self.streams.detach(connection.node)
-        for job in connection.launches:
-            self._defined_on[job].pop(connection, None)
+
+    def _note_defined(self, job: int, node: str) -> None:
+        nodes = self._defined_on[job]
+        nodes.append(node)
+        if len(nodes) > 2 * len(self._newest):  # Each return of an agent adds its name again.
+            nodes[:] = dict.fromkeys(name for name in nodes if name in self._newest)
 
     def _reconcile(self, cluster: Cluster, connection: Connection, on_agent: set[int], now: float) -> None:
         """If the agent is not the instance that it was, the core has already lost the node's runs."""
@@ -253,7 +257,8 @@ class Links:
         }
         messages = self._outbox.messages[connection]
         messages += [Stop(stale, 0.0) for stale in on_agent - runs.keys()]
-        connection.running = on_agent & runs.keys()
+        for run in runs.values():
+            run.held_by = connection.number if run.id in on_agent else 0
         for run in runs.values():
             if run.state is RunState.ENDED:
                 continue
@@ -270,7 +275,6 @@ class Links:
             self._advance(self._gangs[job])
 
     def _exited(self, cluster: Cluster, connection: Connection, exited: Exited, now: float) -> None:
-        connection.running.discard(exited.run)
         self._forget[connection].append(exited.run)
         if exited.run < 0:
             self.streams.visit_ended(connection.node, exited)
@@ -279,6 +283,7 @@ class Links:
 
     def _end_run(self, cluster: Cluster, connection: Connection, exited: Exited, now: float) -> None:
         if (run := cluster.runs.get(exited.run)) and run.node.name == connection.node:
+            run.held_by = 0
             if exited.silent:
                 self.silent.add(run.id)
             use = exited.peak_memory, exited.cpu_seconds, exited.out_of_memory
@@ -358,17 +363,18 @@ class Links:
     def _start(self, connection: Connection, run: Run, gang: Gang | None) -> None:
         job, launch, messages = run.job, self._launch_of(run), self._outbox.messages[connection]
         if (known := connection.launches.get(job.id)) is not launch and known != launch:
+            if job.id not in connection.launches:
+                self._note_defined(job.id, connection.node)
             connection.launches[job.id] = launch
-            self._defined_on[job.id][connection] = None
             messages.append(Define(job.id, job.user, job.spec.tasks, launch))
         env = self._variables_of(run) | gang.variables(run, launch.env) if gang else self._variables_of(run)
         ids = run.node.spec.gpu_ids
         gpus = ",".join([ids[place] if place < len(ids) else str(place) for place in run.gpus])
-        connection.running.add(run.id)
+        run.held_by = connection.number
         messages.append(Start(run.id, job.id, run.task, run.attempt, run.size.get(CPUS, 1), gpus, env, _limit(run)))
 
     def _stop(self, connection: Connection, run: Run, now: float) -> None:
-        if run.id in connection.running:
+        if run.held_by == connection.number:
             self._outbox.messages[connection].append(Stop(run.id, max(0.0, (run.deadline or now) - now)))
         else:
             self._never_started.append(run.id)
@@ -378,16 +384,17 @@ class Links:
         if (gang := self._gangs.get(run.job.id)) and gang.first is run and gang.port is None:
             self._never_started += self._gangs.pop(run.job.id).unstarted  # They would wait for its port for ever.
         if connection := self._by_node.get(run.node.name):
-            if run.id in connection.running:  # The core has given it up, so its room is no longer counted.
+            if run.held_by == connection.number:  # The core has given it up, so its room is no longer counted.
                 self._outbox.messages[connection].append(Stop(run.id, 0.0))
             elif run.job.spec.gang:
                 self._forget[connection].append(run.id)  # The agent may still expect it.
 
     def _job_ended(self, job: int) -> None:
         self._gangs.pop(job, None)
-        for connection in self._defined_on.pop(job, ()):
-            del connection.launches[job]
-            self._outbox.messages[connection].append(Undefine(job))
+        for node in self._defined_on.pop(job, ()):
+            if (connection := self._by_node.get(node)) and job in connection.launches:
+                del connection.launches[job]
+                self._outbox.messages[connection].append(Undefine(job))
 
     def _node_gone(self, name: str, *, removed: bool) -> None:
         if connection := self._by_node.get(name):

@@ -22,6 +22,9 @@ class AgentSocket(WebSocketsSansIOProtocol):
     def hand_over(self, wire: Wire) -> None:
         """All that has come and not been received, and all that follows, goes to the wire."""
         self._wire = wire
+        self.request.headers.clear()  # With the next two, a tenth of a connection's memory.
+        self.response.headers.clear()
+        self.scope["headers"] = []
         while not self.queue.empty():
             if (frame := cast(Any, self.queue.get_nowait()).get("bytes")) is not None:
                 wire.received(frame)
