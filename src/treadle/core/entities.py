@@ -217,6 +217,7 @@ class Run(Timed):
         "failures",
         "gpus",
         "held",
+        "held_by",
         "id",
         "job",
         "memory_is_limit",
@@ -243,6 +244,7 @@ class Run(Timed):
         self.node = node
         self.size = size
         self.held = held  # Packed. Less than its size while it rests or is suspended.
+        self.held_by = 0  # Not the core's: the number of the connection whose agent has it and has not told its end.
         self.started = now
         self.round = stake.job.round
         self.task = self.failures = self.priority = self.request_id = 0

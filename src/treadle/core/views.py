@@ -16,10 +16,10 @@ from treadle.model.nodes import NodeState
 from treadle.model.resources import Resources
 
 
-def job_info(state: State, job_id: int) -> views.JobInfo:
+def job_info(state: State, job_id: int, brief: bool = False) -> views.JobInfo:
     refresh_queues(state)
     job = state.jobs[job_id]
-    info = views.job_info(job.record(), len(job.runs), why(state, job))
+    info = views.job_info(job.record(), len(job.runs), why(state, job, brief))
     # A master may have no port where its tasks do.
     info.address = next((run.address for run in islice(job.runs.values(), 2) if run.address), None)
     return info

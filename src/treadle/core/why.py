@@ -35,6 +35,7 @@ _TESTS: Final = {
     "node_manager": ("run by Hadoop's NodeManager, for YARN applications alone", "treadle agent, in its place"),
     "root": ("closed to root's jobs", "the agent's --allow-root"),
 }
+_LARGE: Final = 200  # Nodes.
 _MOST_LOOKED_AT: Final = 32  # Nodes or jobs, to name one that is in the way.
 
 
@@ -50,8 +51,8 @@ class Census(NamedTuple):
     withholding: int
 
 
-def why(state: State, job: Job) -> Refusal | None:
-    """None if it waits for nothing."""
+def why(state: State, job: Job, brief: bool = False) -> Refusal | None:
+    """None if it waits for nothing. If `brief`, a large partition that is merely full is not counted node by node."""
     asks = [ask for ask in job.all_asks() if ask.count]
     if job.ending is not None:
         return None
@@ -66,7 +67,7 @@ def why(state: State, job: Job) -> Refusal | None:
         for gate in account.gates:
             if not gate.passes(ask.shape.bit):
                 return gate.refusal(ask.shape)
-    return _no_node(state, ask)
+    return _no_node(state, ask, brief)
 
 
 def _without_asks(state: State, job: Job) -> Refusal | None:
@@ -173,7 +174,15 @@ def _census(state: State, pool: Pool, where: Where) -> Census:
     return census
 
 
-def _no_node(state: State, ask: Ask) -> Refusal:
+def _some_node_would_do(state: State, pool: Pool, form: Form) -> bool:
+    where = form.where
+    if form.master or where.pinned is not None:
+        return False
+    nodes = pool.nodes.values() if where.only is None else named_nodes(pool, where.only)
+    return any(node.open and state.lanes.fits(form.size, node.total) and not unsuitable(node, where) for node in nodes)
+
+
+def _no_node(state: State, ask: Ask, brief: bool) -> Refusal:
     pool, form, lanes = ask.stake.pool, ask.shape.form, state.lanes
     if "up" not in state.explained:
         state.explained["up"] = any(node.state is NodeState.UP for node in state.nodes.values())
@@ -194,6 +203,8 @@ def _no_node(state: State, ask: Ask) -> Refusal:
         return Refusal(
             kind="locality", text=text, until="room frees there, or the wait ends", setting="scheduler.locality_wait"
         )
+    if brief and len(pool.nodes) > _LARGE and _some_node_would_do(state, pool, form):
+        return Refusal(kind="no_room", text=f"It needs {_needs(state, ask)}, and there is no room.", until="tasks end")
     census = _census(state, pool, form.where)
     required = ", ".join(f"{key}={values}" for key, values in ask.job.spec.require.items())
     counts = {_TESTS[test][0].format(required): count for test, count in census.failed.items()}
