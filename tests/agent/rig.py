@@ -16,6 +16,7 @@ class KeeperRig:
     def __init__(self, path, uid=None, cgroups=None):
         self.cgroups = cgroups
         self.use = {}  # Each run's peak memory and CPU time, which `hear` takes out of its result.
+        self.silent = {}  # Likewise, whether it printed nothing.
         self.path = path
         self.uid = os.geteuid() if uid is None else uid
         self.folder = WorkFolder(path / "work")
@@ -54,7 +55,8 @@ class KeeperRig:
         heard = self._heard.popleft()
         for exited in {Exited: [heard], Holding: getattr(heard, "exited", [])}.get(kind, ()):
             self.use[exited.run] = exited.peak_memory, exited.cpu_seconds
-            exited.peak_memory = exited.cpu_seconds = None
+            self.silent[exited.run] = exited.silent
+            exited.peak_memory, exited.cpu_seconds, exited.silent = None, None, False
         return heard
 
     def start(self, run, command, env=None, memory=0, **launch):

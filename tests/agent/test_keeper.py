@@ -173,3 +173,9 @@ def test_a_task_has_its_users_ids_and_cannot_make_root_read_other_files(tmp_path
         [orphan] = keeper.pids(5, 1)
         keeper.tell(Input(5, None, b"", True))
         eventually(lambda: not alive(orphan))
+
+
+def test_a_result_says_whether_the_run_printed_nothing(keeper):
+    for run, command in enumerate(["true", "echo >&2"], 1):
+        keeper.run(run, command)
+    assert keeper.silent == {1: True, 2: False}

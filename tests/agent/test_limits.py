@@ -7,13 +7,16 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 import pytest
 
 from tests.agent.rig import KeeperRig
 from tests.harness import Gate, alive, eventually
 from treadle.agent.cgroups import find_hierarchy
+from treadle.agent.keeper import limits
+from treadle.agent.system import Portable
 from treadle.model.jobs import Launch
-from treadle.model.link import Exited, Resize, Signal, Stop, Visit
+from treadle.model.link import Exited, Resize, Signal, Start, Stop, Visit
 from treadle.model.units import MIB
 
 KILLED = 128 + signal.SIGKILL
@@ -178,3 +181,27 @@ def test_an_orphan_that_shed_its_mark_goes_with_its_own_cgroup(tmp_path):
         gate.open()
         assert keeper.hear(Exited) == Exited(2, 0)
         assert not alive(orphan)
+
+
+@pytest.mark.slow
+def test_tasks_of_a_real_time_agent_have_the_usual_policy(tmp_path):
+    os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
+    try:
+        rig = KeeperRig(tmp_path, cgroups=real_cgroups())
+    finally:
+        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    with rig as keeper:
+        assert keeper.run(1, python("say(os.sched_getscheduler(0))")) == Exited(1, 0)
+        assert int(keeper.output(1)) == os.SCHED_OTHER
+
+
+def test_where_shares_of_memory_cannot_be_read_the_largest_process_counts(monkeypatch):
+    def denied(process):
+        raise psutil.AccessDenied
+
+    monkeypatch.setattr(psutil.Process, "memory_full_info", denied)
+    monkeypatch.setattr(limits, "SYSTEM", system := Portable())
+    watched = limits.Limits("n1", None, guest=False)
+    watched.add(Start(1, 1, 0, 1, 1, "", memory=MIB))
+    watched.look_at = 0
+    assert watched.look(lambda: {1: [system.process(os.getpid())] * 2}) == [1]

@@ -1,13 +1,16 @@
+import grp
 import os
 import pwd
 import socket
+from types import SimpleNamespace
 
 import pytest
 
 from treadle.agent.accounts import Accounts
+from treadle.agent.folder import WorkFolder
 from treadle.agent.machine import Gpu, choose_gpus, free_port
 from treadle.agent.system import SYSTEM
-from treadle.model.errors import Forbidden, Invalid
+from treadle.model.errors import Forbidden, Invalid, Refused
 
 FOUND = [Gpu("GPU-aa1", "A"), Gpu("GPU-aa2", "A"), Gpu("GPU-b", "B")]
 
@@ -69,3 +72,12 @@ def test_whose_tasks_an_agent_runs(monkeypatch):
             accounts.uid_for(user)
     with pytest.raises(Invalid, match="every user's tasks as root"):
         Accounts(shared_account=True, allow_root=False)
+
+
+def test_a_work_folder_that_a_shared_group_can_change_is_refused(tmp_path, monkeypatch):
+    tmp_path.chmod(0o770)
+    monkeypatch.setattr(grp, "getgrgid", lambda _: SimpleNamespace(gr_name="everyone"))
+    with pytest.raises(Refused, match="chmod go-w"):
+        WorkFolder(tmp_path)
+    tmp_path.chmod(0o750)
+    WorkFolder(tmp_path).close()

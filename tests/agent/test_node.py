@@ -155,3 +155,17 @@ def test_shutting_down_ends_agent_keeper_and_tasks_and_then_logs_are_away(site):
     start(site, "b")
     job.wait(PATIENCE)
     assert "was shut down" in job.runs()[0].message
+
+
+def test_sigterm_ends_an_agent_that_loses_its_manager_at_the_same_moment(site):
+    agents = [site.agents[name] for name in "ab"]
+    for agent in agents:
+        agent.send_signal(signal.SIGSTOP)
+    kill_9(site.manager.pid)
+    for agent in agents:
+        agent.terminate()
+        agent.send_signal(signal.SIGCONT)
+    try:
+        assert [agent.wait(PATIENCE) for agent in agents] == [0, 0]
+    finally:
+        site.start_manager()

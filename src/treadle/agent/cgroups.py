@@ -15,6 +15,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Final
@@ -49,8 +50,9 @@ def find_hierarchy(take: bool = True) -> Hierarchy | None:
         return None
 
 
+@cache
 def _own_folders() -> dict[str, str]:
-    """By controller. Version 2 has none in its name."""
+    """Where this process began, by controller. Version 2 has none in its name."""
     paths: dict[str, Path] = {}
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)
@@ -63,6 +65,15 @@ def _own_folders() -> dict[str, str]:
             if name in paths and paths[name].is_relative_to(root):
                 folders[name] = str(mount / paths[name].relative_to(root))
     return folders
+
+
+def own_values(controller: str, *names: str) -> Iterator[list[str]]:
+    """The named files' contents, in this process's cgroup and in each above it."""
+    with suppress(OSError, KeyError):
+        own = Path(_own_folders()[controller])
+        for group in (own, *own.parents):
+            with suppress(OSError):
+                yield [(group / name).read_text().strip() for name in names]
 
 
 def _take_unified(own: Path) -> Hierarchy | None:

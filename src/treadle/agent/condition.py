@@ -54,7 +54,8 @@ class Monitor:
     async def watch(self, on_change: Callable[[Report], None]) -> None:
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._hurry.wait(), _LOOK_EVERY)
+                async with asyncio.timeout(_LOOK_EVERY):  # Python 3.11's wait_for can swallow a cancellation.
+                    await self._hurry.wait()
             self._hurry.clear()
             if (report := await asyncio.to_thread(self._look)) != self.report:
                 self.report = report

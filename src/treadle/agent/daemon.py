@@ -41,15 +41,14 @@ from treadle.model.link import (
     Discard,
     DiscardJobs,
     FindPort,
+    FromAgent,
     FromManager,
-    GrantCall,
     GrantReply,
     Hello,
     NodeKeys,
     PortFound,
     Read,
     Rejected,
-    Report,
     Undefine,
     Welcome,
     decode_from_manager,
@@ -122,12 +121,12 @@ class Agent:
                     self._link.keepers_wanted.add(self._accounts.own_uid)
                     self._keepers.flush()
                 self._monitor = self._make_monitor(self._options)
-                tasks.create_task(self._monitor.watch(self._report))
+                tasks.create_task(self._monitor.watch(self._tell_manager))
                 tasks.create_task(self._door.serve())
                 tasks.create_task(self._keep_tidy())
                 if self._relay:
                     tasks.create_task(self._relay.serve())
-                await self._stay_connected()
+                await self._stay_connected(main)
         except asyncio.CancelledError:
             log.info("The agent has stopped. Its tasks go on, and the next agent on this work folder takes them over.")
         except ExceptionGroup as group:
@@ -138,17 +137,18 @@ class Agent:
         while True:
             with suppress(OSError):
                 for question in await self._handover.old_jobs():
-                    self._link.tell_manager(question)
-                    self._has_news.set()
+                    self._tell_manager(question)
             await asyncio.sleep(_TIDY_EVERY)
 
-    async def _stay_connected(self) -> None:
+    async def _stay_connected(self, main: asyncio.Task[None]) -> None:
         lost_at, last_problem = time.monotonic(), ""
         while True:
             try:
                 async with await self._dialer.dial() as connection:
                     await self._converse(connection)
             except (OSError, WebSocketException, DecodeError) as error:
+                if main.cancelling():  # A task group that is failing swallows a cancellation.
+                    raise asyncio.CancelledError from None
                 if self._welcomed:
                     lost_at, self._welcomed = time.monotonic(), False
                 if (problem := str(error) or type(error).__name__) != last_problem:
@@ -219,7 +219,7 @@ class Agent:
                 self._link.to_manager.append(PortFound(message.run, self._port_for(message.run)))
             case Welcome():
                 self._welcomed = True
-                self._door.connected(self._call_manager)
+                self._door.connected(self._tell_manager)
                 if self._folder.identity.cluster != message.cluster:
                     self._folder.identity.cluster = message.cluster
                     self._folder.save_identity()
@@ -229,12 +229,8 @@ class Agent:
             case _:
                 self._link.from_manager(message)
 
-    def _report(self, report: Report) -> None:
-        self._link.tell_manager(report)
-        self._has_news.set()
-
-    def _call_manager(self, call: GrantCall) -> None:
-        self._link.to_manager.append(call)
+    def _tell_manager(self, message: FromAgent) -> None:
+        self._link.tell_manager(message)
         self._has_news.set()
 
     def _prepare(self, define: Define, uid: int) -> Define:

@@ -1,4 +1,4 @@
-"""An agent's work folder. Only the agent's own user can enter it.
+"""An agent's work folder. Only the agent's own user can change it, or read what it holds.
 
 lock                       held by the agent for as long as it lives; holds its pid
 identity.json              which cluster and node it is, and the ports that it has promised to gangs
@@ -8,7 +8,9 @@ logs/UID/JOB/              see keeper/log_files.py. From UID down, these belong 
 """
 
 import fcntl
+import grp
 import os
+import pwd
 import secrets
 import socket
 import stat
@@ -41,14 +43,23 @@ class Identity(Struct):
     rpc_port: int = 0
 
 
+def _others_can_change(folder: os.stat_result) -> bool:
+    writers = stat.S_IWOTH | stat.S_IWGRP
+    with suppress(KeyError):  # Many systems give each user a group, and make new folders writable by it.
+        if grp.getgrgid(folder.st_gid).gr_name == pwd.getpwuid(folder.st_uid).pw_name:
+            writers = stat.S_IWOTH
+    return folder.st_uid != os.geteuid() or bool(folder.st_mode & writers)
+
+
 class WorkFolder:
     def __init__(self, path: Path) -> None:
         """Makes the folder if need be, and holds its lock from now on."""
         self.path = path
         path.mkdir(0o700, parents=True, exist_ok=True)
-        found = path.stat()
-        if found.st_uid != os.geteuid() or found.st_mode & stat.S_IWOTH:
-            raise Refused(f"Other users can change the work folder {path}. Name one of your own with --work-dir.")
+        if _others_can_change(path.stat()):
+            raise Refused(
+                f"Other users can change the work folder {path}. Run chmod go-w on it, or name another with --work-dir."
+            )
         self._lock = os.open(path / "lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,7 +1,6 @@
 """What NVIDIA's driver says of the devices that this node offers, and which processes on them are not ours."""
 
 from collections.abc import Callable, Container, Iterable
-from contextlib import suppress
 from typing import Any
 
 from treadle.agent.system import SYSTEM
@@ -24,25 +23,37 @@ class Gpus:
     def _read_one(self, uuid: str) -> GpuReading:
         import pynvml
 
-        def ask(question: Callable[..., Any], *arguments: object) -> Any:
-            with suppress(pynvml.NVMLError):  # MIG slices and some models do not answer each.
-                return question(*arguments)
-            return None
+        faults = (pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_RESET_REQUIRED)
 
-        if not self._started:
-            ask(pynvml.nvmlInit)
-            self._started = True
-        if (device := ask(pynvml.nvmlDeviceGetHandleByUUID, uuid)) is None:
-            return GpuReading()
-        memory, rates = ask(pynvml.nvmlDeviceGetMemoryInfo, device), ask(pynvml.nvmlDeviceGetUtilizationRates, device)
-        # Graphics processes do not count: a desktop has one on every device.
-        pids = [process.pid for process in ask(pynvml.nvmlDeviceGetComputeRunningProcesses, device) or ()]
+        def ask(question: Callable[..., Any], *arguments: object) -> Any:
+            try:
+                return question(*arguments)
+            except pynvml.NVMLError as error:
+                if error.value in faults:
+                    raise
+                return None  # MIG slices, some models and old drivers do not answer each.
+
+        try:
+            if not self._started:
+                pynvml.nvmlInit()
+                self._started = True
+            device = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+            # The first version counts the driver's own reserve as used, unlike nvidia-smi.
+            memory = ask(pynvml.nvmlDeviceGetMemoryInfo, device, pynvml.nvmlMemory_v2)
+            memory = memory or ask(pynvml.nvmlDeviceGetMemoryInfo, device)
+            rates = ask(pynvml.nvmlDeviceGetUtilizationRates, device)
+            # Graphics processes do not count: a desktop has one on every device.
+            # The call without a version would raise something that is no NVMLError on an old driver.
+            processes = ask(pynvml.nvmlDeviceGetComputeRunningProcesses_v3, device) or []
+            model = ask(pynvml.nvmlDeviceGetName, device)
+        except pynvml.NVMLError as error:  # A broken device would fail each task at once, and so draw them all.
+            return GpuReading(foreign=(f"a fault ({error})",) if error.value in faults else ())
         return GpuReading(
-            model=ask(pynvml.nvmlDeviceGetName, device) or "",
+            model=model or "",
             memory=None if memory is None else memory.total,
             memory_used=None if memory is None else memory.used,
             busy_percent=None if rates is None else rates.gpu,
-            foreign=self.foreign(uuid, pids),
+            foreign=self.foreign(uuid, [process.pid for process in processes]),
         )
 
     def foreign(self, uuid: str, pids: list[int]) -> tuple[str, ...]:

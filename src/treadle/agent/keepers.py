@@ -135,11 +135,11 @@ class Keepers:
         self.flush()
         with suppress(TimeoutError):
             async with asyncio.timeout(_GREETING_WAIT):
-                while self._silent(accounts):
+                while not all(map(self._has_greeted, accounts & self._tended)):
                     self._changed.clear()
                     await self._changed.wait()
         for uid in accounts:
-            if uid not in self._connections or not self._connections[uid].greeted:
+            if not self._has_greeted(uid):
                 # One user's stuck keeper must not keep the node from everyone else.
                 runs = replay(path.read_bytes() for path in self._folder.journals(uid) if path.exists())
                 running = [run for run, exited in runs.items() if exited is None]
@@ -156,10 +156,8 @@ class Keepers:
         for delay in _SWEEP_DELAYS:
             asyncio.get_running_loop().call_later(delay, sweep, self._cgroups)
 
-    def _silent(self, accounts: set[int]) -> bool:
-        return any(
-            uid not in self._connections or not self._connections[uid].greeted for uid in accounts & self._tended
-        )
+    def _has_greeted(self, uid: int) -> bool:
+        return uid in self._connections and self._connections[uid].greeted
 
     def flush(self) -> None:
         link = self._link
@@ -185,7 +183,7 @@ class Keepers:
                 greeted = await self._hold_connection(uid)
             except OSError as error:
                 greeted, problem = False, str(error)
-            if greeted and not self._link.holds_runs_of(uid):
+            if greeted and not self._link.runs_of(uid):
                 break
             if greeted:
                 log.warning("A keeper has died; see %s. Starting another.", self._folder.keeper_file(uid, "log"))
@@ -206,9 +204,10 @@ class Keepers:
             await loop.create_unix_connection(lambda: connection, sock=keeper)
             while not connection.closed.is_set():
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(connection.closed.wait(), _IDLE_CHECK)
+                    async with asyncio.timeout(_IDLE_CHECK):
+                        await connection.closed.wait()
                 # An idle keeper goes, and the next one has the user's groups as they are by then.
-                if uid != os.geteuid() and not self._link.holds_runs_of(uid):
+                if uid != os.geteuid() and not self._link.runs_of(uid):
                     connection.transport.close()
         finally:
             del self._connections[uid]

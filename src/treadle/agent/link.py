@@ -5,8 +5,7 @@ from collections.abc import Callable, Container
 
 from msgspec import structs
 
-from treadle.agent.keeper.program import EXIT_CANNOT_RUN
-from treadle.agent.keeper.protocol import TASK_NOT_RUNNING, FromKeeper, Holding, ToKeeper, Watch, Wrote
+from treadle.agent.keeper.protocol import EXIT_CANNOT_RUN, TASK_NOT_RUNNING, FromKeeper, Holding, ToKeeper, Watch, Wrote
 from treadle.model.errors import TreadleError
 from treadle.model.link import (
     Define,
@@ -97,9 +96,6 @@ class AgentLink:
     def runs_of(self, account: int) -> list[int]:
         return [run for run, held in self._held.items() if held.account == account]
 
-    def holds_runs_of(self, account: int) -> bool:
-        return any(held.account == account for held in self._held.values())
-
     def from_manager(self, order: RunOrder) -> None:
         match order:
             case Start():
@@ -153,11 +149,8 @@ class AgentLink:
             self.keepers_wanted.add(account)
 
     def _visit(self, visit: Visit) -> None:
-        if (host := self._held.get(visit.host)) is None:
-            self._end(_NO_ACCOUNT, Exited(visit.run, None, TASK_NOT_RUNNING, launched=False))
-            return
-        self._held[visit.run] = _Held(host.account, None)
-        if host.account in self._ready:
+        if (host := self._held.get(visit.host)) and host.account in self._ready:
+            self._held[visit.run] = _Held(host.account, None)
             self.to_keepers[host.account].append(visit)
         else:
             self._end(_NO_ACCOUNT, Exited(visit.run, None, TASK_NOT_RUNNING, launched=False))
@@ -216,9 +209,8 @@ class AgentLink:
         self.adopt(account, holding)
         self._ready[account] = {}
         running = set(holding.running)
-        for run, held in list(self._held.items()):
-            if held.account != account:
-                continue
+        for run in self.runs_of(account):
+            held = self._held[run]
             if run not in running and held.tries >= _TRIES:
                 problem = f"Its keeper died at each try to start it. See keepers/{account}.log in the work folder."
                 self._end(account, Exited(run, EXIT_CANNOT_RUN, problem, launched=False))
@@ -235,11 +227,11 @@ class AgentLink:
         self.to_keepers.pop(account, None)
 
     def keeper_failed(self, account: int, reason: str) -> None:
-        """No keeper can be had for now, so the runs that wait for one fail."""
-        for run, held in list(self._held.items()):
-            if held.account == account:
-                never_began = Exited(run, EXIT_CANNOT_RUN, reason, launched=False, node_at_fault=True)
-                self._end(account, never_began if held.start else Exited(run, None, reason))
+        """No keeper can be had for now. Runs that wait for one fail, and those that may have begun are lost."""
+        for run in self.runs_of(account):
+            held = self._held[run]
+            never_began = Exited(run, EXIT_CANNOT_RUN, reason, launched=False, node_at_fault=True)
+            self._end(account, never_began if held.start and not held.tries else Exited(run, None, reason))
 
     def _end(self, account: int, exited: Exited) -> None:
         if (held := self._held.pop(exited.run, None)) and held.start:

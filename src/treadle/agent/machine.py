@@ -59,12 +59,13 @@ def find_gpus() -> list[Gpu]:
 
     try:
         pynvml.nvmlInit()
+        count = pynvml.nvmlDeviceGetCount()
     except pynvml.NVMLError as error:
         if error.value not in (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED):
             log.warning("No GPUs are offered, because NVIDIA's driver says: %s.", error)
         return []
     gpus = []
-    for index in range(pynvml.nvmlDeviceGetCount()):
+    for index in range(count):
         try:
             device = pynvml.nvmlDeviceGetHandleByIndex(index)
             gpus.append(Gpu(pynvml.nvmlDeviceGetUUID(device), pynvml.nvmlDeviceGetName(device)))

@@ -16,6 +16,8 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Final, NamedTuple
 
+from treadle.agent.cgroups import own_values
+
 _MARK_VARIABLE: Final = "TREADLE_MARK"
 _PR_SET_CHILD_SUBREAPER: Final = 36
 _RLIMIT_LOCKS: Final = 10
@@ -95,6 +97,9 @@ class Portable:
         """Makes a niceness count against other sessions too. False: try again later."""
         return True
 
+    def leave_real_time(self) -> None:
+        """Tasks would inherit such a policy. They could starve the machine, and a new CPU cgroup may refuse them."""
+
     def reap(self, known: Container[int]) -> Iterator[Ended]:
         """The children that have ended. Those that are not `known` come with their marks, if those can be read."""
         with suppress(ChildProcessError):
@@ -163,18 +168,18 @@ class Linux(Portable):
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
     def cpus(self) -> float:
-        v2 = (text.split() for (text,) in _cgroup_values("", "cpu.max"))
-        v1 = _cgroup_values("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        v2 = (text.split() for (text,) in own_values("", "cpu.max"))
+        v1 = own_values("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
         quotas = [round(int(quota) / int(period), 3) for quota, period in (*v2, *v1) if quota.isdigit()]
         return min([len(os.sched_getaffinity(0)), *quotas])
 
     def memory(self) -> int:
-        limits = (*_cgroup_values("", "memory.max"), *_cgroup_values("memory", "memory.limit_in_bytes"))
+        limits = (*own_values("", "memory.max"), *own_values("memory", "memory.limit_in_bytes"))
         return min([super().memory(), *(int(limit) for (limit,) in limits if limit.isdigit())])
 
     def available_memory(self) -> int:
-        v2 = _cgroup_values("", "memory.max", "memory.current", "memory.stat")
-        v1 = _cgroup_values("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "memory.stat")
+        v2 = own_values("", "memory.max", "memory.current", "memory.stat")
+        v1 = own_values("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "memory.stat")
         rooms = [_kibibytes("/proc/meminfo", b"MemAvailable") or self.memory()]
         for limit, used, stat in (*v2, *v1):
             if limit.isdigit():  # Version 1 lists each count twice, and the second covers the cgroups beneath.
@@ -198,6 +203,10 @@ class Linux(Portable):
         except OSError as error:
             return not isinstance(error, BlockingIOError)  # The kernel takes ten such changes a second.
         return True
+
+    def leave_real_time(self) -> None:
+        if os.sched_getscheduler(0) in (os.SCHED_FIFO, os.SCHED_RR):
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
     def reap(self, known: Container[int]) -> Iterator[Ended]:
         with suppress(ChildProcessError):
@@ -273,19 +282,6 @@ def _read_mark(pid: int, parent: int) -> int | None:
             soft = file.read().partition(b"Max file locks")[2].split()
         return int(soft[0]) if soft and soft[0].isdigit() else None
     return None
-
-
-def _cgroup_values(controller: str, *names: str) -> Iterator[list[str]]:
-    """The named files' contents, in this process's cgroup and in each above it. Version 2 has no controller name."""
-    try:
-        lines = Path("/proc/self/cgroup").read_text().splitlines()
-    except FileNotFoundError:
-        return
-    for _, controllers, path in (line.split(":", 2) for line in lines):
-        if controller in controllers.split(","):
-            for group in (Path(path), *Path(path).parents):
-                with suppress(OSError):
-                    yield [Path(f"/sys/fs/cgroup/{controller}{group}", name).read_text().strip() for name in names]
 
 
 SYSTEM: Final = Linux() if sys.platform == "linux" and not os.environ.get("TREADLE_PORTABLE") else Portable()

@@ -100,7 +100,7 @@ class LocalCluster:
         from treadle.model.nodes import NodeChanges
 
         name = self.home.node_name()
-        with closing(Transport(local_endpoint(self.home))) as transport:
+        with self._connection() as transport:
             totals = {node.name: node.total for node in transport.call("GET", "/nodes", list[NodeInfo])}
             total = totals.get(name, amounts)
             if not (stale := {key: amount for key, amount in amounts.items() if total.get(key, 0) != amount}):
@@ -162,6 +162,9 @@ class LocalCluster:
                 self._write_plan(plan or _Plan(stopped=True))
             raise
 
+    def _connection(self) -> "closing[Transport]":
+        return closing(Transport(local_endpoint(self.home)))
+
     def _ours(self) -> bool:
         try:
             return self.home.lock.stat().st_uid == os.geteuid()
@@ -205,7 +208,7 @@ class LocalCluster:
             parts.append("manager")
         agent = None
         give_up = time.monotonic() + _JOIN_PATIENCE
-        with closing(Transport(local_endpoint(self.home))) as transport:
+        with self._connection() as transport:
             while time.monotonic() < give_up:
                 if not self.agent_running():
                     if agent:
@@ -290,7 +293,7 @@ class LocalCluster:
         return reply
 
     def _stop_manager(self, kill_jobs: bool) -> ShutdownReply:
-        with closing(Transport(local_endpoint(self.home))) as transport:
+        with self._connection() as transport:
             reply = transport.call("POST", "/shutdown", ShutdownReply, ShutdownRequest(kill_jobs))
         self.home.wait_until_stopped()
         return reply
@@ -303,7 +306,7 @@ class LocalCluster:
             _locked(self._agent_lock).close()
 
     def _idle(self) -> bool:
-        with closing(Transport(local_endpoint(self.home))) as transport:
+        with self._connection() as transport:
             status = transport.call("GET", "/status", Status)
         return not (status.waiting_jobs or status.running_jobs or status.suspended_jobs)
 
@@ -311,7 +314,7 @@ class LocalCluster:
         from treadle.config.load import load_settings
 
         wanted = load_settings(config)
-        with closing(Transport(local_endpoint(self.home))) as transport:
+        with self._connection() as transport:
             if settings_from_json(transport.call("GET", "/config", object)) != wanted:
                 raise Refused(
                     f"The local cluster is already up with other settings than those of {config}. "

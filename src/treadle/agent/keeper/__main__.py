@@ -134,8 +134,9 @@ def main() -> None:
     setup = json.decode(sys.argv[1], type=KeeperSetup)
     for file in (setup.listener, setup.logs, *setup.journals):
         os.set_inheritable(file, False)
+    SYSTEM.leave_real_time()  # Before any thread starts: on Linux each has its own policy and niceness.
     if setup.guest:
-        os.nice(GUEST_NICENESS)  # Before any thread starts: on Linux each has its own.
+        os.nice(GUEST_NICENESS)
     group = None
     if setup.cgroups:
         try:

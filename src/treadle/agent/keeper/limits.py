@@ -112,9 +112,10 @@ class Limits:
     def _watch(self, meter: _Meter, processes: list[Process]) -> bool:
         if self._guest and processes and not meter.lowered:
             meter.lowered = SYSTEM.lower_session(processes[0].pid, GUEST_NICENESS)
-        used = sum(SYSTEM.resident(process.pid) for process in processes)
+        used = sum(sizes := [SYSTEM.resident(process.pid) for process in processes])
         if len(processes) > 1 and (used > meter.peak or used > meter.memory > 0):
-            used = sum(SYSTEM.resident_share(process.pid) for process in processes)  # Forks share most of theirs.
+            # Forks share most of theirs. Where shares cannot be read, as on a Mac, the largest process still counts.
+            used = max(sum(SYSTEM.resident_share(process.pid) for process in processes), *sizes)
         return _judge(meter, used)
 
     def close(self, result: Exited) -> None:

@@ -7,6 +7,7 @@ import signal
 from collections.abc import Callable, Sequence
 from typing import Final, Protocol
 
+from treadle.agent.keeper.protocol import EXIT_CANNOT_RUN as EXIT_CANNOT_RUN
 from treadle.agent.keeper.spawn import spawn
 from treadle.agent.system import SYSTEM
 from treadle.agent.task_files import TaskFiles
@@ -15,7 +16,6 @@ from treadle.model.errors import Refused
 from treadle.model.jobs import Launch
 from treadle.model.link import Define, Exited, Start, Stream
 
-EXIT_CANNOT_RUN: Final = 126
 EXIT_NOT_FOUND: Final = 127
 
 ALL_SIGNALS: Final = [int(number) for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}]

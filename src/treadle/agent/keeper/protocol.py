@@ -25,6 +25,7 @@ from treadle.model.link import (
     encode_frame,
 )
 
+EXIT_CANNOT_RUN: Final = 126
 TASK_NOT_RUNNING: Final = "The task has not started yet, or has just ended."
 _LENGTH: Final = struct.Struct("!I")
 M = TypeVar("M")

@@ -15,8 +15,9 @@ from treadle.agent.keeper.journal import Journal
 from treadle.agent.keeper.limits import Limits
 from treadle.agent.keeper.log_files import RunLog
 from treadle.agent.keeper.pipes import StandardFiles
-from treadle.agent.keeper.program import EXIT_CANNOT_RUN, CannotStart, Program, Sidecar
+from treadle.agent.keeper.program import CannotStart, Program, Sidecar
 from treadle.agent.keeper.protocol import (
+    EXIT_CANNOT_RUN,
     TASK_NOT_RUNNING,
     FromKeeper,
     Holding,
