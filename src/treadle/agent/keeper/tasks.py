@@ -61,7 +61,7 @@ def staging_programs() -> tuple[type[Program], type[Program]]:
 
 
 class Task:
-    __slots__ = ("files", "log", "pid", "program", "result", "start", "visits", "watched")
+    __slots__ = ("files", "log", "pid", "program", "result", "start", "stopped", "visits", "watched")
 
     def __init__(self, start: Start | None = None, program: Program | None = None) -> None:
         """A visit has its host's Start. A run that an earlier keeper started has none."""
@@ -71,7 +71,7 @@ class Task:
         self.visits: tuple[int, ...] = ()
         self.files = StandardFiles()
         self.log: RunLog | None = None
-        self.watched = False
+        self.watched = self.stopped = False
         self.result: Exited | None = None  # Reported only when the whole tree is gone.
 
 
@@ -164,6 +164,7 @@ class Tasks:
                 else:
                     self._input_taken(order.run, False)
             case Stop() if task:
+                task.stopped = True
                 self.trees.stop(order.run, order.grace)
             case Suspend() if task:
                 for run in (order.run, *task.visits):
@@ -278,7 +279,7 @@ class Tasks:
                     self.limits.count(child.mark - self.trees.mark_base, child)
                 continue
             task = self.live[run]
-            task.result, task.pid = task.result or Exited(run, child.exit_code), None
+            task.result, task.pid = task.result or Exited(run, child.exit_code, stopped=task.stopped), None
             self.limits.count(run, child)
             mains.append(run)
         if mains:
