@@ -38,6 +38,8 @@ def _on_run_exited(state: State, event: events.RunExited) -> None:
         code = event.exit_code
         run.peak_memory, run.cpu_seconds, run.out_of_memory = event.peak_memory, event.cpu_seconds, event.out_of_memory
         outcome = SUCCESS if code == 0 else Outcome.LOST if code is None else Outcome.FAILED
+        if run.outcome is not None and code == 0 and event.by_itself:
+            endings.call_off_stop(state, run)
         endings.end_run(state, run, outcome, code, event.message, event.launched)
 
 

@@ -57,6 +57,13 @@ def stop_run(state: State, run: Run, outcome: Outcome, message: str, grace: floa
     state.effects.stopped.append(run)
 
 
+def call_off_stop(state: State, run: Run) -> None:
+    """It succeeded before the order came, as when its time limit passed while its node or the manager was away."""
+    alone = not run.job.spec.gang and run.job.spec.master is None
+    if run.job.ending is None and (run.outcome is Outcome.TIMED_OUT or (alone and run.outcome is Outcome.PREEMPTED)):
+        set_end(state, run, None)
+
+
 def stop_all(state: State, job: Job, outcome: Outcome, message: str, grace: float, but: Run | None = None) -> None:
     close_asks(state, job)
     for run in list(job.runs.values()):
