@@ -108,3 +108,16 @@ def test_a_damaged_backlog_is_refused_with_the_fix(store, location):
     tamper(location, "INSERT INTO backlog VALUES (1, '{')")
     with pytest.raises(Refused, match="Restore it from a backup"):
         store.load()
+
+
+def test_a_loss_that_is_undone_as_its_job_ends_counts_once(store):
+    running, lost = job(1), structs.replace(run(1, 0, Outcome.LOST), ended=1802.0)
+    done = structs.replace(lost, outcome=Outcome.SUCCEEDED, ended=7202.0)
+    for jobs, runs in [([running], [run(1, 0)]), ([running], [lost])]:
+        with store.transaction():
+            store.put_changes(jobs, runs)
+    with store.transaction():
+        store.ledger.note_change(run(1, 0), 7202.0, resizable=False)
+        store.put_changes([structs.replace(running, state=JobState.SUCCEEDED)], [done])
+
+    assert usage(store, UsageQuery(since=0, until=9999), 9999.0).total.cpu_hours == 1.0

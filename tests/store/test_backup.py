@@ -8,6 +8,8 @@ import pytest
 
 from tests.harness import PATIENCE, Site, alive, eventually, kill_9, until_logged, until_running
 from tests.postgres import PASSWORD
+from tests.store.test_store import job, run
+from treadle.store.backup import back_up, restore
 from treadle.store.store import Store
 
 
@@ -121,3 +123,33 @@ def test_a_cluster_moves_to_postgresql_with_its_tasks_running(site, postgres, tm
     assert "was moved to postgresql://" in site.treadle("manager", status=1).stderr
     with closing(Store(url)) as store:
         assert store.history.job(running.id).state == "succeeded"
+
+
+def test_the_log_of_a_deleted_store_is_not_replayed_into_the_restored_one(path, tmp_path):
+    log = path.with_name(f"{path.name}-wal")
+    with closing(Store(path)) as store:
+        back_up(path, tmp_path / "saved.db")
+        with store.transaction():
+            store.put_jobs([job(1)])
+        left_by_a_crash = log.read_bytes()
+    path.unlink()
+    log.write_bytes(left_by_a_crash)
+
+    restored = restore(tmp_path / "saved.db", path, path.parent, replace=False)
+
+    with closing(Store(path)) as store:
+        assert (store.next_job, store.history.job(1)) == (restored.next_job, None)
+
+
+def test_a_cursor_from_after_the_backup_still_finds_news(path, tmp_path):
+    with closing(Store(path)) as store:
+        back_up(path, tmp_path / "saved.db")
+        with store.transaction():
+            store.put_runs([run(number, number) for number in (1, 2, 3)])
+        _, cursor = store.history.runs_changed(1, after=0)
+
+    restore(tmp_path / "saved.db", path, path.parent, replace=True)
+
+    with closing(Store(path)) as store, store.transaction():
+        store.put_runs([news := run(store.next_run, 0)])
+        assert store.history.runs_changed(1, after=cursor)[0] == [news]

@@ -7,7 +7,8 @@ from psycopg import pq
 
 from tests.harness import eventually
 from tests.postgres import PASSWORD
-from tests.store.test_store import job, run
+from tests.store.test_store import job, run, tamper
+from treadle.manager import term
 from treadle.model.errors import TreadleError
 from treadle.store.database import StoreLost
 from treadle.store.lease import Lease
@@ -93,3 +94,21 @@ def test_an_error_names_its_cause_and_not_the_password(postgres, url, cause):
     with pytest.raises(TreadleError, match=cause) as caught:
         Store(url.format(password=PASSWORD, server=f"{postgres.host}:{postgres.port}"))
     assert PASSWORD not in str(caught.value) and caught.value.__cause__ is None
+
+
+@pytest.mark.slow
+def test_a_database_that_cannot_hold_every_letter_is_refused(postgres):
+    tamper(postgres.url("postgres"), "CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    with pytest.raises(TreadleError, match="has the encoding LATIN1"):
+        Store(postgres.url("latin"))
+
+
+@pytest.mark.slow
+def test_a_long_start_does_not_cost_the_lease(leases, monkeypatch):
+    _, lease, _ = leases
+    monkeypatch.setattr(term, "_LONGEST_STALL", 0.0)
+    leading = term.LeasedTerm(lease, "http://a", lease.take("http://a"), term.clock())
+    with leading.renewed(), closing(Lease(leases[0]).database) as other:
+        query = "SELECT expires FROM lease"
+        first = other.execute(query).fetchone()
+        eventually(lambda: other.execute(query).fetchone() > first, "a renewal")

@@ -66,3 +66,12 @@ def test_a_table_that_is_pruned_by_job_has_an_index_for_it(file_store):
     for table in [table for table, columns in database.tables().items() if "job" in columns]:
         (*_, plan), *_ = database.execute(f"EXPLAIN QUERY PLAN DELETE FROM {table} WHERE job = 1")
         assert plan.startswith("SEARCH"), table
+
+
+def test_ids_that_were_given_out_and_never_used_cost_no_history(store):
+    add(store, 1, DAY, DAY)
+    with store.transaction():
+        store.next_job += 10
+    add(store, 12, DAY, DAY)
+
+    assert swept(store, max_jobs=2) == [1, 12]

@@ -1,7 +1,7 @@
 """Keeps a node from borrowing the account of an administrator whose task it runs.
 
 It holds that task's token. Code that it could start with it elsewhere would run under the administrator's account,
-which on a manager's machine opens the socket.
+which on a manager's machine opens the socket, and on a trusted node gets a token that is not bound.
 """
 
 import os
@@ -54,19 +54,19 @@ class Confinement:
         master = job.master_run
         if master is None or master.node.name not in self._agents or not self.binds(master):
             return wanted
-        closed = [name for name in self._agents if name != master.node.name and self._is_a_managers(name)]
+        closed = [name for name in self._agents if name != master.node.name and self._gives_powers(name, job.user)]
         return tuple(dict.fromkeys((*(job.avoid if wanted is None else wanted), *closed)))
 
     def require_start(self, grant: Run) -> None:
-        master, node = grant.job.master_run, grant.node.name
-        if master and node != master.node.name and self._is_a_managers(node) and self.binds(master):
-            raise refusal(grant.job.user, f"start tasks on {node}, which is a manager's machine")
+        master, node, user = grant.job.master_run, grant.node.name, grant.job.user
+        if master and node != master.node.name and self._gives_powers(node, user) and self.binds(master):
+            raise refusal(user, f"start tasks on {node}, which is a manager's machine or is trusted with that account")
 
-    def _is_a_managers(self, name: str) -> bool:
+    def _gives_powers(self, name: str, user: str) -> bool:
         if (node := self._commits.core.nodes.get(name)) is None or node.spec.node_manager:
             return False
-        standbys = {urlsplit(url).hostname for url in self._term.others}
-        return self._agent_of(name).uid is not None or not standbys.isdisjoint((name, node.spec.host))
+        agent, standbys = self._agent_of(name), {urlsplit(url).hostname for url in self._term.others}
+        return agent.uid is not None or user in agent.users or not standbys.isdisjoint((name, node.spec.host))
 
     def _agent_of(self, node: str) -> _Agent:
         if node not in self._agents:

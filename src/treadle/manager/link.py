@@ -286,8 +286,11 @@ class Links:
             run.held_by = 0
             if exited.silent:
                 self.silent.add(run.id)
+            status, message = exited.exit_code, exited.message
+            if exited.stopped and run.state is not RunState.STOPPING:  # It may exit with 0, and not be done.
+                status, message = None, "It had been told to stop before its node was given up, or the store restored."
             use = exited.peak_memory, exited.cpu_seconds, exited.out_of_memory
-            cluster.apply(RunExited(now, run.id, exited.exit_code, exited.message, exited.launched, *use))
+            cluster.apply(RunExited(now, run.id, status, message, exited.launched, *use, by_itself=not exited.stopped))
 
     def stage(self, cluster: Cluster, effects: Effects, now: float) -> Outbox:
         """The messages that follow from `feed` and from these effects."""

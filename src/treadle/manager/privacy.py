@@ -10,6 +10,8 @@ from treadle.model.views import JobInfo
 
 
 def may_read(core: Cluster, who: Identity, job: JobInfo | JobRecord) -> bool:
+    if who.confined:
+        return job.id == who.job
     return who.caller.user == job.user or (who.kind is Kind.USER and is_trusted(core, who.caller, job.user, job.queue))
 
 

@@ -18,6 +18,7 @@ from treadle.store.lease import LEASE_SECONDS, Lease
 _RENEW_SECONDS: Final = 0.5
 _MARGIN: Final = 0.25  # For clocks that run at different speeds.
 _LONGEST_STALL: Final = 30.0  # Of the event loop. After that a standby will do better.
+_LONGEST_START: Final = 1800.0  # To migrate the store and load its jobs, which no standby would do sooner.
 
 log = logging.getLogger("treadle.manager")
 
@@ -55,7 +56,7 @@ class LeasedTerm(Term):
         self._until = asked + LEASE_SECONDS - _MARGIN
         self._why = "Its lease has run out."
         self._over = threading.Event()
-        self._loop_seen = clock()
+        self._stalled_at = clock() + _LONGEST_START
         self.others = self._announced = self._find_others()
 
     def check(self) -> bool:
@@ -78,7 +79,7 @@ class LeasedTerm(Term):
             thread.join()
 
     def watch(self, database: Database) -> None:
-        self._loop_seen = clock()
+        self._stalled_at = clock() + _LONGEST_STALL
         if database.is_lost:  # A read has found that out, and no commit may come to do the same.
             self._why = f"The connection to {database.name} is lost."
             self._over.set()
@@ -90,7 +91,7 @@ class LeasedTerm(Term):
 
     def _renew(self) -> None:
         try:
-            while not self._over.wait(_RENEW_SECONDS) and clock() < self._loop_seen + _LONGEST_STALL:
+            while not self._over.wait(_RENEW_SECONDS) and clock() < self._stalled_at:
                 asked = clock()
                 if not self._lease.renew(self.epoch):
                     raise StoreLost("Another manager leads now.")

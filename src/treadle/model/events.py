@@ -136,6 +136,7 @@ class RunExited(Event, frozen=True):
     peak_memory: int | None = None
     cpu_seconds: float | None = None
     out_of_memory: bool = False
+    by_itself: bool = False  # It is known that no order to stop had reached it.
 
 
 class RunListens(Event, frozen=True):

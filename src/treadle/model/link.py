@@ -51,6 +51,7 @@ class Exited(Message):
     out_of_memory: bool = False
     node_at_fault: bool = False  # Not launched, and no other command would have been.
     silent: bool = False  # It is known to have left no output, so none need be collected.
+    stopped: bool = False  # A Stop reached it before its command had ended.
 
 
 class Hello(Message):

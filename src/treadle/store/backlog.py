@@ -83,6 +83,13 @@ class Backlog:
             self._filed.append(job)
         return unfiled
 
+    def supersede(self, runs: Iterable[RunRecord]) -> None:
+        """Before their jobs are taken. Otherwise a loss that has been undone since would still reach the ledger."""
+        jobs = self.jobs()
+        for run in runs:
+            if (unfiled := jobs.get(run.job)) and unfiled.runs.pop(run.id, None):
+                del unfiled.changes[run.id]
+
     def due(self, change: int, touched: Iterable[int]) -> Iterable[int]:
         """The jobs to take, each before the next is asked for."""
         jobs = self.jobs()

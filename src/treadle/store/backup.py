@@ -163,10 +163,8 @@ def _skip_ids(store: Store, age: float, used: tuple[int, int, int]) -> None:
     jobs = max(min(_JOBS_SKIPPED + int(age * _JOBS_A_SECOND), _MOST_JOBS_SKIPPED), used[0] - store.next_job)
     runs = max(_RUNS_SKIPPED + int(age * _RUNS_A_SECOND), used[1] - store.next_run)
     gone = read_gone(store)
-    write_gone(store, structs.replace(gone, jobs=gone.jobs + jobs, runs=gone.runs + runs))
-    store.next_job += jobs
-    store.next_run += runs
-    store.close_ids(store.next_job - 1)
+    write_gone(store, structs.replace(gone, runs=gone.runs + runs))
+    store.skip_ids(jobs, runs)
     store.reservations.use_id(store.reservations.last_id() + jobs)
     store.put_fact(RESTORED_RUNS, b"%d" % store.next_run)
     # Agents refuse an epoch below one that they have seen, and epochs rise more slowly than the clock.
@@ -185,13 +183,12 @@ def _hold_live_jobs(store: Store) -> list[int]:
 
 
 def _set_aside(path: Path) -> Path | None:
-    if not path.exists():
-        return None
+    """Its log goes even if the file is gone: SQLite would replay that into the new file, and so damage it."""
     kept = path.with_name(f"replaced-{time.time_ns()}.db")
     for suffix in ("", "-wal", "-shm"):
         with suppress(FileNotFoundError):
             os.rename(f"{path}{suffix}", f"{kept}{suffix}")
-    return kept
+    return kept if kept.exists() else None
 
 
 @contextmanager

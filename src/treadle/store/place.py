@@ -1,5 +1,6 @@
 """Where a home's store is. A home remembers PostgreSQL, or a start without `--store` would found a new cluster."""
 
+import os
 from pathlib import Path
 
 from treadle.model.home import Home, open_private
@@ -27,5 +28,6 @@ def remember(home: Home, name: str, value: str) -> None:
     if recall(home, name) != value:
         draft = private_folder(home) / f"{name}.new"
         with open(draft, "w", opener=open_private) as file:
-            print(value, file=file)
+            print(value, file=file, flush=True)
+            os.fsync(file.fileno())
         draft.replace(draft.with_name(name))

@@ -65,6 +65,10 @@ class Postgres:
             self._connection = psycopg.connect(autocommit=True, **settings)
         except psycopg.Error as error:
             raise _cannot_connect(self.name, " ".join(str(error).split())) from None
+        # In another encoding, a job with an odd letter would fail its whole commit.
+        if (encoding := self._connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+            self.close()
+            raise Refused(f"{self.name} has the encoding {encoding}. Make one with `createdb -E UTF8 -T template0`.")
         self._connection.adapters.register_loader("numeric", _Number)
         with self._errors():
             self._connection.execute(_SESSION)

@@ -18,9 +18,8 @@ _ENDED: Final = frozenset(state.value for state in ENDED_STATES)
 
 
 class Gone(Struct):
-    """Ids that have no row. With the counters they give the number of rows, which would take seconds to count."""
+    """Ids of runs that have no row. With the next id they give the number of rows, which takes seconds to count."""
 
-    jobs: int = 0
     runs: int = 0
     unfinished: int | None = None  # A pruned job whose runs are still to go.
 
@@ -53,10 +52,11 @@ class Sweep:
 
     def step(self) -> bool:
         """Inside a transaction. True if there is more to do."""
-        gone, before = read_gone(self._store), read_gone(self._store)
+        gone, before, count = read_gone(self._store), read_gone(self._store), self._store.job_count
         more = self._prune(gone)
-        if gone != before:
+        if self._store.job_count != count:
             self._store.close_ids(self._newest_pruned)
+        if gone != before:
             write_gone(self._store, gone)
         return more
 
@@ -78,7 +78,7 @@ class Sweep:
                 for table in self._small_tables:
                     self._database.execute(f"DELETE FROM {table} WHERE job = ?", (job,))
                 self._newest_pruned = job
-                gone.jobs += 1
+                self._store.job_count -= 1
                 self._delete_runs(gone, job)
                 if gone.runs >= runs_at_most:
                     break
@@ -86,7 +86,7 @@ class Sweep:
 
     def _kept(self, gone: Gone) -> float:
         store, settings = self._store, self._settings
-        over = store.next_job - 1 - gone.jobs > settings.max_jobs or store.next_run - 1 - gone.runs > settings.max_runs
+        over = store.job_count > settings.max_jobs or store.next_run - 1 - gone.runs > settings.max_runs
         return min(settings.keep, LEAST_KEPT) if over else settings.keep
 
     def _delete_runs(self, gone: Gone, job: int) -> None:

@@ -9,8 +9,10 @@ VERSION: Final = 1
 TABLES: Final = """
 CREATE TABLE schema_version (version INTEGER NOT NULL);
 
-CREATE TABLE counters (next_job BIGINT NOT NULL, next_run BIGINT NOT NULL, change BIGINT NOT NULL);
-INSERT INTO counters VALUES (1, 1, 0);
+CREATE TABLE counters (
+    next_job BIGINT NOT NULL, next_run BIGINT NOT NULL, change BIGINT NOT NULL, job_count BIGINT NOT NULL
+);
+INSERT INTO counters VALUES (1, 1, 0, 0);
 
 CREATE TABLE lease (epoch BIGINT NOT NULL, holder TEXT NOT NULL, url TEXT NOT NULL, expires DOUBLE PRECISION NOT NULL);
 INSERT INTO lease VALUES (0, '', '', 0);

@@ -46,11 +46,14 @@ MOVED: Final = "moved"  # Where to.
 RESTORED_RUNS: Final = "restored_runs"  # Runs with lower ids began before the last restore.
 _CLOSED_IDS: Final = "closed_ids"
 
+_CHANGES_OF_A_RUN: Final = 10  # More than most make.
+
 _LIVE: Final = ", ".join(f"'{state}'" for state in JobState if state not in ENDED_STATES)
 _OPEN_RUNS: Final = (
     "SELECT job, record FROM runs WHERE (job, id) IN (SELECT job, id FROM runs WHERE succeeded = 0"
     f" AND job IN (SELECT id FROM jobs WHERE state IN ({_LIVE})) AND {LAST_OF_ITS_TASK})"
 )
+_PUT_COUNTERS: Final = "UPDATE counters SET next_job = ?, next_run = ?, change = ?, job_count = ?"
 # Setting a column rewrites its index, even if the value stays.
 _ON_RUN: Final = "ON CONFLICT (job, id) DO UPDATE SET change = excluded.change, record = excluded.record"
 _PUT_RUN: Final = f"INSERT INTO runs VALUES (?, ?, ?, 0, ?, ?) {_ON_RUN}"
@@ -93,7 +96,7 @@ class Store:
         self.uploads = Uploads(self._database)
         self.reservations = Reservations(self._database)
         self._written: dict[int, tuple[JobSpec, str, JobState]] = {}  # Spec, queue and state of live jobs.
-        self.next_job, self.next_run, self._change = self._stored_counters()
+        self._read_counters()
 
     def close(self) -> None:
         self._database.close()
@@ -111,21 +114,29 @@ class Store:
                 yield
                 self._change = self.backlog.append(self._change)  # Jobs may have been filed since its last entry.
                 if (after := self._counters()) != before:
-                    self._database.execute("UPDATE counters SET next_job = ?, next_run = ?, change = ?", after)
+                    self._database.execute(_PUT_COUNTERS, after)
         except BaseException:
             self._written.clear()
             self.backlog.forget()
             self.ledger.forget()
             self.feeds.forget()
-            self.next_job, self.next_run, self._change = before
+            self.next_job, self.next_run, self._change, self.job_count = before
             raise
 
-    def _counters(self) -> tuple[int, int, int]:
-        return self.next_job, self.next_run, self._change
+    def _counters(self) -> tuple[int, int, int, int]:
+        return self.next_job, self.next_run, self._change, self.job_count
 
-    def _stored_counters(self) -> tuple[int, int, int]:
-        row: tuple[int, int, int] = self._database.execute("SELECT next_job, next_run, change FROM counters").fetchone()
-        return row
+    def _read_counters(self) -> None:
+        """`job_count` is that of the rows. Ids do not tell it, since YARN's clients need not use those they get."""
+        row: tuple[int, int, int, int] = self._database.execute("SELECT * FROM counters").fetchone()
+        self.next_job, self.next_run, self._change, self.job_count = row
+
+    def skip_ids(self, jobs: int, runs: int) -> None:
+        """Changes jump too, or a master's cursor would lie beyond all its news."""
+        self.next_job += jobs
+        self.next_run += runs
+        self._change += runs * _CHANGES_OF_A_RUN
+        self.close_ids(self.next_job - 1)
 
     def epoch(self) -> int:
         return int(self._database.execute("SELECT epoch FROM lease").fetchone()[0])
@@ -153,6 +164,7 @@ class Store:
 
     def add_submission(self, job: int, owner: str, launch: Launch | None, key: str | None) -> None:
         self.next_job = max(self.next_job, job + 1)
+        self.job_count += 1
         if launch is not None:
             self.put_launch(job, JOB_LAUNCH, launch)
         if key is not None:
@@ -179,6 +191,7 @@ class Store:
                 now[job.id] = job
         for run in runs:
             (now_runs if run.job in now else later_runs).append(run)
+        self.backlog.supersede(now_runs)
         self.put_jobs(now.values())
         if now_runs:
             ended = (run for run in now_runs if run.state is RunState.ENDED)
@@ -361,16 +374,18 @@ class Store:
                 PastUse(*row) for row in self._database.execute("SELECT * FROM past_use ORDER BY queue, owner, part")
             ],
         )
-        self.next_job, self.next_run, self._change = self._stored_counters()  # A failed commit may have happened.
+        self._read_counters()  # A failed commit may have happened.
         snapshot.next_run = self.next_run
         self.backlog.forget()
-        jobs, unreadable = {}, {}
+        jobs, unreadable, unfiled = {}, {}, self.backlog.jobs()
         for columns in self._database.execute(f"SELECT {JOB_COLUMNS} WHERE state IN ({_LIVE})"):
             try:
-                jobs[columns[0]] = self.history.current(JobRow(*columns).decode())
+                filed = JobRow(*columns).decode()
+                # For a reader, each look at the backlog is a query.
+                jobs[filed.id] = self.history.current(filed) if filed.id in unfiled else filed
             except msgspec.DecodeError as error:
                 unreadable[columns[0]] = f"Its stored record cannot be read: {error}."
-        runs: dict[int, list[RunRecord]] = {job: [] for job in self.backlog.jobs() if job in jobs}
+        runs: dict[int, list[RunRecord]] = {job: [] for job in unfiled if job in jobs}
         for job, record in self._database.execute(_OPEN_RUNS):
             try:
                 run = _decode_run(record)
@@ -380,8 +395,8 @@ class Store:
             if job in jobs and run.size == jobs[job].size:
                 run.size = jobs[job].size  # A copy for each run would take a third of its memory.
             runs.get(job, snapshot.runs).append(run)
-        for job, filed in runs.items():
-            snapshot.runs += self.history.still_open(job, filed)
+        for job, filed_runs in runs.items():
+            snapshot.runs += self.history.still_open(job, filed_runs)
         snapshot.jobs = [jobs[job] for job in sorted(jobs.keys() - unreadable.keys())]
         snapshot.runs = sorted((run for run in snapshot.runs if run.job not in unreadable), key=attrgetter("id"))
         self._written = {job.id: (job.spec, job.queue, job.state) for job in snapshot.jobs}
