@@ -74,12 +74,17 @@ def test_a_node_cannot_start_work_elsewhere_in_an_administrators_name(rig):
             with pytest.raises(ApiError, match="is an administrator"):
                 task.call(method, f"/jobs/{at_head}/{path}", body)
 
+        failed = ops.wait(ops.submit("exit 3", size={"cpus": 0.1}))
+        assert failed["reason"] and not task.get(f"/jobs/{failed['id']}").get("reason")
+
         for node in ("head", "trusted"):
             rig.api.call("PATCH", f"/nodes/{node}", {"drained": True})
         job, master = task_of(ops, None, master={})
-        rig.api.call("PATCH", "/nodes/head", {"drained": False})
-        asks = [{"count": 1, "nodes": {"head": 1}, "strict": True}, {"count": 1, "request_id": 1}]
+        asks = [{"count": 1, "request_id": 2}]
+        for number, node in enumerate(("head", "trusted")):
+            rig.api.call("PATCH", f"/nodes/{node}", {"drained": False})
+            asks.append({"count": 1, "nodes": {node: 1}, "strict": True, "request_id": number})
         (grant,) = master.post("/master/poll", {"asks": asks, "avoid": [], "wait": 30})["granted"]
         assert grant["node"] == "far"
         assert master.post(f"/master/runs/{grant['id']}/start", {"command": ["/bin/true"]})
-        assert "head" not in {run["node"] for run in ops.get(f"/jobs/{job}/runs")["runs"]}
+        assert {run["node"] for run in ops.get(f"/jobs/{job}/runs")["runs"]} == {"far"}
