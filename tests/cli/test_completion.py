@@ -20,3 +20,8 @@ def test_bash_completes_commands_and_options_and_starts_no_cluster(site):
 def test_bash_completes_jobs_and_queues(local):
     assert str(local.submit("true").id) in completed(local, "treadle kill ''")
     assert completed(local, "treadle run --queue de") == ["default"]
+    # Bash splits --queue=de at its sign.
+    assert (
+        completed(local, "treadle run --queue = de") == completed(local, "treadle run --cpus = 2 -q de") == ["default"]
+    )
+    assert "default" in completed(local, "treadle run --queue =")

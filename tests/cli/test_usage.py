@@ -1,9 +1,11 @@
 """What the command does with no cluster."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
+import termios
 
 import pytest
 
@@ -20,6 +22,10 @@ from treadle.model.tokens import Token
         (["run", "--memory", "4", "--", "true"], "Write 4M or 4G"),
         (["submit", "--time", "30:00", "--", "true"], "ambiguous"),
         (["run"], "Give a command"),
+        (["run", "\u2014gpus", "1", "true"], "Write --gpus"),
+        (["shell"], "Did you mean 'run --pty'"),
+        (["wait", "1", "--timeout", "30"], "Write 30s, 30m or 30h"),
+        (["reservation", "create", "--nodes", "2"], "--tasks 2"),
         (["kill"], "name the jobs"),
         (["update", "1"], "Say what to change"),
         (["node", "resize", "n1"], "Give the new size"),
@@ -81,9 +87,30 @@ def test_control_characters_never_reach_the_terminal(capfd):
 
 
 def test_ls_imports_nothing_heavy():
-    code = "import sys, treadle.cli.main, treadle.cli.look; print(*sys.modules)"
+    code = "import sys, treadle.cli.main, treadle.cli.ls; print(*sys.modules)"
     modules = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
     assert "treadle.client.cluster" in modules
     assert not modules & {"asyncio", "http.client", "litestar", "rich", "ssl", "subprocess", "treadle.core"}
+
+
+@pytest.mark.parametrize(
+    ("columns", "lines"),
+    [
+        (200, ["JOB   WHY", "7     " + "word " * 11 + "word"]),
+        (50, ["JOB   WHY", "7     " + "word " * 8 + "word", "      word word word"]),
+        (44, ["JOB   WHY", "7", "    " + "word " * 7 + "word", "    word word word word"]),
+    ],
+)
+def test_a_terminal_gets_long_text_folded_between_words(monkeypatch, columns, lines):
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(ours, (24, columns))
+    with open(ours) as screen, open(theirs, "w") as terminal:
+        monkeypatch.setattr(sys, "stdout", terminal)
+        print_table(["JOB ", "WHY"], [[7, " ".join(["word"] * 12)]])
+        assert [screen.readline().rstrip("\n") for _ in lines] == lines
+
+
+def test_a_token_for_loopback_says_that_other_machines_cannot_use_it(local):
+    assert "this machine only" in local.treadle("token", "create", "--agent").stderr

@@ -28,7 +28,7 @@ class Screen:
             **dict.fromkeys(["stdin", "stdout", "stderr"], self._theirs),
             start_new_session=True,
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-            env={"TERM": "dumb"},
+            env={"TERM": "dumb", "SHELL": "/bin/sh"},
         )
 
     def __enter__(self):
@@ -75,6 +75,17 @@ def test_a_shell_gets_a_terminal_with_its_size_its_signals_and_job_control(local
         screen.type("kill -9 %1; exec sh -c 'exit 7'\r")
         assert screen.process.wait(PATIENCE) == 7
         assert screen.modes() == screen.modes_before
+
+
+def test_a_terminal_with_no_command_is_a_shell_and_a_shell_with_no_terminal_gets_a_hint(local):
+    with Screen(local, "run", "--pty") as screen:
+        screen.until_raw()
+        screen.type("test -t 0 && exit 7\r")
+        assert screen.process.wait(PATIENCE) == 7
+    with Screen(local, "run", "sh") as screen:
+        screen.expect("treadle run --pty")
+        screen.type("exit 8\n")
+        assert screen.process.wait(PATIENCE) == 8
 
 
 def test_ctrl_c_cancels_a_terminal_job_that_still_waits(local):

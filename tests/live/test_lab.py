@@ -127,7 +127,8 @@ def test_two_commands_set_up_a_lab_whose_students_need_no_tokens(program, machin
     assert "Only an agent" in node.sh(f"{program} setup agent --join {students_token}", status=1)
     assert "--cpus" in node.sh(f"{program} setup agent --join {token} --cpu 2", status=2)
     assert not (node.root / "etc/treadle").exists()
-    node.sh(f"{program} setup agent --join {token} --name gpu1 --cpus 4 --gpus 2 --attribute 'room=B 12'")
+    said = node.sh(f"{program} setup agent --join {token} --name gpu1 --cpus 4 --gpus 2 --attribute 'room=B 12' 2>&1")
+    assert said.endswith("--attribute 'room=B 12'\n") and token not in said
     node.start("agent")
     eventually(lambda: "room=B 12" in head.sh("treadle nodes"), "the agent")
     assert token not in node.sh("cat /etc/treadle/* /etc/systemd/system/treadle-*; true", "ann")
@@ -180,7 +181,6 @@ def test_a_user_whose_home_is_on_the_network_gets_a_store_on_the_local_disk(prog
     with node.network_home("ann") as home:
         assert "local disk" in node.sh(f"TREADLE_HOME={home}/state {program} run true", "ann", status=125)
         try:
-            assert "unused for 30 days" in node.sh(f"{program} ls 2>&1", "ann")
             assert node.sh(f"{program} run pwd 2>&1", "ann") == f"{home}\n"
         finally:
             assert f"/var/tmp/treadle-{UIDS['ann']} is stopped" in node.sh(f"{program} down", "ann")

@@ -13,10 +13,11 @@ def test_commands_fail_are_found_and_are_retried(local):
     (local.folder / "list.txt").write_bytes("\r\n".join(lines).encode("utf-16"))
     done = local.treadle("run", "--commands", "list.txt", status=1)
     assert done.stdout == "one\nthree  3\n" and "treadle retry" in done.stderr
-    assert local.treadle("show", "last", "--tasks", "--state", "failed").stdout.endswith(" cat needed\n")
+    assert local.treadle("show", "--failed").stdout.endswith(" cat needed\n")
     (failed,) = local.json("show", "list.txt", "--state", "failed")["runs"]
     assert (failed["task"], failed["exit_code"], failed["command"]) == (1, 1, "cat needed")
-    assert "needed" in local.treadle("logs", "last", "--failed").stderr
+    assert local.treadle("logs", "--failed").stderr.startswith("==> task 1, attempt 1 <==\ncat: needed")
+    assert "treadle retry" in local.treadle("wait", "last", status=1).stderr
 
     local.write("needed", "two\n")
     local.treadle("retry", "last", "--memory", "1G")

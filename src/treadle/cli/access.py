@@ -2,6 +2,7 @@
 
 import os
 import sys
+from urllib.parse import urlsplit
 
 import click
 
@@ -10,7 +11,7 @@ from treadle.cli.session import connected
 from treadle.client.cluster import connect
 from treadle.client.endpoint import forget_login, store_login
 from treadle.model.home import find_home
-from treadle.model.tokens import parse_token
+from treadle.model.tokens import parse_token, urls_in
 
 
 @click.group()
@@ -32,11 +33,13 @@ def create(user: str | None, agent: bool, expires_in: str | None, users: str | N
     new = connected().create_token(user, agent=agent, expires_in=expires_in, users=named)
     print_json(new) if as_json else print_lines([new.token])
     use = (
-        "`treadle agent --join TOKEN` joins machines, which then stay"
+        "`treadle setup agent --join TOKEN`, or `treadle agent`, joins machines, which then stay"
         if agent
         else f"{new.info.user} gives it to `treadle login`"
     )
     say(f"This is token {new.info.id}, good until {format_time(new.info.expires)}; {use}.")
+    if urlsplit(urls_in(parse_token(new.token).url)[0]).hostname in ("127.0.0.1", "::1", "localhost"):
+        say("It works on this machine only, since the manager listens on loopback. For others, start it with --listen.")
 
 
 @token.command("list")

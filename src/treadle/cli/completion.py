@@ -28,10 +28,15 @@ def _nodes(cluster: Cluster) -> Iterable[tuple[str, str]]:
     return [(node.name, node.state) for node in cluster.nodes()]
 
 
+def _reservations(cluster: Cluster) -> Iterable[tuple[str, str]]:
+    return [(each.name or str(each.id), each.state) for each in cluster.reservations()]
+
+
 _SOURCES: Final = {
     **dict.fromkeys(["job", "jobs", "after", "after_any"], _jobs),
     **dict.fromkeys(["node", "prefer", "only", "avoid"], _nodes),
     "queue": _queues,
+    "reservation": _reservations,
 }
 
 
@@ -52,11 +57,21 @@ def completion_script(shell: str) -> str:
 
 
 def answer(group: click.Group) -> int:
+    if os.environ[VARIABLE] == "bash_complete":
+        _drop_equals_signs()
     context = click.Context(group, resilient_parsing=True)
     for word in os.environ.get("COMP_WORDS", "").split()[1:2]:
         if command := group.get_command(context, word):
             _teach(command)
     return shell_complete(group, {}, "treadle", VARIABLE, os.environ[VARIABLE])
+
+
+def _drop_equals_signs() -> None:
+    """Bash makes three words of --queue=de, and click would take the second for the value."""
+    words, at = os.environ["COMP_WORDS"].split("\n"), int(os.environ["COMP_CWORD"])
+    signs = {place for place in range(1, at) if words[place] == "=" and words[place - 1].startswith("--")}
+    os.environ["COMP_WORDS"] = "\n".join(word for place, word in enumerate(words) if place not in signs)
+    os.environ["COMP_CWORD"] = str(at - len(signs))
 
 
 def _teach(command: click.Command) -> None:

@@ -6,14 +6,13 @@ from typing import Any, Final
 import click
 
 from treadle.cli.describe import outcome, title
-from treadle.cli.options import as_usage_error, checked_options, given, job_filters, spec_options
-from treadle.cli.output import json_option, print_json, say
+from treadle.cli.options import DURATION, checked_options, given, job_filters, spec_options
+from treadle.cli.output import complain, json_option, print_json, say
 from treadle.cli.session import connected
 from treadle.client.cluster import Cluster, JobRef
 from treadle.client.job import Job
 from treadle.model.errors import Forbidden, NotFound, Refused
 from treadle.model.jobs import ENDED_STATES, JobState
-from treadle.model.options import duration_option
 from treadle.model.views import JobInfo
 
 _jobs_argument: Final = click.argument("jobs", nargs=-1, required=True, metavar="JOB...")
@@ -29,7 +28,7 @@ def _for_each(cluster: Cluster, jobs: Iterable[JobRef], act: Callable[[Job], str
             done = act(job)
         except (NotFound, Forbidden, Refused) as problem:
             failed = True
-            say(f"treadle: {problem}")
+            complain(problem)
         else:
             changed.append(job.info)
             say(f"{title(job.info)} {done}.")
@@ -49,15 +48,13 @@ def _saying(action: Callable[[Job], object], done: str) -> Callable[[Job], str]:
 @click.command()
 @click.argument("jobs", nargs=-1, metavar="[JOB]...")
 @job_filters
-@click.option("--grace", metavar="DURATION", help="Between SIGTERM and the kill. Default: the cluster's kill_grace.")
+@click.option("--grace", type=DURATION, help="Between SIGTERM and the kill. Default: the cluster's kill_grace.")
 @json_option
-def kill(jobs: tuple[str, ...], grace: str | None, as_json: bool, **values: Any) -> None:
+def kill(jobs: tuple[str, ...], grace: float | None, as_json: bool, **values: Any) -> None:
     """Stop jobs: those named, or all that match."""
     filters = given(values)
     if bool(jobs) == bool(filters):
         raise click.UsageError("Either name the jobs, or choose them with --mine, --user, --queue, --state or --name.")
-    with as_usage_error():
-        seconds = None if grace is None else duration_option("--grace", grace)
     cluster = connected()
     chosen: Iterable[JobRef] = jobs
     if filters:
@@ -67,7 +64,7 @@ def kill(jobs: tuple[str, ...], grace: str | None, as_json: bool, **values: Any)
             raise NotFound("No live job matches, so nothing was killed.")
         # The waiting go first and the newest first, or they would start in the room that the others free.
         chosen = sorted(live, key=lambda job: (job.info.state is not JobState.WAITING, -job.id))
-    _for_each(cluster, chosen, lambda job: "is killed" if job.kill(seconds).ended else "is being killed", as_json)
+    _for_each(cluster, chosen, lambda job: "is killed" if job.kill(grace).ended else "is being killed", as_json)
 
 
 @click.command()

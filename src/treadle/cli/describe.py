@@ -7,11 +7,34 @@ from treadle.cli.output import format_elapsed, format_time
 from treadle.model.api import Why
 from treadle.model.jobs import JobState, Outcome, RunRecord
 from treadle.model.moments import localized
+from treadle.model.text import as_configured
 from treadle.model.views import JobInfo
 
 
 def title(job: JobInfo) -> str:
     return f"Job {job.id} ({job.name})"
+
+
+def cause(job: JobInfo) -> str:
+    """Of its wait, with times in this machine's zone."""
+    return as_configured(localized(job.waiting_on.text)) if job.waiting_on else ""
+
+
+def waiting(job: JobInfo) -> str:
+    return f"{title(job)} waits: {cause(job)}"
+
+
+def done(job: JobInfo) -> str | None:
+    if job.progress and job.progress.percent:
+        return f"{job.progress.percent:.0f}%"
+    if (master := job.spec.master) and (master.must_finish or master.unmanaged):
+        return None  # An application's workers are stopped when it is done, so how many succeeded says nothing.
+    return f"{job.succeeded}/{job.tasks}"
+
+
+def elapsed(job: JobInfo, now: float) -> str:
+    """How long it ran, or else how long it has waited."""
+    return format_elapsed((job.finished or now) - (job.started or job.submitted))
 
 
 def task_counts(job: JobInfo) -> str:
@@ -32,6 +55,16 @@ def outcome(job: JobInfo) -> str:
     return f"{title(job)} {ending}.{counts} {job.reason or ''}".strip()
 
 
+def next_steps(job: JobInfo) -> list[str]:
+    """For a job that has ended with some of its tasks failed."""
+    if job.tasks < 2 or not job.failed or job.state is JobState.SUCCEEDED or job.spec.master:
+        return []
+    return [
+        f"See `treadle show {job.id} --failed` and `treadle logs {job.id} --failed`.",
+        f"`treadle retry {job.id}` runs what is left.",
+    ]
+
+
 def failure_cause(run: RunRecord) -> str:
     """What a shell means by the exit status of a run that failed by itself."""
     if run.outcome is not Outcome.FAILED or not run.exit_code:
@@ -43,17 +76,14 @@ def failure_cause(run: RunRecord) -> str:
 
 
 def cause_fields(job: JobInfo) -> list[tuple[str, object]]:
-    fields: list[tuple[str, object]] = []
-    if refusal := job.waiting_on:
-        fields += [("Cause", localized(refusal.text)), ("Until", refusal.until), ("Setting", refusal.setting)]
-        fields += [("Ahead", refusal.ahead and f"job {refusal.ahead}")]
-    return fields
+    if not (refusal := job.waiting_on):
+        return []
+    setting, ahead = as_configured(refusal.setting or ""), refusal.ahead and f"job {refusal.ahead}"
+    return [("Cause", cause(job)), ("Until", refusal.until), ("Setting", setting), ("Ahead", ahead)]
 
 
 def estimate_fields(why: Why) -> list[tuple[str, object]]:
-    fields: list[tuple[str, object]] = []
-    if estimate := why.estimate:
-        fields += [("Estimate", estimate.text), ("Where", ", ".join(estimate.nodes))]
-        if estimate.start is not None and estimate.start > time.time() + 1:
-            fields += [("Start", format_time(estimate.start))]
-    return fields
+    if not (estimate := why.estimate):
+        return []
+    start = estimate.start if (estimate.start or 0) > time.time() + 1 else None
+    return [("Estimate", as_configured(localized(estimate.text))), ("Start", format_time(start))]

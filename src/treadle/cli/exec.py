@@ -6,10 +6,10 @@ from contextlib import suppress
 
 import click
 
+from treadle.cli.copier import Copier
 from treadle.cli.feed import feed_once, has_input
-from treadle.cli.logs import Copier
 from treadle.cli.options import as_usage_error
-from treadle.cli.output import say
+from treadle.cli.output import complain
 from treadle.cli.session import connected, own_failures_apart
 from treadle.cli.terminal import TERMINAL
 from treadle.client.visit import Visit
@@ -42,7 +42,7 @@ def exec(
         if pty is None:
             pty = feeds and os.isatty(0) and os.isatty(1)
             if pty and foreign:
-                say(f"treadle: The job is {found.info.user}'s, so it gets no terminal. If you trust it, add --pty.")
+                complain(f"The job is {found.info.user}'s, so it gets no terminal. If you trust it, add --pty.")
                 pty = False
         if pty and "TERM" in os.environ:
             variables.setdefault("TERM", os.environ["TERM"])
@@ -51,7 +51,7 @@ def exec(
             threading.Thread(target=_feed, args=(visit, pty), daemon=True).start()
         Copier(foreign=foreign).copy(visit.output())
     if visit.message:
-        say(f"treadle: {visit.message}")
+        complain(visit.message)
     raise click.exceptions.Exit(visit.exit_code)
 
 
@@ -63,5 +63,5 @@ def _feed(visit: Visit, pty: bool) -> None:
             else:
                 feed_once(visit.send)
     except OSError as problem:
-        say(f"treadle: Standard input was cut short, so the command is stopped. {problem}")
+        complain(f"Standard input was cut short, so the command is stopped. {problem}")
         os._exit(EXIT_TREADLE_FAILED)

@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from treadle.cli.gpus import print_gpus
-from treadle.cli.options import as_usage_error, given, size_options
+from treadle.cli.options import DURATION, as_usage_error, given, size_options
 from treadle.cli.output import counted, json_option, print_json, print_table, say
 from treadle.cli.session import connected
-from treadle.model.options import duration_option, size_from_options, text_pairs
+from treadle.model.options import size_from_options, text_pairs
 from treadle.model.resources import CPUS, GPUS, MEMORY, format_amount, format_resources
 from treadle.model.units import format_duration
 from treadle.model.views import NodeInfo
@@ -75,12 +75,10 @@ def _report(info: NodeInfo, done: str, as_json: bool) -> None:
 
 @node.command()
 @click.argument("name", metavar="NODE")
-@click.option("--deadline", metavar="DURATION", help="After this long, stop its tasks; they start again elsewhere.")
+@click.option("--deadline", "seconds", type=DURATION, help="Then stop its tasks; they start again elsewhere.")
 @json_option
-def drain(name: str, deadline: str | None, as_json: bool) -> None:
+def drain(name: str, seconds: float | None, as_json: bool) -> None:
     """Start no more tasks on it. Those that run go on."""
-    with as_usage_error():
-        seconds = None if deadline is None else duration_option("--deadline", deadline)
     info = connected().drain_node(name, seconds)
     until = "" if seconds is None else f", for at most {format_duration(seconds)} more"
     _report(info, f"takes no new tasks, and has {counted(info.running_tasks, 'task')} running{until}", as_json)

@@ -1,4 +1,4 @@
-"""Options that several commands share. Their values stay text here: treadle.model.options reads them."""
+"""Options that several commands share. A job's stay text here: treadle.model.options reads them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,10 +9,28 @@ import click
 from treadle.client.many import read_many
 from treadle.model.errors import Invalid
 from treadle.model.options import SPEC_OPTIONS, spec_from_options
+from treadle.model.units import parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _FILE: Final = click.Path(readable=False)
+_TYPESET_DASHES: Final = "\u2013\u2014"  # What documents and chats make of "--".
+
+
+class _Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return parse_duration(value)
+        except Invalid as problem:
+            self.fail(str(problem), param, ctx)
+
+
+DURATION: Final = _Duration()
+"""For a command's own options, in seconds."""
+
+job_argument: Final = click.argument("job", default="last")
 
 
 def several(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -77,7 +95,7 @@ launch_options: Final[Callable[[Any], Any]] = several(
         metavar="PATH[#NAME]",
         help="The same for a .zip or .tar.gz, which is unpacked.",
     ),
-    click.option("--pty", is_flag=True, help="Give it a terminal, as for: treadle run --pty -- bash"),
+    click.option("--pty", is_flag=True, help="Give it a terminal. With no command, `run` starts your shell."),
     click.option("--port", is_flag=True, help="Give it a free port in TREADLE_PORT; `treadle ls` shows the address."),
     click.option("--array", metavar="RANGES", help="A task for each number, as in 1-100:2. It fills {}."),
     click.option("--each", type=_FILE, metavar="FILE", help="A task for each line, which fills {}."),
@@ -98,18 +116,22 @@ job_filters: Final[Callable[[Any], Any]] = several(
 
 
 class JobCommand(click.Command):
-    """Answers Slurm's spelling of an option with ours."""
+    """Answers Slurm's spelling of an option, or a word processor's, with ours."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             self.prepare(ctx, args)
-            return super().parse_args(ctx, args)
+            rest = super().parse_args(ctx, args)
         except click.NoSuchOption as unknown:
             from treadle.client.slurm import OUR_SPELLINGS
 
             if ours := OUR_SPELLINGS.get(unknown.option_name):
                 raise click.UsageError(f"{unknown.option_name} is Slurm's spelling. Here it is {ours}.", ctx) from None
             raise
+        word = next(iter(ctx.params["command"] or ()), "")
+        if word.startswith(tuple(_TYPESET_DASHES)) and not ctx.resilient_parsing:
+            ctx.fail(f"{word} begins with a typeset dash. Write --{word.lstrip(_TYPESET_DASHES)}.")
+        return rest
 
     def prepare(self, ctx: click.Context, args: list[str]) -> None:
         pass

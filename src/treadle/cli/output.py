@@ -5,17 +5,18 @@ import re
 import select
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Final
 
 import click
 import msgspec
 
-from treadle.model.text import printable as printable
+from treadle.model.text import as_configured, printable
 from treadle.model.units import format_duration
 
 json_option: Final = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
+_NARROWEST_COLUMN: Final = 40
 _UNESCAPED_IN_JSON: Final = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -24,8 +25,12 @@ def say(message: str) -> None:
     print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
 
 
+def complain(problem: object) -> None:
+    """With our name, since a task's own output may stand around it."""
+    say(f"treadle: {as_configured(str(problem))}")
+
+
 def say_notes(notes: Iterable[str]) -> None:
-    """What the reader of a configuration wants its operator to know."""
     for note in notes:
         say(note)
 
@@ -63,19 +68,36 @@ def write_all(descriptor: int, data: bytes) -> None:
             select.select([], [descriptor], [])
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns. None prints as `-`. The last column is never padded, so it suits long text."""
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], fold: bool = True) -> None:
+    """Aligned columns. None prints as `-`. The last is never padded and folds on a terminal, so it suits long text."""
     cells = [headers, *([_cell(value) for value in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     layout = "".join(f"%-{width + 2}s" for width in widths[:-1]) + "%s"
-    sys.stdout.write("".join((layout % tuple(row)).rstrip() + "\n" for row in cells))
+    lines = ((layout % tuple(row)).rstrip() for row in cells)
+    sys.stdout.write("".join(line + "\n" for line in _folded(lines, sum(widths[:-1]) + 2 * len(widths[:-1]), fold)))
 
 
-def print_fields(fields: Iterable[tuple[str, object]], width: int = 0) -> None:
+def print_fields(fields: Iterable[tuple[str, object]], width: int = 0, fold: bool = False) -> None:
     """A label and a value on each line. Those with no value are left out."""
     shown = [(label + ":", value) for label, value in fields if value is not None and value != ""]
     width = width or max((len(label) for label, _ in shown), default=0)
-    print_lines(f"{label:{width}} {value}" for label, value in shown)
+    print_lines(_folded((f"{label:{width}} {_cell(value)}" for label, value in shown), width + 1, fold))
+
+
+def _folded(lines: Iterable[str], indent: int, fold: bool) -> Iterator[str]:
+    """Breaks what follows `indent` between words: in its own column, or beneath the line if that is too narrow."""
+    columns = os.get_terminal_size(sys.stdout.fileno()).columns if fold and sys.stdout.isatty() else 0
+    for line in lines:
+        if len(line) <= columns or columns < _NARROWEST_COLUMN:
+            yield line
+            continue
+        from textwrap import wrap
+
+        beside = columns - indent >= _NARROWEST_COLUMN
+        margin = indent if beside else 4
+        parts = wrap(line[indent:], columns - margin, break_long_words=False, break_on_hyphens=False)
+        yield line[:indent] + parts.pop(0) if beside and parts else line[:indent].rstrip()
+        yield from (" " * margin + part for part in parts)
 
 
 def format_time(seconds: float | None) -> str | None:

@@ -7,11 +7,11 @@ import click
 from treadle.cli.output import json_option, print_json, print_table
 from treadle.cli.session import connected
 from treadle.model.nodes import DEFAULT_PARTITION
-from treadle.model.resources import format_resources
+from treadle.model.resources import Resources, format_resources
 from treadle.model.units import format_number
 from treadle.model.views import QueueInfo
 
-_USUALLY: Final = {"PARTITION": DEFAULT_PARTITION, "SUSPENDED": 0}
+_USUALLY: Final = {"PARTITION": DEFAULT_PARTITION, "STATE": "open", "HELD": 0, "SUSPENDED": 0, "LIMIT": None}
 """These columns are shown only where some queue differs."""
 
 
@@ -23,12 +23,13 @@ def queues(as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    rows = [_row(queue) for queue in found]
+    whole = {queue.partition: queue.limit for queue in found if queue.name == "root"}
+    rows = [_row(queue, whole[queue.partition]) for queue in found]
     headers = [name for name in rows[0] if name not in _USUALLY or any(row[name] != _USUALLY[name] for row in rows)]
     print_table(headers, ([row[name] for name in headers] for row in rows))
 
 
-def _row(queue: QueueInfo) -> dict[str, object]:
+def _row(queue: QueueInfo, whole: Resources) -> dict[str, object]:
     return {
         "QUEUE": queue.name,
         "PARTITION": queue.partition,
@@ -40,5 +41,5 @@ def _row(queue: QueueInfo) -> dict[str, object]:
         "WEIGHT": format_number(queue.weight),
         "USED": format_resources(queue.used) if any(queue.used.values()) else None,
         "GUARANTEE": format_resources(queue.guarantee) if any(queue.guarantee.values()) else None,
-        "LIMIT": format_resources(queue.limit) if queue.limit else None,
+        "LIMIT": format_resources(queue.limit) if queue.limit != whole else None,
     }

@@ -13,7 +13,7 @@ from treadle.cli.options import as_usage_error, given, several, size_options
 from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, print_table, say
 from treadle.cli.session import connected
 from treadle.model.errors import Refused
-from treadle.model.moments import format_local, localized
+from treadle.model.moments import format_local, is_time_of_day, localized
 from treadle.model.reservation_options import reservation_from_options, zone_of
 from treadle.model.reservations import ReservationInfo, Slot, spans
 from treadle.model.resources import format_resources
@@ -21,9 +21,11 @@ from treadle.model.units import format_duration
 
 _MOST_PARTS_NAMED: Final = 3
 _MOST_SLOTS_SHOWN: Final = 20
+_TIME_OPTIONS: Final = ("--from", "--start", "--to", "--end", "--deadline")
 
 zone_option: Final = click.option("--zone", metavar="ZONE", help="Such as Europe/Berlin. Default: this machine's.")
 booking_options: Final = several(
+    click.option("--on", metavar="DAY", help="Such as Friday: all of it, or from --from to --to."),
     click.option("--from", "--start", "start", metavar="TIME", help="Such as 'Friday 9:00'. Default: at once."),
     click.option("--to", "--end", "--deadline", "end", metavar="TIME", help="Such as 17:00."),
     click.option("--for", "--duration", "duration", metavar="DURATION", help="With --to: as early as it fits by then."),
@@ -44,6 +46,23 @@ booking_options: Final = several(
 )
 
 
+class _Booking(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`--from Friday 9:00` needs no quotes."""
+        words: list[str] = []
+        for word in args:
+            if len(words) > 1 and words[-2] in _TIME_OPTIONS and is_time_of_day(word) and not word.isdecimal():
+                words[-1] += f" {word}"
+            else:
+                words.append(word)
+        try:
+            return super().parse_args(ctx, words)
+        except click.NoSuchOption as unknown:
+            if unknown.option_name == "--nodes":
+                ctx.fail("To book N nodes, give --tasks N and the size of one, as in: --tasks 2 --gpus 4")
+            raise
+
+
 @click.group()
 def reservation() -> None:
     """Book capacity ahead."""
@@ -59,20 +78,21 @@ def _in_zone(options: dict[str, Any]) -> Iterator[tzinfo | None]:
         raise Refused(localized(str(refusal), zone)) from None
 
 
-@reservation.command()
+@reservation.command(cls=_Booking)
 @booking_options
 def create(as_json: bool, **values: Any) -> None:
     """Book capacity, and print the reservation's id.
 
     \b
+    treadle reservation create --gpus 4 --on Friday
     treadle reservation create --gpus 4 --from 'Friday 9:00' --to 17:00
     treadle reservation create --cpus 8 --tasks 10 --for 2h --deadline 'tomorrow 6:00'
     """
     options = given(values)
     with as_usage_error():
         reservation_from_options(options, time.time())
-    if not options.keys() & {"end", "duration", "stage"}:
-        raise click.UsageError("Say when, as in: --from 'Friday 9:00' --to 17:00, or --for 2h.")
+    if not options.keys() & {"on", "end", "duration", "stage"}:
+        raise click.UsageError("Say when, as in: --on Friday, --from 'Friday 9:00' --to 17:00, or --for 2h.")
     with _in_zone(options) as zone:
         cluster = connected()
         info = cluster.reserve(**options)
@@ -82,7 +102,7 @@ def create(as_json: bool, **values: Any) -> None:
     print_json(info) if as_json else print_lines([str(info.id)])
 
 
-@reservation.command()
+@reservation.command(cls=_Booking)
 @click.argument("which", metavar="RESERVATION")
 @booking_options
 def update(which: str, as_json: bool, **values: Any) -> None:
@@ -132,7 +152,7 @@ def list_(as_json: bool, zone: str | None, **filters: Any) -> None:
                     *(each.id, each.name or None, each.user, each.queue, each.state),
                     *(at and format_local(at, shown_in) for at in (each.start, each.end)),
                     each.jobs,
-                    " ".join(filter(None, [f"{_room(each)}.", localized(each.reason or "", shown_in)])),
+                    ". ".join(filter(None, [_room(each), localized(each.reason or "", shown_in)])),
                 )
                 for each in infos
             ),

@@ -10,11 +10,11 @@ from typing import Any, Final
 
 import click
 
-from treadle.cli.describe import outcome, title
+from treadle.cli.copier import Copier, has_many_tasks
+from treadle.cli.describe import next_steps, outcome, waiting
 from treadle.cli.feed import feed, has_input, input_kind
-from treadle.cli.logs import Copier, has_many_tasks
 from treadle.cli.options import JobCommand, checked_options, launch_options, spec_options
-from treadle.cli.output import say
+from treadle.cli.output import complain, say_notes
 from treadle.cli.session import connected, own_failures_apart
 from treadle.cli.terminal import TERMINAL
 from treadle.client.job import Job, exit_status
@@ -24,6 +24,7 @@ from treadle.client.transport import Transport, Unreachable
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.jobs import EXIT_TREADLE_FAILED, JobState, Outcome
 
+_SHELLS: Final = ("sh", "bash", "zsh", "fish", "/bin/sh", "/bin/bash")
 _SOON: Final = 1.0
 """A job that has not started by now is told why."""
 
@@ -38,7 +39,11 @@ def run(command: tuple[str, ...], no_stdin: bool, interleave: bool, **values: An
     """Run a command on the cluster as if it ran here. Ctrl-C cancels it."""
     options = checked_options(values)
     if not command and "commands" not in options:
-        raise click.UsageError("Give a command, as in: treadle run -- python train.py")
+        if "pty" not in options:
+            raise click.UsageError("Give a command, as in: treadle run -- python train.py. For a shell, give --pty.")
+        command = (os.environ.get("SHELL") or "sh",)
+    if len(command) == 1 and command[0] in _SHELLS and "pty" not in options and os.isatty(0):
+        complain(f"{command[0]} reads what you type, but shows no prompt. For a terminal: treadle run --pty")
     feeds = not no_stdin and options.keys().isdisjoint(MANY_OPTIONS) and has_input()
     with own_failures_apart():
         cluster = connected()
@@ -62,9 +67,8 @@ def run(command: tuple[str, ...], no_stdin: bool, interleave: bool, **values: An
                 job.kill(grace=0)
             raise
         if job.info.state is not JobState.SUCCEEDED and not stopper.status and not _failed_by_itself(job):
-            say(f"treadle: {outcome(job.info)}")
-            if many and job.info.failed:
-                say(f"See `treadle show {job.id} --state failed`. `treadle retry {job.id}` runs what is left.")
+            complain(outcome(job.info))
+            say_notes(next_steps(job.info))
     status = stopper.status or exit_status(job.info) or (EXIT_TREADLE_FAILED if copier.incomplete else 0)
     raise click.exceptions.Exit(status)
 
@@ -98,14 +102,14 @@ class _Stopper:
         except Refused:
             pass  # It has ended already.
         except TreadleError as problem:
-            say(f"treadle: {problem}")
+            complain(problem)
             self._leave_after(0)
 
     def _leave_after(self, seconds: float) -> None:
         time.sleep(seconds)
         TERMINAL.close()
         with suppress(OSError):
-            say(f"treadle: The job may still run. Check with `treadle show {self._job.id if self._job else 'last'}`.")
+            complain(f"The job may still run. Check with `treadle show {self._job.id if self._job else 'last'}`.")
         os._exit(self.status)
 
 
@@ -120,7 +124,7 @@ def _feed(transport: Transport, job: Job, pty: bool, stopper: _Stopper) -> None:
         pass  # The main thread meets the same, and reports it.
     except (TreadleError, OSError) as problem:
         if not stopper.status:
-            say(f"treadle: Standard input was cut short, so the job is stopped. {problem}")
+            complain(f"Standard input was cut short, so the job is stopped. {problem}")
             stopper.stop(EXIT_TREADLE_FAILED)
 
 
@@ -135,7 +139,7 @@ def _explain_waits(job: Job) -> None:
             info = job.refresh(ongoing=True)
             cause = None if info.running else info.waiting_on
             if cause and cause.kind != told:
-                say(f"treadle: {title(info)} waits: {cause.text}")
+                complain(waiting(info))
             told = cause and cause.kind
 
 

@@ -6,23 +6,18 @@ from contextlib import contextmanager, suppress
 
 import click
 
-from treadle.cli.output import format_time, say
+from treadle.cli.output import complain, format_time
 from treadle.client.cluster import Cluster, connect
 from treadle.client.endpoint import store_login, stored_login
 from treadle.model.errors import TreadleError
-from treadle.model.home import find_home, stand_in_home
+from treadle.model.home import find_home
 from treadle.model.jobs import EXIT_TREADLE_FAILED
 from treadle.model.tokens import EXPIRY_HEADER, MANAGERS_HEADER, urls_in
 
 
 def connected() -> Cluster:
     cluster = click.get_current_context().with_resource(connect())
-    if (home := cluster.endpoint.home) and home == stand_in_home() and not home.socket.exists():
-        say(
-            f"treadle: Your home is on the network, so jobs' history and output are kept in {home.path}, where many "
-            "systems delete what is unused for 30 days. To keep them, set TREADLE_HOME to a folder on a local disk."
-        )
-    cluster.transport.on_outage = lambda message: say(f"treadle: {message}")
+    cluster.transport.on_outage = complain
     click.get_current_context().call_on_close(lambda: _heed_news(cluster))
     return cluster
 
@@ -30,8 +25,8 @@ def connected() -> Cluster:
 def _heed_news(cluster: Cluster) -> None:
     headers, token = cluster.transport.answer_headers, cluster.endpoint.token
     if left := headers.get(EXPIRY_HEADER):
-        say(
-            f"treadle: Your token expires at {format_time(time.time() + int(left))}. Get a new one with "
+        complain(
+            f"Your token expires at {format_time(time.time() + int(left))}. Get a new one with "
             "`treadle token create` on the manager's machine, or from an administrator."
         )
     if token and (managers := headers.get(MANAGERS_HEADER)):
@@ -50,5 +45,5 @@ def own_failures_apart() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except (TreadleError, OSError) as problem:
-        say(f"treadle: {problem}")
+        complain(problem)
         raise click.exceptions.Exit(EXIT_TREADLE_FAILED) from None

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shlex
 import shutil
 import socket
 import stat
@@ -67,7 +68,8 @@ def manager(config: Path | None, listen: str, account: str) -> None:
         _write(_CONFIG, settings)
     options = ["--listen", listen, *(["--config", str(_CONFIG)] if _CONFIG.exists() else [])]
     _welcome_users(home.socket)
-    if _install("manager", units.manager_unit(account, options)):
+    by_hand = f"runuser -u {shlex.quote(account)} -- env TREADLE_HOME={home.path}", units.command("manager", options)
+    if _install("manager", units.manager_unit(account, options), *by_hand):
         with connect(home.socket_url) as cluster:
             cluster.transport.expects_manager = True
             try:
@@ -98,7 +100,8 @@ def agent(join: str, options: tuple[str, ...]) -> None:
     has_manager = (_UNITS / "treadle-manager.service").exists()
     _welcome_users(Home(units.MANAGER_HOME).socket if has_manager else values["user_socket"] or _USER_SOCKET)
     in_scope = _systemd_runs() and Path("/sys/fs/cgroup/cgroup.controllers").exists()
-    if _install("agent", units.agent_unit([*added, *options], in_scope)):
+    by_hand = f". {units.JOIN_FILE}; TREADLE_JOIN=$TREADLE_JOIN", units.command("agent", [*added, *options])
+    if _install("agent", units.agent_unit([*added, *options], in_scope), *by_hand):
         say(f"`treadle nodes` will show {values['name'] or socket.gethostname()}; if not: journalctl -u treadle-agent")
 
 
@@ -155,14 +158,15 @@ def _welcome_users(socket_path: Path) -> None:
         _COMMAND.symlink_to(ours)
 
 
-def _install(part: str, unit: str) -> bool:
-    """True if it was started too."""
+def _install(part: str, unit: str, preamble: str, command: list[str]) -> bool:
+    """True if it was started too. Otherwise it says how to do that by hand."""
     name = f"treadle-{part}.service"
     _write(_UNITS / name, unit.encode())
     if shutil.which("systemctl"):
         _run("systemctl", "enable", "--quiet", name)
     if not _systemd_runs():
-        say(f"Wrote {_UNITS / name}. systemd is not running, so nothing was started: run its ExecStart line.")
+        say(f"Wrote {_UNITS / name}. systemd is not running, so nothing was started. This does it, as root:")
+        say(f"  {preamble} {shlex.join(command)}")
         return False
     _run("systemctl", "daemon-reload")
     _run("systemctl", "restart", name)

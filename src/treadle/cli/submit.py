@@ -12,6 +12,7 @@ from treadle.cli.output import counted, json_option, print_fields, print_json, p
 from treadle.cli.session import connected
 from treadle.client.slurm import check_partition, names_a_queue
 from treadle.model.resources import format_resources
+from treadle.model.text import as_configured
 from treadle.model.views import JobInfo
 
 _WAITS_FOR_A_NODE: Final = ("no_nodes", "no_partition", "no_suitable_node")
@@ -96,7 +97,8 @@ def submit(command: tuple[str, ...], dry_run: bool, as_json: bool, **values: Any
         return
     print_lines([f"This job would {'wait' if why.job.waiting_on else 'start'}. Nothing was submitted."])
     size = f"{counted(why.job.tasks, 'task')} of {format_resources(why.job.size)}"
-    print_fields([("Queue", why.job.queue), ("Size", size), *cause_fields(why.job), *estimate_fields(why)])
+    fields = [("Queue", as_configured(why.job.queue)), ("Size", size), *cause_fields(why.job), *estimate_fields(why)]
+    print_fields(fields, fold=True)
 
 
 def _mention_surprises(job: JobInfo) -> None:

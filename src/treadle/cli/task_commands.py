@@ -23,16 +23,17 @@ def _commands(tasks: "list[TaskRun]", launch: Launch | None) -> list[str] | None
 
     if launch is None or not (launch.each or launch.array):
         return None
-    values = [_as_text(task.value or "") for task in tasks]
+    values = [as_text(task.value or "") for task in tasks]
     if runs_lines(launch):
         return values
-    template = Template(list(map(_as_text, launch.command)), launch.each)
+    template = Template(list(map(as_text, launch.command)), launch.each)
     if launch.array and not template.has_holes:
         return [f"{shlex.join(template.fill(value))}  # {value}" for value in values]
     return [shlex.join(template.fill(value)) for value in values]
 
 
-def _as_text(word: str) -> str:
+def as_text(word: str) -> str:
+    """A command may hold bytes that are not text."""
     return word.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
@@ -48,6 +49,6 @@ def runs_as_json(tasks: "list[TaskRun]", launch: Launch | None) -> list[object]:
     if (commands := _commands(tasks, launch)) is None:
         return [task.run for task in tasks]
     return [
-        structs.asdict(task.run) | {"value": _as_text(task.value or ""), "command": command}
+        structs.asdict(task.run) | {"value": as_text(task.value or ""), "command": command}
         for task, command in zip(tasks, commands, strict=True)
     ]

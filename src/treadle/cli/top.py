@@ -17,16 +17,16 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from treadle.cli.output import counted, format_elapsed, json_option, print_json, printable
+from treadle.cli.describe import cause, done, elapsed
+from treadle.cli.options import DURATION
+from treadle.cli.output import counted, json_option, print_json
 from treadle.cli.session import connected
 from treadle.client.cluster import Cluster
 from treadle.model.activity import Overview
-from treadle.model.errors import Invalid
 from treadle.model.jobs import JobState
-from treadle.model.moments import localized
 from treadle.model.nodes import DEFAULT_PARTITION
 from treadle.model.resources import format_amount, format_resources
-from treadle.model.units import parse_duration
+from treadle.model.text import as_configured, printable
 from treadle.model.views import JobInfo, QueueInfo
 from treadle.web.words import waiting_for
 
@@ -36,18 +36,14 @@ _COLORS: Final = {JobState.RUNNING: "blue", JobState.WAITING: "yellow", JobState
 
 
 @click.command()
-@click.option("--interval", "-d", metavar="DURATION", default="2s", help="Between two looks. Default: 2s.")
+@click.option("--interval", "-d", type=DURATION, default="2s", help="Between two looks. Default: 2s.")
 @click.option("--once", is_flag=True, help="Print one look, as it does where there is no terminal.")
 @click.option("--mine", is_flag=True, help="List only your jobs.")
 @click.option("--user", metavar="NAME", help="List only this user's jobs.")
 @click.option("--queue", "-q", metavar="NAME", help="List only this queue's jobs.")
 @json_option
-def top(interval: str, once: bool, as_json: bool, **filters: Any) -> None:
+def top(interval: float, once: bool, as_json: bool, **filters: Any) -> None:
     """Watch use, queues, jobs and sick nodes, live. Press q to leave."""
-    try:
-        seconds = max(parse_duration(interval), _LEAST_INTERVAL)
-    except Invalid as error:
-        raise click.UsageError(f"--interval: {error}") from None
     cluster, console = connected(), Console(highlight=False)
     if as_json:
         print_json(cluster.overview())
@@ -55,7 +51,7 @@ def top(interval: str, once: bool, as_json: bool, **filters: Any) -> None:
         console.width = console.width if console.is_terminal else 160
         console.print(_screen(cluster, filters, height=60))
     else:
-        _watch(cluster, filters, console, seconds)
+        _watch(cluster, filters, console, max(interval, _LEAST_INTERVAL))
 
 
 def _watch(cluster: Cluster, filters: dict[str, Any], console: Console, seconds: float) -> None:
@@ -151,7 +147,9 @@ def _queues(queues: list[QueueInfo], seen: Overview) -> Table:
         name = max(seen.total, key=lambda name: queue.used.get(name, 0) / seen.total[name], default="")
         total = seen.total.get(name, 1)
         table.add_row(
-            _line(queue.name + ("" if queue.partition == DEFAULT_PARTITION else f" [{queue.partition}]")),
+            _line(
+                as_configured(queue.name) + ("" if queue.partition == DEFAULT_PARTITION else f" [{queue.partition}]")
+            ),
             _bar(queue.used.get(name, 0) / total, queue.guarantee.get(name, 0) / total),
             str(queue.running_jobs),
             str(queue.waiting_jobs),
@@ -168,8 +166,8 @@ def _jobs(jobs: list[JobInfo], now: float) -> Table:
             _line(job.name),
             _line(job.user),
             _line(job.state, _COLORS.get(job.state, "")),
-            f"{job.progress.percent:.0f}%" if job.progress and job.progress.percent else f"{job.succeeded}/{job.tasks}",
-            format_elapsed(round(now - (job.started or job.submitted))),
-            _line(localized(job.waiting_on.text) if job.waiting_on else ""),
+            done(job) or "-",
+            elapsed(job, now),
+            _line(cause(job)),
         )
     return table

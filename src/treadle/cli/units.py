@@ -48,9 +48,13 @@ def agent_unit(options: Sequence[str], in_scope: bool) -> str:
     )
 
 
+def command(part: str, options: Sequence[str]) -> list[str]:
+    return [sys.executable, "-P", "-m", "treadle", part, *options]
+
+
 def _unit(part: str, options: Sequence[str], *settings: str, wrapper: Sequence[str] = ()) -> str:
-    command = " ".join(map(_quoted, [*wrapper, sys.executable, "-P", "-m", "treadle", part, *options]))
-    return _UNIT.format(part=part, command=command, settings="\n".join(settings))
+    line = " ".join(map(_quoted, [*wrapper, *command(part, options)]))
+    return _UNIT.format(part=part, command=line, settings="\n".join(settings))
 
 
 def _quoted(word: str) -> str:

@@ -7,9 +7,10 @@ from typing import Any, Final
 
 import click
 
-from treadle.cli.output import json_option, print_json, print_table, printable, say, say_notes
+from treadle.cli.output import json_option, print_json, print_table, say, say_notes
 from treadle.cli.session import connected
 from treadle.model.moments import format_local
+from treadle.model.text import printable
 from treadle.model.usage import MOST_USAGE_ROWS, Grouping, Usage, UsageRow
 
 _JOBS_IN_A_TABLE: Final = 50

@@ -7,13 +7,14 @@ from typing import Final
 
 import click
 
-from treadle.cli.describe import outcome, task_counts, title
-from treadle.cli.options import as_usage_error
-from treadle.cli.output import json_option, print_json, printable, say
+from treadle.cli.describe import next_steps, outcome, task_counts, title, waiting
+from treadle.cli.options import DURATION
+from treadle.cli.output import complain, json_option, print_json, say, say_notes
 from treadle.cli.session import connected, own_failures_apart
 from treadle.client.job import exit_status
 from treadle.model.jobs import EXIT_TIMED_OUT
-from treadle.model.options import duration_option
+from treadle.model.text import printable
+from treadle.model.units import format_duration
 from treadle.model.views import JobInfo
 
 _LINE_EVERY: Final = 5.0
@@ -21,26 +22,24 @@ _LINE_EVERY: Final = 5.0
 
 @click.command()
 @click.argument("jobs", nargs=-1, required=True, metavar="JOB...")
-@click.option("--timeout", metavar="DURATION", help="Give up after this long, with status 124. The jobs go on.")
+@click.option("--timeout", type=DURATION, help="Give up after this long, with status 124. The jobs go on.")
 @click.option("--quiet", is_flag=True, help="Show no progress, and only the jobs that did not succeed.")
 @json_option
-def wait(jobs: tuple[str, ...], timeout: str | None, quiet: bool, as_json: bool) -> None:
+def wait(jobs: tuple[str, ...], timeout: float | None, quiet: bool, as_json: bool) -> None:
     """Wait for jobs to end, and exit with the status of the first that failed."""
-    with as_usage_error():
-        seconds = None if timeout is None else duration_option("--timeout", timeout)
     progress = _Progress()
     with own_failures_apart():
         try:
-            ended = connected().wait(jobs, seconds, None if quiet else progress.show)
+            ended = connected().wait(jobs, timeout, None if quiet else progress.show)
         except TimeoutError as problem:
             progress.clear()
-            say(f"treadle: Gave up after {timeout}. {problem}")
+            complain(f"Gave up after {format_duration(timeout or 0)}. {problem}")
             raise click.exceptions.Exit(EXIT_TIMED_OUT) from None
         finally:
             progress.clear()
     for job in ended:
         if exit_status(job) or not quiet:
-            say(outcome(job))
+            say_notes([outcome(job), *next_steps(job)])
     if as_json:
         print_json(ended)
     raise click.exceptions.Exit(next(filter(None, map(exit_status, ended)), 0))
@@ -79,5 +78,5 @@ def _summary(jobs: list[JobInfo]) -> str:
     job = max(live, key=lambda job: job.running > 0)
     line = f"{len(jobs) - len(live)} of {len(jobs)} jobs have ended. " if len(jobs) > 1 else ""
     if job.waiting_on and not job.running:
-        return f"{line}{title(job)} waits: {job.waiting_on.text}"
+        return line + waiting(job)
     return f"{line}{title(job)} is {job.state}" + (f": {task_counts(job)}." if job.tasks > 1 else ".")
