@@ -9,13 +9,13 @@ from typing import Final, NoReturn
 
 import click
 
-from treadle.cli.output import say
+from treadle.cli.output import complain
 from treadle.model.errors import TreadleError, did_you_mean
 
 # A command's module is imported only when it is called. Its function there has the command's name.
 _SECTIONS: Final = {
     "Run jobs": {"run": "run", "submit": "submit", "exec": "exec", "wait": "wait", "logs": "logs"},
-    "Look": {"ls": "look", "show": "look", "why": "look", "queues": "queues", "nodes": "nodes", "status": "local"},
+    "Look": {"ls": "ls", "show": "show", "why": "why", "queues": "queues", "nodes": "nodes", "status": "local"},
     "Watch": {"top": "top", "events": "events", "ui": "ui"},
     "Change jobs": dict.fromkeys(["kill", "retry", "update", "hold", "release", "suspend", "resume"], "control"),
     "Run a cluster": {
@@ -40,7 +40,9 @@ _MODULES: Final = {name: module for section in _SECTIONS.values() for name, modu
 _WORDS_FROM_ELSEWHERE: Final = {
     **dict.fromkeys(["list", "ps", "jobs", "squeue", "sacct"], "ls"),
     **dict.fromkeys(["cancel", "rm", "scancel"], "kill"),
-    **dict.fromkeys(["reserve", "reservations"], "reservation"),
+    **dict.fromkeys(["reserve", "book", "reservations"], "reservation"),
+    **dict.fromkeys(["shell", "salloc"], "run --pty"),
+    **dict.fromkeys(["rerun", "requeue"], "retry"),
     "sreport": "usage",
     "sbatch": "submit",
     "srun": "run",
@@ -48,6 +50,7 @@ _WORDS_FROM_ELSEWHERE: Final = {
     "start": "up",
     "stop": "down",
     "help": "--help",
+    "version": "--version",
 }
 
 
@@ -117,6 +120,6 @@ def _dispatch() -> int:
     except BrokenPipeError:
         raise
     except (TreadleError, OSError) as problem:
-        say(f"treadle: {problem}")
+        complain(problem)
         return 1
     return 0
