@@ -39,7 +39,7 @@ BEFORE = {
     },
     "many-tasks.md": {
         "--array 1-20": "touch fail-once-7",
-        "--state failed": "treadle wait last || status=$?; test $status = 3",
+        "show last --failed": "treadle wait last || status=$?; test $status = 3",
     },
     "mapreduce.md": {"": machines.hadoop},
     "migrating-from-yarn.md": {

@@ -95,13 +95,9 @@ def find_home(path: str | os.PathLike[str] | None = None) -> Home:
     return Home(Path(chosen).expanduser().absolute())
 
 
-def stand_in_home() -> Home:
-    return Home(Path(f"/var/tmp/treadle-{os.geteuid()}"))
-
-
 def _home_on_this_machine() -> Home:
     """For a user whose own folder is on NFS, which can hold neither the store nor one machine's sockets."""
-    home = stand_in_home()
+    home = Home(Path(f"/var/tmp/treadle-{os.geteuid()}"))
     home.create()
     if home.path.lstat().st_uid != os.geteuid():
         raise Refused(f"{home.path} is another user's. Set TREADLE_HOME to a folder of yours on a local disk.")
