@@ -37,7 +37,7 @@ def site(tmp_path):
 
 def test_the_commands_and_a_restart(site):
     site.env["TZ"] = "Asia/Tokyo"
-    when = ("--from", "2099-01-02 9:00", "--to", "17:00")
+    when = ("--from", "2099-01-02", "9:00", "--to", "17:00")
     made = site.treadle("reservation", "create", "--name", "draft", "--cpus", 2, *when)
     assert made.stdout == "1\n" and "from Fri 2099-01-02 09:00 +09:00 to Fri 2099-01-02 17:00 +09:00" in made.stderr
     refusal = site.treadle("reservation", "create", *when, status=1).stderr
@@ -49,6 +49,7 @@ def test_the_commands_and_a_restart(site):
     site.start_manager()
     assert site.cluster.reservations() == before and before[0].jobs == 1
     assert "Its reservation 1 (demo) starts at Fri 2099-01-02 10:00 +09:00." in site.treadle("why", job.id).stdout
+    assert "starts at Fri 2099-01-02 10:00 +09:00." in site.treadle("show", job.id).stdout
     assert "booked  Fri 2099-01-02 01:00 UTC" in site.treadle("reservation", "list", "--zone", "utc").stdout
     assert site.treadle("reservation", "show", "demo").stdout.rstrip().endswith("n1")
     site.treadle("reservation", "delete", "demo")
@@ -57,6 +58,13 @@ def test_the_commands_and_a_restart(site):
     assert site.cluster.reservations() == [] and site.cluster.reserve(duration="1h", name="twin").id == 2
     twin = site.treadle("reservation", "create", "--name", "twin", *["--stage", "cpus=1,for=1h"] * 2).stderr
     assert "--reservation 3," in twin and " + 1 CPU" in twin
+
+
+def test_a_reservable_queue_keeps_its_name_for_ordinary_jobs(site):
+    assert "Sat 2099-01-03 00:00" in site.treadle("reservation", "create", "--on", "2099-01-02").stderr
+    site.submit("--queue", "plan", "--hold", "true")
+    for command in ("ls", "show", "why"):
+        assert "root.plan" in (said := site.treadle(command).stdout) and "plan-default" not in said
 
 
 def test_a_job_takes_its_room_from_a_real_borrower(site):
