@@ -106,6 +106,7 @@ class Trial:
         self.pipe, other_end = context.Pipe()
         crowd = Crowd(site.cluster.create_token(agent=True).token, PORT, agents)
         self.crowd = context.Process(target=crowd, args=[other_end], daemon=True)
+        self.crowd.start()
 
     def start_manager(self):
         self.site.start_manager("--listen", f"0.0.0.0:{PORT}", "--config", self.config)
@@ -139,7 +140,6 @@ class Trial:
         return 1e6 * (self.cpu() - cpu) / count, (self.manager.memory_info().rss - memory) / count
 
     async def fill(self):
-        self.crowd.start()
         running, waiting = SLOTS * self.agents, WAITING_FOR_EACH * self.agents
 
         async def start_tasks():
@@ -161,7 +161,7 @@ class Trial:
         while self.counts()["starts"] < starts + count:
             await asyncio.sleep(0.1)
         self.counts(0)
-        await self.until("unanswered", 0)
+        await self.until("running", SLOTS * self.agents)
         starts = self.counts()["starts"] - starts
         await self.users.submit_many(starts // TASKS)
         await self.until("uncollected", 0)
@@ -175,7 +175,7 @@ class Trial:
         yield "the median", 1000 * statistics.median(times), "ms"
         yield "the slowest", 1000 * max(times), "ms"
         yield "starts meanwhile", starts / (time.monotonic() - began), "/s"
-        await self.until("unanswered", 0)
+        await self.until("running", SLOTS * self.agents)
 
     async def come_back_on_a_slow_disk(self):
         shim = self.site.folder / "slow_sync.so"
@@ -217,8 +217,12 @@ class Trial:
 async def _print_figures(agents):
     # Not in /tmp, which may be in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, Site(Path(folder)) as site:
-        async for figure in Trial(site, agents).figures():
-            print(json.dumps(figure), flush=True)
+        trial = Trial(site, agents)
+        try:
+            async for figure in trial.figures():
+                print(json.dumps(figure), flush=True)
+        finally:
+            trial.crowd.kill()
 
 
 def figures(agents=AGENTS):

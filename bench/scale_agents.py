@@ -117,6 +117,7 @@ class Agent(asyncio.Protocol):
             if kind is link.Start:
                 self.running.append(message.run)
                 crowd.starts += 1
+                crowd.running += 1
             elif kind is link.Forget:
                 crowd.unanswered -= sum(self.exited.pop(run, None) is not None for run in message.runs)
             elif kind is link.Define:
@@ -146,6 +147,7 @@ class Agent(asyncio.Protocol):
         ended = {run: link.Exited(run, 0, **use, silent=not self.crowd.output) for run in runs}
         self.crowd.uncollected += count * bool(self.crowd.output)
         self.exited |= ended
+        self.crowd.running -= count
         self.send(*ended.values())
         return count
 
@@ -155,7 +157,7 @@ class Crowd:
 
     def __init__(self, token, port, count):
         self.token, self.port, self.count = token, port, count
-        self.welcomed = self.starts = self.unanswered = self.uncollected = 0
+        self.welcomed = self.starts = self.running = self.unanswered = self.uncollected = 0
         self.rate, self.together, self.output = 0, 1, False
         self.faults = []
 
@@ -190,7 +192,7 @@ class Crowd:
 
     def _answer(self, pipe):
         self.rate, self.together, self.output = pipe.recv() or (self.rate, self.together, self.output)
-        names = ("welcomed", "starts", "unanswered", "uncollected", "faults")
+        names = ("welcomed", "starts", "running", "unanswered", "uncollected", "faults")
         pipe.send({name: getattr(self, name) for name in names})
 
     async def _each_in_turn(self, seconds, act):

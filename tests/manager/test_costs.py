@@ -1,18 +1,24 @@
 """What keeps a large cluster cheap, seen in a small one."""
 
+import asyncio
 import resource
 from contextlib import closing
+from functools import partial
 from types import SimpleNamespace
 
 import psutil
 
 from tests.harness import PATIENCE, TREADLE, Site, eventually, kill_9
 from treadle.core import views
-from treadle.core.cluster import Cluster
+from treadle.core.cluster import STEPS_AT_ONCE, Cluster
 from treadle.manager import launches
-from treadle.model.events import Caller, NodeJoined, Snapshot, Submit
+from treadle.manager.commit import CommitLoop
+from treadle.manager.link import Links
+from treadle.manager.term import Term
+from treadle.model.events import Caller, NodeJoined, RunExited, Snapshot, Submit
 from treadle.model.home import Home
 from treadle.model.jobs import JobSpec, Launch
+from treadle.model.link import PROTOCOL, Exited, Hello, Undefine, encode_frame
 from treadle.model.nodes import NodeSpec
 from treadle.model.settings import Settings
 from treadle.store.store import Store
@@ -66,3 +72,49 @@ def test_a_brief_answer_spares_a_full_cluster_its_census_but_still_says_when_no_
     assert brief.kind == whole.kind == "no_room"
     assert "201 nodes" in whole.text and "201 nodes" not in brief.text
     assert views.job_info(core, 3, brief=True).waiting_on.kind == "no_suitable_node"
+
+
+def test_the_commit_that_takes_a_flood_of_ends_also_fills_their_room(tmp_path):
+    slots = STEPS_AT_ONCE + 100
+
+    async def flood(store):
+        commits = CommitLoop(store, Links("c1", wake=None, launch_of=None, variables_of=None), Term(0))
+        core = commits.core
+
+        def fill():
+            core.apply(NodeJoined(commits.now, NodeSpec(name="n1", total={"cpus": slots, "memory": slots << 30})))
+            for job in range(1, 2 * slots + 1):
+                core.apply(Submit(commits.now, Caller("ann"), job, JobSpec()))
+
+        await commits.change(fill)
+        await commits.change(lambda: None)
+        started = []
+        commits.on_effects = lambda effects: started.append(len(effects.launched))
+        await commits.change(lambda: [core.apply(RunExited(commits.now, run, 0)) for run in list(core.runs)])
+        return started[0]
+
+    with closing(Store(tmp_path / "store/db")) as store:
+        assert asyncio.run(flood(store)) == slots
+
+
+def test_the_many_nodes_of_an_ended_job_hear_of_it_with_their_next_frame():
+    core, hurried = Cluster(Snapshot(settings=Settings()), 0.0), set()
+    links = Links("c1", wake=lambda: None, launch_of=lambda _: Launch(command=("true",)), variables_of=lambda _: {})
+    agents = {f"n{number}": links.connect(partial(hurried.add, f"n{number}")) for number in range(20)}
+
+    def turn():
+        links.feed(core, 0.0)
+        core.schedule()
+        hurried.clear()
+        links.stage(core, core.take_effects(), 0.0).send()
+
+    for name, connection in agents.items():
+        spec = NodeSpec(name=name, total={"cpus": 1, "memory": 1 << 30})
+        links.received(connection, encode_frame([Hello(PROTOCOL, "", name, spec, "127.0.0.1", [], [])]))
+    core.apply(Submit(0.0, Caller("ann"), 1, JobSpec(tasks=20)))
+    turn()
+    for run in list(core.runs.values()):
+        links.received(agents[run.node.name], encode_frame([Exited(run.id, 0)]))
+        turn()
+    assert hurried == {run.node.name}
+    assert all(Undefine(1) in connection.outgoing for connection in agents.values())

@@ -10,10 +10,12 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextvars import Context
+from functools import partial
 from typing import Any, Final, TypeVar
 
 from msgspec import structs
 
+from treadle.core.cluster import STEPS_AT_ONCE
 from treadle.core.effects import Effects
 from treadle.core.entities import Run
 from treadle.manager.audit import audited
@@ -34,6 +36,8 @@ T = TypeVar("T")
 
 MOST_PENDING: Final = 50_000
 _GATHER_SECONDS: Final = 0.01
+_SLOW_CYCLE: Final = 0.003
+_TURNS_AFTER_SLOW_CYCLE: Final = 5
 _PAUSE_AFTER_FAILURE: Final = 1.0
 _LEAST_JUMP: Final = 2.0
 _LONGEST_SLEEP: Final = 60.0  # Deadlines are on the wall clock, which can jump while a timer runs.
@@ -61,6 +65,7 @@ class CommitLoop:
         self._pending: deque[tuple[Callable[[], Any], asyncio.Future[Any]]] = deque()
         self._outboxes: list[Outbox] = []
         self._soon: asyncio.Handle | None = None
+        self._was_slow = False
         self._timer: asyncio.TimerHandle | None = None
         with store.transaction():
             self.core = restore(store, self.now)
@@ -140,7 +145,12 @@ class CommitLoop:
     def wake(self) -> None:
         """Asks for a cycle."""
         if self._soon is None:
-            self._soon = self._loop.call_soon(self._cycle, context=self._context)
+            self._cycle_after(_TURNS_AFTER_SLOW_CYCLE if self._was_slow else 0)
+
+    def _cycle_after(self, turns: int) -> None:
+        """A request takes several turns of the event loop, and must not wait for a slow sync in each of them."""
+        step = partial(self._cycle_after, turns - 1) if turns else self._cycle
+        self._soon = self._loop.call_soon(step, context=self._context)
 
     def _run_after(self, seconds: float | None) -> None:
         if self._timer is not None:
@@ -159,13 +169,15 @@ class CommitLoop:
             with self.store.transaction():
                 began = time.perf_counter()
                 self._gather(answers)
-                unfinished = self.core.schedule()
+                # Or else a manager that is flooded with ends would let its cluster run empty.
+                unfinished = self.core.schedule(STEPS_AT_ONCE + len(self.core.effects.ended))
                 decided = time.perf_counter()
                 self._write_effects()
         except Exception as error:
             self._recover(error, answers)
             return
         self.monitor.committed(decided - began, time.perf_counter() - decided)
+        self._was_slow = time.perf_counter() - began > _SLOW_CYCLE
         outboxes, self._outboxes = self._outboxes, []
         for outbox in outboxes:
             outbox.send()

@@ -36,10 +36,13 @@ class Connection:
 class Outbox:
     def __init__(self) -> None:
         self.messages: dict[Connection, list[FromManager]] = defaultdict(list)
+        self.unhurried: dict[Connection, list[FromManager]] = defaultdict(list)  # These go with the next frame.
         self.afterwards: list[Callable[[], None]] = []
 
     def send(self) -> None:
         """Hands the turn's messages to the agents' connections. Never blocks."""
+        for connection, messages in self.unhurried.items():
+            connection.outgoing += messages
         for connection, messages in self.messages.items():
             connection.send(*messages)
         for act in self.afterwards:

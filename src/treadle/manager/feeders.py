@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _RETURN_WAIT: Final = 5.0  # A client whose connection was cut tries again every two seconds.
 _FIRST_WAIT: Final = 30.0
+_JOBS_IN_A_STEP: Final = 100
+_STEP_PAUSE: Final = 0.02
 _REST: Final = 1.0
 
 
@@ -34,7 +36,9 @@ class Feeders:
 
     def _look_over(self, jobs: list[int]) -> None:
         if not self._manager.commits.stopped.done():
-            for job in jobs:
+            if later := jobs[_JOBS_IN_A_STEP:]:
+                asyncio.get_running_loop().call_later(_STEP_PAUSE, self._look_over, later)
+            for job in jobs[:_JOBS_IN_A_STEP]:
                 if launch := self._manager.store.history.launch(job):
                     self.expect(job, launch, _RETURN_WAIT)
 

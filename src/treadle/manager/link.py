@@ -56,6 +56,7 @@ from treadle.model.nodes import GpuReading, NodeState
 from treadle.model.resources import CPUS, MEMORY
 
 _OTHER_RELEASE: Final = "This agent and the manager speak different protocols. Install the same release on both."
+_UNDEFINED_AT_ONCE: Final = 16  # Nodes. For a job on more, a frame to each would double the frames of its tasks.
 _ForCore = Exited | Hello | PortFound | Listening | Report
 
 
@@ -394,10 +395,12 @@ class Links:
 
     def _job_ended(self, job: int) -> None:
         self._gangs.pop(job, None)
-        for node in self._defined_on.pop(job, ()):
+        nodes, outbox = self._defined_on.pop(job, ()), self._outbox
+        for node in nodes:
             if (connection := self._by_node.get(node)) and job in connection.launches:
                 del connection.launches[job]
-                self._outbox.messages[connection].append(Undefine(job))
+                at_once = len(nodes) <= _UNDEFINED_AT_ONCE or connection in outbox.messages
+                (outbox.messages if at_once else outbox.unhurried)[connection].append(Undefine(job))
 
     def _node_gone(self, name: str, *, removed: bool) -> None:
         if connection := self._by_node.get(name):

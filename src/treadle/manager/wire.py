@@ -62,6 +62,8 @@ class Wire:
         self._silent_spans += 1
         if self._silent_spans < _SILENT_SPANS:
             self._timer = self._loop.call_later(HEARTBEAT, self._span_over)
+            if self._connection.outgoing:  # What was in no hurry.
+                self._changed()
         else:
             self._socket.abort()
             self.end()
