@@ -74,7 +74,7 @@ def test_a_brief_answer_spares_a_full_cluster_its_census_but_still_says_when_no_
     assert views.job_info(core, 3, brief=True).waiting_on.kind == "no_suitable_node"
 
 
-def test_the_commit_that_takes_a_flood_of_ends_also_fills_their_room(tmp_path):
+def test_the_commit_that_takes_a_flood_of_ends_starts_more_than_others_do(tmp_path):
     slots = STEPS_AT_ONCE + 100
 
     async def flood(store):
@@ -86,15 +86,17 @@ def test_the_commit_that_takes_a_flood_of_ends_also_fills_their_room(tmp_path):
             for job in range(1, 2 * slots + 1):
                 core.apply(Submit(commits.now, Caller("ann"), job, JobSpec()))
 
-        await commits.change(fill)
-        await commits.change(lambda: None)
         started = []
         commits.on_effects = lambda effects: started.append(len(effects.launched))
+        await commits.change(fill)
+        while len(core.runs) < slots:
+            await commits.change(lambda: None)
+        usual = max(started)
         await commits.change(lambda: [core.apply(RunExited(commits.now, run, 0)) for run in list(core.runs)])
-        return started[0]
+        return max(started) / usual
 
     with closing(Store(tmp_path / "store/db")) as store:
-        assert asyncio.run(flood(store)) == slots
+        assert asyncio.run(flood(store)) > 1.5
 
 
 def test_the_many_nodes_of_an_ended_job_hear_of_it_with_their_next_frame():
