@@ -28,8 +28,9 @@ class ContainerRig(KeeperRig):
     """Each run is its own job."""
 
     def __init__(self, path, uid=None, **options):
-        super().__init__(path, uid)
-        self.scratch = Scratch(self.folder, AgentOptions(**options))
+        options = AgentOptions(**options)
+        super().__init__(path, uid, log_size=options.log_size)
+        self.scratch = Scratch(self.folder, options)
 
     def start_container(self, run, *command, **more):
         launch = for_container(launch_of(context(*command, **more)), f"container_{run}")

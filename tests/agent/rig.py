@@ -13,8 +13,8 @@ from treadle.model.link import Define, Exited, Start, Stream
 
 
 class KeeperRig:
-    def __init__(self, path, uid=None, cgroups=None):
-        self.cgroups = cgroups
+    def __init__(self, path, uid=None, cgroups=None, log_size=1 << 30):
+        self.cgroups, self.log_size = cgroups, log_size
         self.use = {}  # Each run's peak memory and CPU time, which `hear` takes out of its result.
         self.silent = {}  # Likewise, whether it printed nothing.
         self.path = path
@@ -36,7 +36,7 @@ class KeeperRig:
         assert self.folder.keeper_file(self.uid, "log").read_text() == ""
 
     def connect(self):
-        self.socket, process = start_keeper(self.folder, self.uid, self.cgroups)
+        self.socket, process = start_keeper(self.folder, self.uid, self.cgroups, log_bytes=self.log_size)
         self.socket.settimeout(PATIENCE)
         self.processes += [process] if process else []
         self._frames, self._heard = FrameReader(decode_from_keeper), deque()

@@ -6,6 +6,7 @@ import pwd
 import tarfile
 import tempfile
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -118,6 +119,25 @@ def test_a_stop_reaches_other_process_groups_only_when_the_main_one_is_gone(node
 
 def test_a_large_log_arrives_whole(node):
     assert node.printed_by(1, "seq 700000 > <LOG_DIR>/app.out").split()[3:] == [str(n) for n in range(1, 700001)]
+
+
+def test_a_copied_log_gives_back_its_room_and_other_files_stay_whole(tmp_path):
+    size, names = 6 << 20, ("stderr", "heap.hprof", "linked.log")
+    with ContainerRig(tmp_path, log_size=1 << 20) as node:
+        fill = f"yes | head -c {size} | tee -a {' '.join(names)} > /dev/null; echo end >> stderr"
+        node.start_container(1, f"cd <LOG_DIR>; touch linked.log; ln linked.log ../same; {fill}; sleep 100")
+        log, *others = (Path(node.place.job_folder, "run-1/logs", name) for name in names)
+        copied = partial(node.folder.logs.look, node.uid, 1, 1, Stream.STDERR, 0, 1)
+        eventually(lambda: log.exists() and log.stat().st_size > size and copied().length > 3 * size)
+        eventually(lambda: log.stat().st_blocks * 512 <= 2 << 20, "the room of the log's start")
+        assert log.read_bytes().endswith(b"y\n" * (1 << 19) + b"end\n")
+        assert [path.read_bytes().count(b"y\n") for path in others] == [size // 2] * 2
+
+
+def test_a_container_has_as_few_arenas_as_under_yarn_unless_it_asks(node, monkeypatch):
+    monkeypatch.delenv("MALLOC_ARENA_MAX", raising=False)
+    assert node.printed_by(1, "printenv MALLOC_ARENA_MAX") == "4\n"
+    assert node.printed_by(2, "printenv MALLOC_ARENA_MAX", env={"MALLOC_ARENA_MAX": "9"}) == "9\n"
 
 
 def test_files_archives_and_folders_are_linked_by_name(node):

@@ -4,6 +4,7 @@ import os
 import pwd
 
 from treadle.model.errors import Forbidden, Invalid
+from treadle.model.peers import user_name
 
 
 class Accounts:
@@ -16,7 +17,7 @@ class Accounts:
                 "As root, --shared-account would run every user's tasks as root. "
                 "Start the agent as an ordinary user, or leave the option out, or add --allow-root if you mean it."
             )
-        self.only_user = None if shared_account or self.own_uid == 0 else _name_of(self.own_uid)
+        self.only_user = None if shared_account or self.own_uid == 0 else user_name(self.own_uid)
 
     def uid_for(self, user: str) -> int:
         """The manager places by the same rules, but a node does not take its word for them."""
@@ -34,10 +35,3 @@ class Accounts:
             return pwd.getpwnam(user).pw_uid
         except (KeyError, ValueError):
             raise Forbidden(f"This node has no account named {user!r}. Have an operator add it there.") from None
-
-
-def _name_of(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)

@@ -10,7 +10,7 @@ from threading import Thread
 from typing import Final
 
 from treadle.agent.keeper.log_files import log_name, rest_name
-from treadle.agent.yarn.removal import remove_tree
+from treadle.agent.removal import remove_tree
 from treadle.model.link import Stream
 from treadle.model.log_reading import Found
 

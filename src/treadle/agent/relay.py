@@ -8,7 +8,6 @@ import asyncio
 import pwd
 import re
 import socket
-import struct
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -20,7 +19,8 @@ from msgspec import json
 
 from treadle.model.api import ERRORS, VOUCH_PATH, Unavailable, VouchRequest, error_body
 from treadle.model.errors import Forbidden, Refused, TreadleError
-from treadle.model.home import socket_address
+from treadle.model.home import connect_unix, socket_address
+from treadle.model.peers import peer_of
 from treadle.model.tokens import Token, pinned_context, urls_in
 
 _MOST_CONNECTIONS_EACH: Final = 128
@@ -49,14 +49,16 @@ class Relay:
             self._path.parent.mkdir()
             self._path.parent.chmod(0o755)
         if self._path.is_socket():
-            self._path.unlink()
+            try:
+                connect_unix(self._path).close()  # A manager or another agent keeps its socket, and `bind` says so.
+            except ConnectionRefusedError:
+                self._path.unlink()
         with socket_address(self._path) as address:
             listener.bind(address)
         self._path.chmod(0o666)
 
     async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        credentials = writer.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-        _, uid, _ = struct.unpack("iII", credentials)
+        uid = peer_of(writer.get_extra_info("socket")).uid
         self._open[uid] += 1
         try:
             with closing(writer), suppress(OSError):

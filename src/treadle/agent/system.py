@@ -4,6 +4,7 @@ TREADLE_PORTABLE=1 picks the stand-in on Linux too, so that it can be tested the
 """
 
 import ctypes
+import mmap
 import os
 import re
 import resource
@@ -96,6 +97,9 @@ class Portable:
     def lower_session(self, pid: int, niceness: int) -> bool:
         """Makes a niceness count against other sessions too. False: try again later."""
         return True
+
+    def free_start(self, path: Path, size: int) -> None:
+        """Gives back the room of a file's first bytes, which then read as zeros. Its writer notices nothing."""
 
     def leave_real_time(self) -> None:
         """Tasks would inherit such a policy. They could starve the machine, and a new CPU cgroup may refuse them."""
@@ -203,6 +207,10 @@ class Linux(Portable):
         except OSError as error:
             return not isinstance(error, BlockingIOError)  # The kernel takes ten such changes a second.
         return True
+
+    def free_start(self, path: Path, size: int) -> None:
+        with suppress(OSError, ValueError), open(path, "r+b") as file, mmap.mmap(file.fileno(), size) as start:
+            start.madvise(mmap.MADV_REMOVE)
 
     def leave_real_time(self) -> None:
         if os.sched_getscheduler(0) in (os.SCHED_FIFO, os.SCHED_RR):

@@ -3,22 +3,18 @@
 import errno
 import os
 import re
-import signal
 from collections.abc import Callable, Sequence
 from typing import Final, Protocol
 
-from treadle.agent.keeper.protocol import EXIT_CANNOT_RUN as EXIT_CANNOT_RUN
+from treadle.agent.keeper.protocol import EXIT_CANNOT_RUN
 from treadle.agent.keeper.spawn import spawn
+from treadle.agent.keeper.task_files import TaskFiles, raw
 from treadle.agent.system import SYSTEM
-from treadle.agent.task_files import TaskFiles
-from treadle.agent.task_files import raw as raw
 from treadle.model.errors import Refused
 from treadle.model.jobs import Launch
 from treadle.model.link import Define, Exited, Start, Stream
 
 EXIT_NOT_FOUND: Final = 127
-
-ALL_SIGNALS: Final = [int(number) for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}]
 
 
 class CannotStart(Exception):
@@ -122,7 +118,7 @@ class Program:
         visitor._umask = self._umask
         return visitor
 
-    def sidecar(self, run: int, write_log: Callable[[Stream, bytes], None]) -> Sidecar | None:
+    def sidecar(self, run: int, write_log: Callable[[Stream, bytes], None], log_bytes: int) -> Sidecar | None:
         return self._files.script_copy(run)
 
     def _folder_of(self, start: Start) -> bytes:

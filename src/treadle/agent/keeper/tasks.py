@@ -240,7 +240,7 @@ class Tasks:
         taken = partial(self._input_taken, run) if fed else None
         try:
             theirs = task.files.open(self._selector, program.window, write_log, taken)
-            if sidecar := program.sidecar(run, write_log):
+            if sidecar := program.sidecar(run, write_log, self._setup.log_bytes):
                 self._sidecars[run], self.tend_at = sidecar, 0.0
             with self.limits.entered(start.run):
                 return program.spawn(start, self.trees.mark_base + run, theirs)

@@ -15,9 +15,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
+from treadle.agent.removal import remove_tree
 from treadle.agent.system import SYSTEM
 from treadle.agent.yarn.copying import Sources, copy
-from treadle.agent.yarn.removal import remove_tree
 from treadle.model.containers import UPLOAD_TIME, StagedFile
 
 _ENTRIES_MOST: Final = 2000

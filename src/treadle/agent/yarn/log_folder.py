@@ -7,21 +7,25 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
+from treadle.agent.system import SYSTEM
 from treadle.model.link import Stream
 
 _BLOCK_BYTES: Final = 1024 * 1024
 _LAST_BLOCKS_MOST: Final = 1024  # A writer outside the tree must not hold the keeper.
 _DEPTH_MOST: Final = 8
+_LOG_ENDINGS: Final = ("stdout", "stderr", "syslog", ".out", ".err", ".log")
 _PLAIN_NAMES: Final = {Stream.STDOUT: "stdout", Stream.STDERR: "stderr"}
 
 
 class LogFolder:
     """Files named `*stdout` or `*.out` go to standard output, and all others to standard error."""
 
-    def __init__(self, path: Path, write_log: Callable[[Stream, bytes], None]) -> None:
+    def __init__(self, path: Path, write_log: Callable[[Stream, bytes], None], kept_bytes: int) -> None:
+        """Of what has been copied from a log, only the last `kept_bytes` go on taking room."""
         self.error: str | None = None  # Why the output stops short.
         self._path = path
         self._write_log = write_log
+        self._kept_bytes = kept_bytes
         self._copied: dict[int, int] = {}  # Bytes, by inode, since a log that rolls over is renamed.
         self._last_names = dict(_PLAIN_NAMES)
 
@@ -44,8 +48,16 @@ class LogFolder:
                         if copied < found.st_size and self.error is None:
                             present[found.st_ino] += (size := self._copy_block(path, copied))
                             more |= size == _BLOCK_BYTES
+                            # Another file, such as a heap dump or one with a second name, may be read again.
+                            if path.name.endswith(_LOG_ENDINGS) and found.st_nlink == 1 and self.error is None:
+                                self._free_copied(path, copied, copied + size)
         self._copied = present
         return more
+
+    def _free_copied(self, path: Path, before: int, now: int) -> None:
+        was, blocks = (max(copied - self._kept_bytes, 0) // _BLOCK_BYTES for copied in (before, now))
+        if blocks > was:
+            SYSTEM.free_start(path, blocks * _BLOCK_BYTES)
 
     def _copy_block(self, path: Path, offset: int) -> int:
         file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)

@@ -17,7 +17,8 @@ from functools import partial
 from pathlib import Path
 from typing import Final, NoReturn
 
-from treadle.agent.keeper.program import Program, raw
+from treadle.agent.keeper.program import Program
+from treadle.agent.keeper.task_files import raw
 from treadle.agent.system import SYSTEM
 from treadle.agent.yarn.copying import Sources
 from treadle.agent.yarn.hdfs import Hdfs
@@ -34,8 +35,8 @@ _BASH: Final = b"/bin/bash"
 class RunFolder:
     """What the keeper does for a container while it runs, and when it is gone."""
 
-    def __init__(self, path: Path, write_log: Callable[[Stream, bytes], None]) -> None:
-        self._logs = LogFolder(path / "logs", write_log)
+    def __init__(self, path: Path, write_log: Callable[[Stream, bytes], None], log_bytes: int) -> None:
+        self._logs = LogFolder(path / "logs", write_log, log_bytes)
         self._path = path
 
     def tend(self) -> bool:
@@ -60,8 +61,8 @@ class ContainerProgram(Program):
         self._job_variables = {raw(name) for name in define.launch.env}
         self._defaults = {raw(name): raw(value) for name, value in (account_env | self._place.defaults).items()}
 
-    def sidecar(self, run: int, write_log: Callable[[Stream, bytes], None]) -> RunFolder:
-        return RunFolder(run_folder(self._place, run), write_log)
+    def sidecar(self, run: int, write_log: Callable[[Stream, bytes], None], log_bytes: int) -> RunFolder:
+        return RunFolder(run_folder(self._place, run), write_log, log_bytes)
 
     def spawn(self, start: Start, mark: int, standard_files: Sequence[int]) -> int:
         folder = run_folder(self._place, start.run)
@@ -99,7 +100,7 @@ class ContainerProgram(Program):
             (folder / SHUFFLE_KEY_FILE).replace(folder.parent / SHUFFLE_KEY_FILE)
         (folder / "launch.sh").write_bytes(launch_script(exports, self._arguments))
         hdfs = Hdfs(self._user, self._place.hdfs_settings, folder / "tokens")
-        link_files(self._container.files, folder, self._place, Sources(hdfs))
+        link_files(self._container.files, folder, folder / "work", self._place, Sources(hdfs))
         with suppress(FileExistsError):
             (folder / "work/tmp").mkdir()  # MapReduce's java.io.tmpdir.
         os.chdir(folder / "work")

@@ -2,7 +2,7 @@
 
 job-JOB      belongs to the job's account, and goes when the job has ended
 cache-UID    that account's copies of staged files
-left-UID     what that account's tasks with files have written in their folders. Only its user deletes that
+left-UID     the folders of that account's tasks with files. Only its user deletes what they have written
 trash-*      is being deleted
 """
 
@@ -20,14 +20,14 @@ from typing import Final
 
 from treadle.agent.folder import WorkFolder
 from treadle.agent.options import AgentOptions
-from treadle.agent.yarn.removal import remove_tree
+from treadle.agent.removal import remove_tree
 from treadle.hadoop.installation import hadoop_folders
 from treadle.model.cleaners import kept_meanwhile
 from treadle.model.containers import Place
 from treadle.model.errors import Invalid, Refused
 
 _PLAIN_PATH: Final = re.compile(r"[\w./+-]+")  # Applications put these paths in shell commands and lists, unquoted.
-_PASSED_ON: Final = ("JAVA_HOME", "PATH", "LANG", "TZ", "CLASSPATH_PREPEND_DISTCACHE")
+_PASSED_ON: Final = ("JAVA_HOME", "PATH", "LANG", "TZ", "CLASSPATH_PREPEND_DISTCACHE", "MALLOC_ARENA_MAX")
 _HDFS_CLIENT_KEYS: Final = (
     *("fs.defaultFS", "fs.viewfs.", "dfs.nameservices", "dfs.ha.namenodes.", "dfs.namenode.rpc-address", "dfs.client."),
     *("dfs.data.transfer.", "hadoop.security.authentication", "hadoop.security.key.provider.path"),
@@ -110,6 +110,7 @@ class Scratch:
     @cached_property
     def _defaults(self) -> dict[str, str]:
         found = {"JAVA_HOME": str(Path(java).resolve().parents[1])} if (java := shutil.which("java")) else {}
+        found["MALLOC_ARENA_MAX"] = "4"  # As under YARN. Jobs' sizes do not allow for glibc's eight arenas to a CPU.
         return found | hadoop_folders() | {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
 
     @cached_property

@@ -93,7 +93,7 @@ class Containers:
         return await self._confirm_sizes(caller, request.increase_containers, pb.IncreaseContainersResourceResponse())
 
     async def _confirm_sizes(self, caller: _Caller, updates: Iterable[pb.Token], response: _Report) -> _Report:
-        """A new size counts from when the manager grants it, and a node fences nothing, so there is nothing to set."""
+        """A new size counts from when the manager grants it and tells this node, so there is nothing to set."""
 
         async def confirm(container: pb.ContainerId) -> RunRecord:
             if (run := await self._ask(caller, container)).state is RunState.ENDED:

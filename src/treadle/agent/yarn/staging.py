@@ -12,15 +12,17 @@ from pathlib import Path
 from threading import Thread
 from typing import Final, NoReturn
 
-from treadle.agent.keeper.program import ALL_SIGNALS, EXIT_CANNOT_RUN, EXIT_NOT_FOUND, CannotStart
+from treadle.agent.keeper.program import EXIT_NOT_FOUND, CannotStart
+from treadle.agent.keeper.protocol import EXIT_CANNOT_RUN
+from treadle.agent.removal import remove_tree
 from treadle.agent.yarn.cache import Cache
 from treadle.agent.yarn.copying import Sources
-from treadle.agent.yarn.removal import remove_tree
 from treadle.model.containers import Place, StagedFile, check_link_name
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.link import Exited
 
 _FAILURE_BYTES_MOST: Final = 2000
+_ALL_SIGNALS: Final = [int(number) for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}]
 
 
 def run_folder(place: Place, run: int) -> Path:
@@ -30,7 +32,7 @@ def run_folder(place: Place, run: int) -> Path:
 def fork_task(become: Callable[[], NoReturn], folder: Path, standard_files: Sequence[int], what: str) -> int:
     """`what` begins the message of a failure, which `close_run_folder` finds."""
     # Until the child has dropped the keeper's handlers, a signal to it would be taken for one to the keeper.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ALL_SIGNALS)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ALL_SIGNALS)
     try:
         if pid := os.fork():
             return pid
@@ -46,7 +48,7 @@ def _child(become: Callable[[], NoReturn], folder: Path, standard_files: Sequenc
     try:
         _leave_keeper(standard_files)
         os.umask(0o077)
-        (folder / "work").mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         become()
     except Exception as error:
         if isinstance(error, CannotStart):
@@ -62,7 +64,7 @@ def _child(become: Callable[[], NoReturn], folder: Path, standard_files: Sequenc
 def _leave_keeper(standard_files: Sequence[int]) -> None:
     os.setsid()
     signal.set_wakeup_fd(-1)
-    for number in ALL_SIGNALS:
+    for number in _ALL_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     for number, file in enumerate(standard_files):
         os.dup2(file, number)
@@ -70,9 +72,9 @@ def _leave_keeper(standard_files: Sequence[int]) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
 
-def link_files(files: Sequence[StagedFile], folder: Path, place: Place, sources: Sources) -> None:
-    """From `work` in the run's folder."""
-    work = folder / "work"
+def link_files(files: Sequence[StagedFile], folder: Path, work: Path, place: Place, sources: Sources) -> None:
+    """Makes `work`, and the links in it. Their copies stay for as long as the run's `folder` does."""
+    work.mkdir()
     for staged in files:  # All folders first, so that no link is made through another.
         check_link_name(staged.name)
         (work / staged.name).parent.mkdir(parents=True, exist_ok=True)

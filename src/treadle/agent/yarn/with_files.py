@@ -1,4 +1,8 @@
-"""Starts a task that has `--file` or `--archive`. They lie in a folder of its own, run-RUN/work in the job's."""
+"""Starts a task that has `--file` or `--archive`. They lie in a folder of its own, left-UID/job-JOB-run-RUN.
+
+What the task writes there may be its only result. So that folder is outside the job's from the start, and outlasts
+even a crash of the keeper or the machine.
+"""
 
 import os
 import stat
@@ -9,6 +13,7 @@ from pathlib import Path
 from typing import Final, NoReturn
 
 from treadle.agent.keeper.program import CannotStart, Program, Sidecar
+from treadle.agent.removal import remove_tree
 from treadle.agent.system import SYSTEM
 from treadle.agent.yarn.copying import Sources
 from treadle.agent.yarn.hdfs import Hdfs
@@ -28,16 +33,18 @@ class ProgramWithFiles(Program):
         self._define, self._place = define, define.place
 
     def environment(self, start: Start) -> dict[bytes, bytes]:
-        work = bytes(run_folder(self._place, start.run) / "work")
+        work = bytes(self._work(start.run))
         return super().environment(start) | {b"TREADLE_FILES": work, b"PWD": self._folder_of(start)}
 
     def _folder_of(self, start: Start) -> bytes:
-        return self._folder if self._define.launch.cwd else bytes(run_folder(self._place, start.run) / "work")
+        return self._folder if self._define.launch.cwd else bytes(self._work(start.run))
 
-    def sidecar(self, run: int, write_log: Callable[[Stream, bytes], None]) -> Sidecar:
-        kept = Path(self._place.left_folder, f"job-{self._define.job}-run-{run}")
-        folder, script = run_folder(self._place, run), super().sidecar(run, write_log)
-        return _OwnFolder(folder, self._define.launch.files, kept, self._node, write_log, script)
+    def _work(self, run: int) -> Path:
+        return Path(self._place.left_folder, f"job-{self._define.job}-run-{run}")
+
+    def sidecar(self, run: int, write_log: Callable[[Stream, bytes], None], log_bytes: int) -> Sidecar:
+        folder, script = run_folder(self._place, run), super().sidecar(run, write_log, log_bytes)
+        return _OwnFolder(folder, self._define.launch.files, self._work(run), self._node, write_log, script)
 
     def spawn(self, start: Start, mark: int, standard_files: Sequence[int]) -> int:
         folder, env = run_folder(self._place, start.run), self.environment(start)
@@ -52,7 +59,8 @@ class ProgramWithFiles(Program):
     def _become_task(self, start: Start, folder: Path, env: dict[bytes, bytes]) -> NoReturn:
         (folder / "tokens").touch()
         hdfs = Hdfs(self._define.user, self._place.hdfs_settings, folder / "tokens")
-        link_files(self._define.launch.files, folder, self._place, Sources(hdfs, start.env.get(RUN_TOKEN_VARIABLE, "")))
+        sources = Sources(hdfs, start.env.get(RUN_TOKEN_VARIABLE, ""))
+        link_files(self._define.launch.files, folder, self._work(start.run), self._place, sources)
         os.umask(self._umask)
         self._enter_folder(start)
         self._executable = self._find_executable()
@@ -68,20 +76,20 @@ class ProgramWithFiles(Program):
 
 
 class _OwnFolder:
-    """What the task has written there may be its only result, so that outlasts it."""
+    """Goes with its task only if that has written nothing in it."""
 
     def __init__(
         self,
         folder: Path,
         files: Sequence[StagedFile],
-        kept: Path,
+        work: Path,
         node: str,
         write_log: Callable[[Stream, bytes], None],
         script: Sidecar | None,
     ) -> None:
         self._folder = folder
         self._files = files
-        self._kept = kept
+        self._work = work
         self._node = node
         self._write_log = write_log
         self._script = script
@@ -90,7 +98,7 @@ class _OwnFolder:
         return False
 
     def close(self, result: Exited) -> None:
-        work = self._folder / "work"
+        work = self._work
         if self._script:
             self._script.close(result)
         for staged in self._files:
@@ -100,19 +108,19 @@ class _OwnFolder:
                 if unchanged or stat.S_ISLNK(found.st_mode):
                     (work / staged.name).unlink()
         if _holds_files(work):
-            try:
-                work.rename(self._kept)
-                note = f"The files that this task wrote stay until you delete them, in {self._node}:{self._kept}"
-            except OSError as error:
-                note = f"The files that this task wrote in its folder could not be kept: {error.strerror}."
+            note = f"The files that this task wrote stay until you delete them, in {self._node}:{work}"
             with suppress(OSError):
                 self._write_log(Stream.STDERR, os.fsencode(f"treadle: {note}\n"))
+        else:
+            remove_tree(work)
         close_run_folder(self._folder, result)
 
 
 def _holds_files(work: Path) -> bool:
-    for count, (_, folders, names) in enumerate(os.walk(work)):
+    """Or may: a folder that cannot be read counts."""
+    errors: list[OSError] = []
+    for count, (_, folders, names) in enumerate(os.walk(work, onerror=errors.append)):
         if names or count > _FOLDERS_SEARCHED_MOST:
             return True
         folders[:] = [name for name in folders if name != "__pycache__"]
-    return False
+    return any(not isinstance(error, FileNotFoundError) for error in errors)
