@@ -50,6 +50,7 @@ def test_ids_may_be_submitted_in_any_order_once_and_only_if_given_out(yarn, clie
         ({"resource": size(memory=10**6)}, "no node could ever hold"),
         ({"resource": size(cpus=-1)}, "between 0 and"),
         ({"application_tags": list("abcdefghijk")}, "at most 10 tags"),
+        ({"acls": {pb.APPACCESS_VIEW_APP: "ann," * 20_000}}, "access list holds at most"),
         ({"reservation_id": {"id": 1}}, "did not give out reservation_0_0001"),
         ({"am_container_spec": {"command": ["true"], "tokens": b"junk"}}, "credentials are damaged"),
     ],

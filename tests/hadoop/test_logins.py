@@ -132,7 +132,13 @@ def test_others_get_no_masters_token_and_change_only_what_the_lists_allow(yarn, 
     with refused(errors.ACCESS_DENIED, "bob may not kill"):
         bob.forceKillApplication(application_id=closed)
     with refused(errors.ACCESS_DENIED, "bob may not change"):
-        bob.moveApplicationAcrossQueues(application_id=closed, target_queue="owner")
+        bob.updateApplicationPriority(application_id=closed, application_priority={"priority": -1})
+    bob.updateApplicationPriority(application_id=shared, application_priority={"priority": -1})
+    assert client.report(shared).priority.priority == -1
+    with refused(errors.ACCESS_DENIED, "bob may not move"):  # In a queue of his own, he could run code in it.
+        bob.moveApplicationAcrossQueues(application_id=shared, target_queue="owner")
+    with refused(errors.ACCESS_DENIED, "bob may not kill"):
+        bob.forceKillApplication(application_id=client.submit(acls={pb.APPACCESS_MODIFY_APP: "eve,*"}))
     with refused(errors.YARN_FAILED, "is taken"):
         bob.submit(application_id=closed)
     with refused(errors.YARN_FAILED, "may not submit"):

@@ -76,6 +76,8 @@ def test_a_stop_is_a_signal_and_after_the_grace_a_kill(bare):
     bare.client().signalToContainer(container_id=container.id, command=pb.OUTPUT_THREAD_DUMP)
     assert [each.command for each in node.beat().containers_to_signal] == [pb.OUTPUT_THREAD_DUMP]
     master.allocate(release=[container.id])
+    node.beat()
+    node.response_id -= 1  # That reply is lost.
     notice = node.beat()
     assert [each.command for each in notice.containers_to_signal] == [pb.GRACEFUL_SHUTDOWN]
     assert not notice.containers_to_cleanup and not node.beat().containers_to_signal
@@ -158,6 +160,8 @@ def test_an_unhealthy_one_gets_no_work_until_it_is_well(bare):
     (update,) = master.until(lambda reply: reply.updated_nodes).updated_nodes
     assert (update.node_state, update.health_report) == (pb.NS_UNHEALTHY, "unhealthy (1/1 local-dirs are bad)")
     assert not master.allocate(ask(1)).allocated_containers
+    metrics = bare.client().getClusterMetrics().cluster_metrics
+    assert (metrics.num_node_managers, metrics.num_active_nms, metrics.num_unhealthy_nms) == (1, 0, 1)
     assert "local-dirs are bad" in bare.site.cluster.job(master.application.id).info.waiting_on.text
     node.beat()
     master.until(lambda reply: reply.allocated_containers)

@@ -131,6 +131,8 @@ def test_a_new_size_reaches_the_nodemanager_and_an_unknown_node_stops_all(bare):
     assert node.info().total["cpus"] == 4
     bare.admin().updateNodeResource(node_resource_map=[known])
     assert node.beat().resource == size(8192, 6) and node.info().total == {"cpus": 6, "memory": 8 << 30}
+    bare.admin().updateNodeResource(node_resource_map=[known | {"resource_option": {"resource": size(0, 0)}}])
+    assert bare.client().getClusterNodes().node_reports[0].capability == size(0, 0)
 
 
 def test_labels_hold_for_hosts_that_join_later_and_over_new_configurations(bare):

@@ -7,7 +7,6 @@ from treadle.hadoop import messages as pb
 from treadle.model.errors import Invalid
 from treadle.model.jobs import STOPPED_BY_MASTER, Outcome, RunRecord, RunState
 from treadle.model.resources import CPUS, GPUS, MEMORY, Resources
-from treadle.model.settings import EVERYONE, People
 from treadle.model.units import MIB
 
 MEMORY_TYPE: Final = "memory-mb"
@@ -83,19 +82,6 @@ def container_status(stamp: int, run: RunRecord) -> pb.ContainerStatus:
         if run.out_of_memory and run.outcome is Outcome.FAILED:
             status.exit_status = EXIT_OUT_OF_MEMORY
     return status
-
-
-def people_in(acl: str) -> People:
-    """Hadoop writes users, a space, and groups."""
-    users, _, groups = acl.partition(" ")
-    if EVERYONE in (users.strip(), groups.strip()):
-        return (EVERYONE,)
-    return (*filter(None, users.split(",")), *(f"@{group.strip()}" for group in groups.split(",") if group.strip()))
-
-
-def acl_text(people: People) -> str:
-    users = ",".join(entry for entry in people if not entry.startswith("@"))
-    return users if users == EVERYONE else f"{users} {','.join(entry[1:] for entry in people if entry[:1] == '@')}"
 
 
 def exit_status(outcome: Outcome | None, exit_code: int | None) -> int:

@@ -26,7 +26,7 @@ from treadle.manager.yarn.logins import Client, ClientLogins, Logins
 from treadle.model.errors import Invalid, NotFound, Refused
 from treadle.model.events import Caller, ChangeNode
 from treadle.model.nodes import NodeChanges, NodeState
-from treadle.model.resources import check_resources
+from treadle.model.resources import CPUS, MEMORY, check_resources
 from treadle.model.settings import Settings
 
 log = logging.getLogger("treadle.manager")
@@ -151,7 +151,8 @@ class AdminService(ClientLogins):
             self._manager.commits.level_store()
             events = []
             for entry in request.node_resource_map:
-                check_resources(total := records.from_resource(entry.resource_option.resource))
+                total = {CPUS: 0, MEMORY: 0} | records.from_resource(entry.resource_option.resource)
+                check_resources(total)
                 for node in self._require_named(entry.node_id):
                     events.append(ChangeNode(self._manager.commits.now, by, node.name, NodeChanges(total=total)))
             for event in events:

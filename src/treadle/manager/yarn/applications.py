@@ -8,17 +8,19 @@ from typing import Any, Final, NamedTuple
 
 from msgspec import structs
 
-from treadle.core.access import is_among, is_trusted, may_manage
+from treadle.core.access import is_among, may_manage
 from treadle.core.entities import Job
 from treadle.core.queues import Queue
 from treadle.hadoop import errors, ids
 from treadle.hadoop import messages as pb
+from treadle.hadoop.acls import people_in
 from treadle.hadoop.errors import RpcError
 from treadle.hadoop.launch import launch_of
-from treadle.hadoop.records import from_resource, people_in
+from treadle.hadoop.records import from_resource
 from treadle.manager.identity import Identity, Kind
 from treadle.manager.launches import checked_launch
 from treadle.manager.manager import Manager
+from treadle.manager.privacy import may_read
 from treadle.manager.yarn.door import is_application
 from treadle.manager.yarn.launcher import with_context
 from treadle.manager.yarn.lifetimes import end_of_life
@@ -36,6 +38,7 @@ OWN_TYPE: Final = "TREADLE"
 MOST_ENDED_LISTED: Final = 1000
 _LISTED_AT_ONCE: Final = 50
 MOST_TEXT: Final = 4096
+_MOST_LIST_TEXT: Final = 1 << 16
 _MOST_TAGS, _MOST_TAG_LENGTH, _MOST_TYPE_LENGTH = 10, 100, 20  # As in YARN.
 
 
@@ -153,13 +156,9 @@ class Applications:
         """After a failed commit."""
         self._ended = None
 
-    def may(self, who: Identity, found: Found, people: People, to_read: bool = False) -> bool:
-        """Reading takes more than killing: a master's page and its last words can show the job's secrets."""
-        caller, job = who.caller, found.job
-        if who.kind is not Kind.USER:
-            return caller.user == job.user
-        allows = is_trusted if to_read else may_manage
-        return allows(self._manager.core, caller, job.user, job.queue) or is_among(caller, people)
+    def may_view(self, who: Identity, found: Found) -> bool:
+        """It takes more than killing: a master's page and its last words can show the job's secrets."""
+        return may_read(self._manager.core, who, found.job) or _is_listed(who, found.application.viewers)
 
     # Submission
 
@@ -218,23 +217,27 @@ class Applications:
 
     # Changes
 
-    def require_modify(self, who: Identity, found: Found, action: str) -> None:
-        job = found.job
-        if not self.may(who, found, found.application.modifiers):
-            raise RpcError(
-                errors.ACCESS_DENIED,
-                f"{who.caller.user} may not {action} job {job.id}. That is for its owner, {job.user}, "
-                f"the administrators of {job.queue}, and those in its MODIFY_APP list.",
-            )
+    def require_modify(self, who: Identity, found: Found, action: str) -> Caller:
+        """Who acts. One whom only MODIFY_APP lets in does as the owner, but could move the job to where they rule."""
+        caller, job, by_list = who.caller, found.job, action != "move"
+        if caller.user == job.user or (
+            who.kind is Kind.USER and may_manage(self._manager.core, caller, job.user, job.queue)
+        ):
+            return caller
+        if by_list and _is_listed(who, found.application.modifiers):
+            return Caller(job.user, job.groups)
+        raise RpcError(
+            errors.ACCESS_DENIED,
+            f"{caller.user} may not {action} job {job.id}. That is for its owner, {job.user}, and the administrators "
+            f"of {job.queue}{', and those in its MODIFY_APP list' if by_list else ''}.",
+        )
 
     async def _change(self, who: Identity, found: Found, action: str, act: Callable[[Job, Caller], None]) -> None:
-        """Nothing happens to a job that has ended. One whom only MODIFY_APP lets in acts as its owner."""
-        self.require_modify(who, found, action)
-        job = found.job
-        by = who.caller if self.may(who, found, ()) else Caller(job.user, job.groups)
+        """Nothing happens to a job that has ended."""
+        by = self.require_modify(who, found, action)
 
         def if_live() -> None:
-            if live := self._manager.core.jobs.get(job.id):
+            if live := self._manager.core.jobs.get(found.job.id):
                 act(live, by)
 
         await self._manager.commits.change(if_live)
@@ -250,8 +253,9 @@ class Applications:
         await self._change(who, found, "fail an attempt of", lambda job, by: self._apply(FailAttempt, by, job, attempt))
 
     async def update(self, who: Identity, found: Found, **changes: Any) -> None:
+        action = "move" if "queue" in changes else "change"
         await self._change(
-            who, found, "change", lambda job, by: self._apply(Update, by, job, structs.replace(job.spec, **changes))
+            who, found, action, lambda job, by: self._apply(Update, by, job, structs.replace(job.spec, **changes))
         )
 
     async def set_lifetime(self, who: Identity, found: Found, expires: float) -> None:
@@ -261,6 +265,10 @@ class Applications:
         if expires < time.time():
             raise Invalid("The end of the lifetime is in the past. Give a later time, or kill the application.")
         await self.update(who, found, time_limit=expires - job.submitted)
+
+
+def _is_listed(who: Identity, people: People) -> bool:
+    return who.kind is Kind.USER and is_among(who.caller, people)
 
 
 def final_state(status: int) -> JobState:
@@ -273,10 +281,9 @@ def _application(context: pb.ApplicationSubmissionContext, address: str) -> Appl
     tags = sorted({tag.lower() for tag in context.application_tags})
     if len(tags) > _MOST_TAGS or any(len(tag) > _MOST_TAG_LENGTH for tag in tags):
         raise Invalid(f"An application has at most {_MOST_TAGS} tags, each of at most {_MOST_TAG_LENGTH} characters.")
-    lists = {
-        entry.access_type: people_in(entry.acl[: 16 * MOST_TEXT])
-        for entry in context.am_container_spec.application_acls
-    }
+    if any(len(entry.acl) > _MOST_LIST_TEXT for entry in context.am_container_spec.application_acls):
+        raise Invalid(f"An application's access list holds at most {_MOST_LIST_TEXT} characters. Name groups instead.")
+    lists = {entry.access_type: people_in(entry.acl) for entry in context.am_container_spec.application_acls}
     return Application(
         type=context.application_type[:_MOST_TYPE_LENGTH],
         tags=tuple(tags),

@@ -186,7 +186,7 @@ class ClientService(ClientLogins):
     async def _metrics(self, _: Client, request: pb.GetClusterMetricsRequest) -> Message:
         states = self._book.states()
         metrics = pb.YarnClusterMetrics(
-            num_node_managers=states[pb.NS_RUNNING] + states[pb.NS_DECOMMISSIONING],
+            num_node_managers=states[pb.NS_RUNNING] + states[pb.NS_UNHEALTHY] + states[pb.NS_DECOMMISSIONING],
             num_active_nms=states[pb.NS_RUNNING],
             num_decommissioning_nms=states[pb.NS_DECOMMISSIONING],
             num_decommissioned_nms=states[pb.NS_DECOMMISSIONED],

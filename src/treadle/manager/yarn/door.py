@@ -42,6 +42,11 @@ class Door:
 
         return Front(self._manager)
 
+    def resume(self) -> None:
+        """Before the first commit, in which an application may end."""
+        if any(map(is_application, self._manager.core.jobs.values())):
+            self.front.lifetimes.watch_all()
+
     def launch_of(self, run: Run) -> Launch:
         launch = self._manager.launches.of(run)
         if run.task == MASTER_TASK and launch.container is not None:
@@ -84,8 +89,6 @@ class Door:
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
-        if any(map(is_application, self._manager.core.jobs.values())):
-            self.front.lifetimes.watch_all()
         connections: dict[TcpListener, Callable[[], asyncio.Protocol]] = {
             self.client: lambda: self.front.client_connection(),
             self.master: lambda: self.front.master_connection(),

@@ -38,11 +38,11 @@ class Front:
         self._tracker = TrackerService(manager, batching, self._launcher, labels)
         self._masters = MasterService(manager, self.applications, self.nodes, self.logins, batching)
         clients = ClientService(manager, self.applications, self.nodes, self.logins, self.reports, self._tracker)
-        self.client_connection = partial(guarded.Connection, manager.limits, clients)
-        self.master_connection = partial(guarded.RegularConnection, manager.limits, self._masters, batching.rounds)
-        self.tracker_connection = partial(guarded.RegularConnection, manager.limits, self._tracker, batching.rounds)
+        self.client_connection = partial(guarded.Connection, manager, clients)
+        self.master_connection = partial(guarded.RegularConnection, manager, self._masters, batching.rounds)
+        self.tracker_connection = partial(guarded.RegularConnection, manager, self._tracker, batching.rounds)
         self.admin_connection = partial(
-            guarded.Connection, manager.limits, AdminService(manager, self.nodes, self.logins, labels)
+            guarded.Connection, manager, AdminService(manager, self.nodes, self.logins, labels)
         )
         self._proxy = proxy.Proxy(manager, self.applications, self.logins)
         manager.commits.on_effects = self._follow

@@ -12,9 +12,11 @@ from treadle.hadoop import rpc, server
 from treadle.hadoop.errors import RpcError
 from treadle.manager.audit import Deed
 from treadle.manager.limits import Limits, Line, address_of
+from treadle.manager.manager import Manager
 from treadle.manager.yarn.logins import Client
 from treadle.manager.yarn.master_protocol import Master
 from treadle.manager.yarn.rounds import Rounds
+from treadle.model.api import Unavailable
 
 _ONLY_TAKE_IDS: Final = ("getNewApplication", "getNewReservation")
 _READ_BYTES: Final = 64 * 1024
@@ -23,9 +25,10 @@ _READ_BYTES: Final = 64 * 1024
 class Connection(server.Connection):
     _line: Line
 
-    def __init__(self, limits: Limits, service: server.Service) -> None:
+    def __init__(self, manager: Manager, service: server.Service) -> None:
         super().__init__(service)
-        self._limits = limits
+        self._limits = manager.limits
+        self._stopped = manager.commits.stopped
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -51,6 +54,8 @@ class Connection(server.Connection):
     def _method(self, call: rpc.Call) -> server.Method:
         """NodeManagers prove nothing, so they go on counting against their address, and call at the manager's pace."""
         self._line.expect_nothing()
+        if self._stopped.done():  # The core may hold a commit that was lost, and a node would delete files on its word.
+            raise Unavailable("The manager is stopping. Try again once it is back.")
         kind, handler = super()._method(call)
         if isinstance(caller := self._who, Master):
             self._line.admit(f"the master of job {caller.job}")
@@ -64,8 +69,8 @@ class Connection(server.Connection):
 class RegularConnection(Connection):
     """Of a master or a NodeManager. After its first call, it is read in rounds and not by its transport."""
 
-    def __init__(self, limits: Limits, service: server.Service, rounds: Rounds) -> None:
-        super().__init__(limits, service)
+    def __init__(self, manager: Manager, service: server.Service, rounds: Rounds) -> None:
+        super().__init__(manager, service)
         self._rounds = rounds
         self._answered = False
         self._descriptor: int | None = None  # While it is in the rounds.

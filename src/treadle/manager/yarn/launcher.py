@@ -60,7 +60,7 @@ class Launcher:
 
     async def _start(self, run: Run) -> None:
         manager, spec = self._manager, run.node.spec
-        if manager.core.runs.get(run.id) is not run:
+        if manager.commits.stopped.done() or manager.core.runs.get(run.id) is not run:  # Its commit may have failed.
             return
         token, request = self._request(run)
         try:

@@ -13,6 +13,7 @@ from treadle.core.masters import MOST_ASKS
 from treadle.core.sizes import partition_of, task_size
 from treadle.hadoop import errors, ids, records, rpc, tokens
 from treadle.hadoop import messages as pb
+from treadle.hadoop.acls import acl_text
 from treadle.hadoop.errors import RpcError
 from treadle.hadoop.server import Method
 from treadle.manager.manager import Manager
@@ -123,15 +124,16 @@ class MasterService:
         application.registrations[job.attempt] = registration
         stored.put(job.id, application)
         told = stored.told(job.id)
-        cursor = told.after if told and told.attempt == job.attempt else (0, 0)
+        # A new attempt has no news yet, and must not wait while it is led through that of the earlier ones.
+        cursor = told.after if told and told.attempt == job.attempt else (0, self._applications.counted(job).counted)
         stored.put_told(job.id, Told(job.attempt, 0, cursor, cursor))  # Its replies are numbered anew.
         self.sessions[job.id] = Session(manager, self._applications, self._book, job, cursor, master.key_id)
         return pb.RegisterApplicationMasterResponse(
             maximum_capability=records.to_resource(self._book.largest(job.queue)),
             queue=job.queue.path,
             application_acls=[
-                pb.ApplicationACLMap(access_type=pb.APPACCESS_VIEW_APP, acl=records.acl_text(application.viewers)),
-                pb.ApplicationACLMap(access_type=pb.APPACCESS_MODIFY_APP, acl=records.acl_text(application.modifiers)),
+                pb.ApplicationACLMap(access_type=pb.APPACCESS_VIEW_APP, acl=acl_text(application.viewers)),
+                pb.ApplicationACLMap(access_type=pb.APPACCESS_MODIFY_APP, acl=acl_text(application.modifiers)),
             ],
             scheduler_resource_types=[pb.BY_MEMORY, pb.BY_CPU] if core.lanes.counts(CPUS) else [pb.BY_MEMORY],
             resource_types=self._book.resource_types(),

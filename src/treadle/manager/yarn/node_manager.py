@@ -92,6 +92,9 @@ class NodeManager:
         """Also writes into the reply what it should stop and forget."""
         node = core.nodes.get(self.spec.name)
         runs = node.runs if node else {}
+        if reply.response_id == self._last.response_id:  # The last reply never arrived.
+            reply.applications_to_cleanup.extend(self._last.applications_to_cleanup)
+            reply.containers_to_signal.extend(self._last.containers_to_signal)
         if self._ending:
             stored = [self._ending.pop(run) for run in list(self._ending) if run not in runs]
             reply.containers_to_be_removed_from_nm.extend(stored)
@@ -142,14 +145,12 @@ class NodeManager:
 
     def _finish_applications(self, core: Cluster, reply: pb.NodeHeartbeatResponse) -> None:
         """It then deletes their files and gathers their logs. Those of another ResourceManager are over too."""
-        if reply.response_id == self._last.response_id:  # The last reply never arrived.
-            reply.applications_to_cleanup.extend(self._last.applications_to_cleanup)
         for stamp, job in [each for each in self.applications if each[0] != self._stamp or each[1] not in core.jobs]:
             self.applications.remove((stamp, job))
             reply.applications_to_cleanup.add(id=job, cluster_timestamp=stamp)
 
 
 def _cause(status: pb.ContainerStatus) -> str:
-    """Only the first line: the rest quotes the container's output, and everyone may see a job's reason."""
+    """Only the first line: the rest quotes the container's output, which is no reason."""
     first = status.diagnostics.strip().partition("\n")[0][:_MOST_DIAGNOSTICS] if status.HasField("diagnostics") else ""
     return f"It exited with status {status.exit_status}. {first}".strip()

@@ -103,9 +103,7 @@ class Proxy:
         own_name = re.fullmatch(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", headers.get("Host", ""))
         steered = headers.get("Sec-Fetch-Site") == "cross-site" and rest not in ("", "/")
         caller = await self._logins.local_user(connection, address_of(connection)) if own_name and not steered else None
-        if caller is None or not self._applications.may(
-            Identity(Kind.USER, caller), found, found.application.viewers, to_read=True
-        ):
+        if caller is None or not self._applications.may_view(Identity(Kind.USER, caller), found):
             raise _Answer(
                 403,
                 f"This page is for {found.job.user}, the administrators of {found.job.queue}, and those in its "

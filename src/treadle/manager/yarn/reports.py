@@ -48,6 +48,7 @@ def time_text(seconds: float) -> str:
 class Reports:
     def __init__(self, manager: Manager, applications: Applications, nodes: NodeBook, logins: Logins) -> None:
         self._applications = applications
+        self._may_view = applications.may_view
         self._manager = manager
         self._nodes = nodes
         self._logins = logins
@@ -73,9 +74,6 @@ class Reports:
         killed = job.state is JobState.KILLED or job.exit_code == EXIT_TIMED_OUT
         state = pb.FINISHED if job.state is JobState.SUCCEEDED else pb.KILLED if killed else pb.FAILED
         return state, _FINAL_STATUS[state]
-
-    def _may_view(self, who: Identity, found: Found) -> bool:
-        return self._applications.may(who, found, found.application.viewers, to_read=True)
 
     async def matching(self, who: Identity, wanted: pb.GetApplicationsRequest) -> AsyncIterator[Found]:
         core, states = self._manager.core, set(wanted.application_states)

@@ -35,7 +35,7 @@ class Session:
         self.last_id, self.last_reply = 0, pb.AllocateResponse(response_id=0).SerializeToString()
         self.newest_grant, self._change = cursor
         self.key_id = key_id  # Of the newest token for the manager that it has.
-        self.resumed = cursor != (0, 0)
+        self.resumed = self.newest_grant > 0
         self.versions: dict[int, int] = {}  # Of containers that were resized.
         self.resizing: dict[int, tuple[pb.ContainerUpdateType, Resources]] = {}
         self._manager = manager
