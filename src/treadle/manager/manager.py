@@ -80,6 +80,7 @@ class Manager:
         self.urls_by_node: dict[str, str] = {}  # Where each node's agent found us, and so where its tasks will.
         self.stop_local_agents = False
         self.lending.level_all()
+        self.door.resume()
 
     @property
     def core(self) -> Cluster:
