@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from tests.harness import PATIENCE
+from treadle.cli.submit import submit
 from treadle.client.scripts import read_script
 from treadle.model.errors import Invalid
 
@@ -121,3 +122,13 @@ def test_slurms_spelling_is_answered_with_ours(site):
     site.up(config='[[queue]]\nname = "short"\n')
     assert "--queue short" in site.treadle("submit", "--partition", "short", "true", status=1).stderr
     assert site.submit(site.write("job", "#SBATCH -p short\ntrue")).info.queue == "root.short"
+
+
+def test_a_script_takes_each_option_as_the_command_does(tmp_path):
+    (tmp_path / "list").write_text("a\n")
+    values = {"SIZE": "1G", "DURATION": "1h", "FILE": tmp_path / "list"}
+    for option in (each for each in submit.params if each.name not in ("command", "dry_run", "as_json")):
+        value = "" if option.is_flag else "a=1" if "=" in option.metavar else values.get(option.metavar, "1")
+        for spelling in option.opts:
+            got = read(tmp_path, f"#TREADLE {spelling} {value} {spelling} {value}", "true").options[option.name]
+            assert isinstance(got, list | dict) == option.multiple and (got is True) == option.is_flag, spelling

@@ -112,5 +112,10 @@ def test_a_terminal_gets_long_text_folded_between_words(monkeypatch, columns, li
         assert [screen.readline().rstrip("\n") for _ in lines] == lines
 
 
+def test_audit_reads_a_period_as_usage_does(local):
+    job = local.submit("true")
+    assert f"job {job.id}" in local.treadle("audit", "--since", "yesterday").stdout
+
+
 def test_a_token_for_loopback_says_that_other_machines_cannot_use_it(local):
     assert "this machine only" in local.treadle("token", "create", "--agent").stderr

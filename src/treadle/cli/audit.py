@@ -4,22 +4,24 @@ import time
 
 import click
 
-from treadle.cli.options import DURATION
+from treadle.cli.options import as_usage_error
 from treadle.cli.output import format_time, json_option, print_json, print_table, say
 from treadle.cli.session import connected
 from treadle.client.transport import route
 from treadle.model.api import MOST_PAGE
 from treadle.model.audit import AuditEntry, AuditPage
+from treadle.model.periods import past_moment
 
 
 @click.command()
-@click.option("--user", metavar="NAME", help="Only this user's changes.")
-@click.option("--since", type=DURATION, help="Only those of the last 2h, 7d and so on.")
+@click.option("--user", "-u", metavar="NAME", help="Only this user's changes.")
+@click.option("--since", metavar="WHEN", help="Such as 2h, yesterday or 2027-03-01.")
 @click.option("--limit", "-n", type=click.IntRange(1), default=100, metavar="N", help="The newest N. Default: 100.")
 @json_option
-def audit(user: str | None, since: float | None, limit: int, as_json: bool) -> None:
+def audit(user: str | None, since: str | None, limit: int, as_json: bool) -> None:
     """Show who changed what. For administrators."""
-    start = None if since is None else max(time.time() - since, 0)
+    with as_usage_error():
+        start = None if since is None else max(past_moment(since, time.time()), 0)
     transport, before = connected().transport, None
     entries: list[AuditEntry] = []
     while len(entries) < limit:

@@ -10,6 +10,7 @@ import click
 from click.shell_completion import CompletionItem, get_completion_class, shell_complete
 
 from treadle.client.cluster import Cluster, connect
+from treadle.client.partitions import queue_names
 from treadle.model.errors import TreadleError
 
 VARIABLE: Final = "_TREADLE_COMPLETE"
@@ -21,7 +22,7 @@ def _jobs(cluster: Cluster) -> Iterable[tuple[str, str]]:
 
 
 def _queues(cluster: Cluster) -> Iterable[tuple[str, str]]:
-    return [(queue.name.removeprefix("root."), "") for queue in cluster.queues()]
+    return [(name, "") for name in queue_names(cluster)]
 
 
 def _nodes(cluster: Cluster) -> Iterable[tuple[str, str]]:

@@ -15,7 +15,7 @@ from treadle.model.moments import localized
 @click.option("--follow", "-f", is_flag=True, help="Go on as they come.")
 @click.option("--last", "-n", type=click.IntRange(0, MOST_PAGE), default=100, metavar="N", help="Default: 100.")
 @click.option("--job", metavar="JOB", help="Only this job's.")
-@click.option("--user", metavar="NAME", help="Only of this user's jobs.")
+@click.option("--user", "-u", metavar="NAME", help="Only of this user's jobs.")
 @click.option("--queue", "-q", metavar="NAME", help="Only of this queue, and those beneath it.")
 @click.option("--node", metavar="NAME", help="Only this node's.")
 @click.option("--kind", metavar="KIND", help="Such as job.failed, or job, task or node for all of those.")

@@ -26,7 +26,7 @@ _MOST_ENDED_ROWS: Final = 20
 @click.command()
 @job_filters
 @click.option("--all", "-a", "everything", is_flag=True, help="Every job that matches. --json implies it.")
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Only the newest N.")
+@click.option("--limit", "-n", type=click.IntRange(min=1), metavar="N", help="Only the newest N.")
 @json_option
 def ls(everything: bool, limit: int | None, as_json: bool, **values: Any) -> None:
     """List the jobs that are live or ended lately, and why each waits."""

@@ -8,7 +8,7 @@ import click
 
 from treadle.client.many import read_many
 from treadle.model.errors import Invalid
-from treadle.model.options import SPEC_OPTIONS, spec_from_options
+from treadle.model.options import check_spec
 from treadle.model.units import parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -146,7 +146,7 @@ def checked_options(values: Mapping[str, Any]) -> dict[str, Any]:
     """The same for `submit`'s options. A malformed one is wrong usage, found before any cluster is started."""
     options = given(values)
     with as_usage_error():
-        spec_from_options({name: options.get(name) for name in SPEC_OPTIONS}, resolve_job=lambda _: 0)
+        check_spec(options)
         if "array" in options:
             read_many(options)
     return options

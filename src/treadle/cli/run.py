@@ -19,7 +19,7 @@ from treadle.cli.session import connected, own_failures_apart
 from treadle.cli.terminal import TERMINAL
 from treadle.client.job import Job, exit_status
 from treadle.client.many import MANY_OPTIONS
-from treadle.client.slurm import check_partition
+from treadle.client.partitions import check_partition
 from treadle.client.transport import Transport, Unreachable
 from treadle.model.errors import Refused, TreadleError
 from treadle.model.jobs import EXIT_TREADLE_FAILED, JobState, Outcome

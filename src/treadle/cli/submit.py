@@ -10,7 +10,7 @@ from treadle.cli.describe import cause_fields, estimate_fields, outcome, title
 from treadle.cli.options import JobCommand, checked_options, launch_options, spec_options
 from treadle.cli.output import counted, json_option, print_fields, print_json, print_lines, say, say_notes
 from treadle.cli.session import connected
-from treadle.client.slurm import check_partition, names_a_queue
+from treadle.client.partitions import check_partition, names_a_queue
 from treadle.model.resources import format_resources
 from treadle.model.text import as_configured
 from treadle.model.views import JobInfo

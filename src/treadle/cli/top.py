@@ -39,7 +39,7 @@ _COLORS: Final = {JobState.RUNNING: "blue", JobState.WAITING: "yellow", JobState
 @click.option("--interval", "-d", type=DURATION, default="2s", help="Between two looks. Default: 2s.")
 @click.option("--once", is_flag=True, help="Print one look, as it does where there is no terminal.")
 @click.option("--mine", is_flag=True, help="List only your jobs.")
-@click.option("--user", metavar="NAME", help="List only this user's jobs.")
+@click.option("--user", "-u", metavar="NAME", help="List only this user's jobs.")
 @click.option("--queue", "-q", metavar="NAME", help="List only this queue's jobs.")
 @json_option
 def top(interval: float, once: bool, as_json: bool, **filters: Any) -> None:

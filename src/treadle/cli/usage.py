@@ -31,7 +31,7 @@ _FIGURES: Final = {
 @click.option("--by", type=click.Choice(list(_LABELS), case_sensitive=False), default="user", help="Default: user.")
 @click.option("--since", metavar="WHEN", help="Such as 7d, yesterday or 2027-03-01. Default: 30 days before the end.")
 @click.option("--until", metavar="WHEN", help="A day stands for its start. Default: now.")
-@click.option("--user", metavar="NAME", help="Only this user's jobs.")
+@click.option("--user", "-u", metavar="NAME", help="Only this user's jobs.")
 @click.option("--queue", "-q", metavar="NAME", help="Only this queue, and those beneath it.")
 @click.option("--limit", "-n", type=click.IntRange(1, MOST_USAGE_ROWS), metavar="N", help="Only the N largest.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")

@@ -9,7 +9,7 @@ from treadle.client.many import MANY_OPTIONS
 from treadle.client.submission import SUBMIT_OPTIONS
 from treadle.config.files import read_toml
 from treadle.model.errors import Invalid
-from treadle.model.options import SPEC_OPTIONS, canonical_options, named_values, spec_from_options
+from treadle.model.options import canonical_options, check_spec, named_values
 
 
 def read_job_file(path: str | os.PathLike[str], overrides: dict[str, object]) -> dict[str, Any]:
@@ -26,11 +26,6 @@ def read_job_file(path: str | os.PathLike[str], overrides: dict[str, object]) ->
     except Invalid as problem:
         raise Invalid(f"{path}: {problem}") from None
     return overridden(options, canonical_options(overrides, known))
-
-
-def check_spec(options: dict[str, Any]) -> None:
-    """Without a cluster, so any job that they name is taken to exist."""
-    spec_from_options({name: options.get(name) for name in SPEC_OPTIONS}, resolve_job=lambda _: 0)
 
 
 def overridden(options: dict[str, Any], overrides: dict[str, object]) -> dict[str, Any]:

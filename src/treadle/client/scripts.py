@@ -8,13 +8,13 @@ from collections import deque
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
-from treadle.client import slurm
-from treadle.client.jobfile import check_spec, overridden
+from treadle.client import partitions, slurm
+from treadle.client.jobfile import overridden
 from treadle.client.many import read_text
 from treadle.client.srun import with_srun
 from treadle.client.submission import SUBMIT_OPTIONS
 from treadle.model.errors import Invalid, listed
-from treadle.model.options import canonical_options, text_pairs
+from treadle.model.options import canonical_options, check_spec, text_pairs
 
 if TYPE_CHECKING:
     from treadle.client.cluster import Cluster
@@ -37,10 +37,10 @@ class Script(NamedTuple):
 def submit_script(
     cluster: "Cluster", path: str | os.PathLike[str], arguments: Sequence[str], overrides: Mapping[str, object]
 ) -> "Job":
-    script = read_script(path, arguments, overrides, lambda name: slurm.names_a_queue(cluster, name))
+    script = read_script(path, arguments, overrides, lambda name: partitions.names_a_queue(cluster, name))
     for note in script.notes:
         warnings.warn(note, stacklevel=3)
-    slurm.check_partition(cluster, script.options)
+    partitions.check_partition(cluster, script.options)
     return cluster.submit(**script.options)
 
 

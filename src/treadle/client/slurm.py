@@ -5,14 +5,11 @@ import os
 import re
 from collections.abc import Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
-from treadle.model.errors import Invalid, listed
+from treadle.model.errors import Invalid
 from treadle.model.options import size_from_options, spec_from_options
 from treadle.model.resources import CPUS, GPUS, Resources
-
-if TYPE_CHECKING:
-    from treadle.client.cluster import Cluster
 
 SHORT_OPTIONS: Final = {
     "A": "account",
@@ -247,19 +244,3 @@ def _dependencies(text: str) -> dict[str, list[str]]:
             raise Invalid(f"#SBATCH --dependency={item} has no equal here. Write afterok:JOB or afterany:JOB.")
         found.setdefault("after" if kind[1] else "after_any", []).extend(kind[2].split(":"))
     return found
-
-
-def names_a_queue(cluster: "Cluster", partition: str) -> bool:
-    """What Slurm calls a partition is mostly a queue here."""
-    if not any(f".{queue.name}".endswith(f".{partition}") for queue in cluster.queues()):
-        return False
-    return partition != "default" and all(node.partition != partition for node in cluster.nodes())
-
-
-def check_partition(cluster: "Cluster", options: Mapping[str, Any]) -> None:
-    if (name := options.get("partition")) and "queue" not in options and names_a_queue(cluster, name):
-        raise Invalid(f"{name} is a queue, and a partition is a set of nodes. Write --queue {name}.")
-    # A script from another cluster would wait for ever, where sbatch refuses it.
-    if name and options.get("slurm") and all(node.partition != name for node in cluster.nodes()):
-        queues = listed(queue.name.removeprefix("root.") for queue in cluster.queues() if "." in queue.name)
-        raise Invalid(f"The script's partition {name!r} is not here. Take that line out, or name a queue: {queues}.")
