@@ -45,6 +45,11 @@ def canonical_options(options: Mapping[str, object], known: Iterable[str] = SPEC
     return found
 
 
+def check_spec(options: Mapping[str, object]) -> None:
+    """Among other options, and without a cluster: any job that they name is taken to exist."""
+    spec_from_options({name: options.get(name) for name in SPEC_OPTIONS}, resolve_job=lambda _: 0)
+
+
 def spec_from_options(
     options: Mapping[str, object],
     base: JobSpec = _NO_OPTIONS,
