@@ -55,7 +55,7 @@ class CommitLoop:
         self.on_runs_ended: Callable[[list[Run]], None] = lambda _: None
         self.on_effects: Callable[[Effects], None] = lambda _: None  # Inside the transaction, once they are written.
         self.after_cycle: Callable[[], None] = lambda: None
-        self._links = links
+        self._links, links.hurry = links, self.hurry
         self.now = time.time()  # Of the cycle. It never goes back.
         self.last_job_change = time.monotonic()
         self._clock_lead = self.now - time.monotonic()
@@ -146,6 +146,13 @@ class CommitLoop:
         """Asks for a cycle."""
         if self._soon is None:
             self._cycle_after(_TURNS_AFTER_SLOW_CYCLE if self._was_slow else 0)
+
+    def hurry(self) -> None:
+        """A cycle that has been asked for comes in the next turn."""
+        if self._soon is not None and self._was_slow:
+            self._soon.cancel()
+            self._was_slow = False
+            self._cycle_after(0)
 
     def _cycle_after(self, turns: int) -> None:
         """A request takes several turns of the event loop, and must not wait for a slow sync in each of them."""

@@ -40,6 +40,7 @@ from treadle.model.link import (
     Hello,
     Listening,
     NodeKeys,
+    OutputEnd,
     PortFound,
     Rejected,
     Report,
@@ -77,6 +78,7 @@ class Links:
         self.streams = Streams()
         self.keys_of: Callable[[str], NodeKeys] | None = None  # By the node's name. Set by the YARN front door.
         self.on_grant_call: Callable[[Connection, GrantCall], None] = lambda *_: None
+        self.hurry: Callable[[], None] = lambda: None  # Set by the commit loop.
         self.restored_runs = 0  # Runs with lower ids come from a backup.
         self.silent: set[int] = set()  # Of the runs that have ended since the last `stage`, those with no output.
         self._cluster_id = cluster_id
@@ -119,6 +121,8 @@ class Links:
                 self.streams.received(connection.node, message)
         if self._inbox:
             self._wake()
+            if OutputEnd in map(type, messages):  # Its reader will look for the run's end in the store.
+                self.hurry()
 
     def disconnected(self, connection: Connection) -> None:
         connection.closed = True

@@ -76,6 +76,8 @@ def _text(value: object) -> str:
 class Store:
     """Every write belongs inside `transaction`. Reads see the open transaction's writes."""
 
+    _change: int
+
     def __init__(
         self, location: Location, *, read_only: bool = False, session: str = "treadle", epoch: int | None = None
     ) -> None:
