@@ -432,3 +432,12 @@ def test_a_job_reaches_its_queue_under_rules_that_go_by_group(replay, rule):
     rules = f'[[placement]]\noverride = true\n{rule}\n[[placement]]\noverride = true\nqueue = "root.default"\n'
     result = replay(applications_in("etl", "default"), config=queues + rules)
     assert {job.name: job.queue for job in result.jobs} == {"etl": "root.etl", "default": "root.default"}
+
+
+def test_an_applications_mean_use_is_not_rounded_up_again(replay):
+    times = {"startedTime": 1479202371000, "finishedTime": 1479202471000}
+    app = {"id": "a", "memorySeconds": 230_400, "vcoreSeconds": 110} | times  # Two tasks of 0.55 CPUs and 1,152M.
+    config = '[scheduler]\ntask_step = {memory = "1G"}\n[[queue]]\nname = "default"\ntask_min = {cpus = 1}\n'
+    for nodes in ([], ["1xcpus=1.1,memory=2304M"]):
+        [job] = replay(lines_of({"apps": {"app": [app]}}), *nodes, config=config).jobs
+        assert (job.state, job.finished) == ("succeeded", 100)

@@ -1,8 +1,11 @@
 """Hadoop's files through each command that takes a configuration."""
 
+import os
+
 import pytest
 
 from tests.yarn_config.files import ONE_QUEUE, TWO_QUEUES
+from treadle.client import endpoint
 from treadle.config.load import load
 
 NOTE = "CPUs are ignored"
@@ -38,3 +41,14 @@ def test_a_manager_logs_the_notes(site, path):
     site.start_manager("--config", path)
     assert NOTE in (site.folder / "manager.log").read_text()
     assert site.cluster.config() == load(path).settings
+
+
+def test_a_new_shell_finds_the_manager_that_the_migration_started(tmp_path, monkeypatch):
+    monkeypatch.setattr(endpoint, "MANAGER_HOME", tmp_path)
+    monkeypatch.setattr(endpoint, "SITE_FILE", tmp_path / "none")
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path), "XDG_STATE_HOME": str(tmp_path / "state")})
+    assert endpoint.find_endpoint().home is not None
+    (tmp_path / "manager.sock").touch()
+    assert endpoint.find_endpoint().url == f"unix://{tmp_path}/manager.sock"
+    os.environ["TREADLE_HOME"] = str(tmp_path / "mine")
+    assert endpoint.find_endpoint().home.path == tmp_path / "mine"

@@ -67,16 +67,16 @@ def convert(path: str, as_json: bool) -> None:
 def plan(path: str, as_json: bool) -> None:
     """Say what `apply` would change, and whom it would preempt, start or delay. This changes nothing."""
     from treadle.cli.config_plan import assumptions, print_plan
-    from treadle.config.load import load
+    from treadle.config.load import load, notes_on_sharing
 
-    settings, notes = load(path)
-    found = connected().plan_config(settings)
+    loaded = load(path)
+    found = connected().plan_config(loaded.settings)
     if as_json:
         print_json(found)
     else:
         print_plan(found)
     sys.stdout.flush()
-    say_notes(notes)
+    say_notes(notes_on_sharing([loaded]))
     if found.refused:
         raise Refused(f"Applying {path} would be refused. {found.refused}")
     if found.changes and not as_json:
@@ -89,17 +89,17 @@ def plan(path: str, as_json: bool) -> None:
 def apply(path: str, as_json: bool) -> None:
     """Switch the cluster to a file's settings: all or nothing, and running work goes on."""
     from treadle.config.changes import changes
-    from treadle.config.load import load
+    from treadle.config.load import load, notes_on_sharing
 
-    settings, notes = load(path)
+    loaded = load(path)
     cluster = connected()
     before = cluster.config()
-    changed = changes(before, cluster.apply_config(settings))
+    changed = changes(before, cluster.apply_config(loaded.settings))
     if as_json:
-        print_json({"changes": changed, "notes": notes})
+        print_json({"changes": changed, "notes": loaded.notes})
         return
     print_lines(map(str, changed))
-    say_notes(notes)
+    say_notes(notes_on_sharing([loaded]))
     draining = " A removed queue finishes its jobs first." if any(each.change == "removed" for each in changed) else ""
     say(f"Applied {path}: {counted(len(changed), 'change')}.{draining}")
 

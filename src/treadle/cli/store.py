@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from treadle.cli.output import counted, format_time, json_option, print_json, say
-from treadle.cli.units import MANAGER_HOME
+from treadle.client.endpoint import MANAGER_HOME
 from treadle.model.api import STORE_VARIABLE
 from treadle.model.errors import Refused, listed
 from treadle.model.home import Home, find_home

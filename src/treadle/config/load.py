@@ -33,7 +33,7 @@ def load(path: str | os.PathLike[str]) -> Loaded:
 
 
 def notes_on_sharing(loaded: Iterable[Loaded]) -> list[str]:
-    """For a simulation, which moves no cluster. Each note stands once."""
+    """For a simulation or a change of queues, which moves no cluster. Each note stands once."""
     notes = list(dict.fromkeys(note for each in loaded for note in each.notes))
     kept = list(filter(bears_on_sharing, notes))
     return kept if kept == notes else [*kept, "`treadle config check` has further notes, on moving a cluster."]

@@ -22,8 +22,12 @@ def is_trace(first: Document) -> bool:
     return "apps" in first or "app" in first or {"id", "startedTime"} <= first.keys()
 
 
+def _new_trace() -> Trace:
+    return Trace("YARN's applications", sizes_are_means=True)
+
+
 def read(documents: Iterable[Document]) -> Trace:
-    trace = Trace("YARN's applications")
+    trace = _new_trace()
     lists = (
         each for document in documents for each in (objects(document, "apps") if "apps" in document else [document])
     )
@@ -48,7 +52,7 @@ def read_table(lines: list[str]) -> Trace | None:
     if table is None:
         return None
     table.whole_numbers = True
-    trace = Trace("YARN's applications")
+    trace = _new_trace()
     return trace.read(table.rows, partial(_row, trace, table))
 
 

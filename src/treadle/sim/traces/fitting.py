@@ -34,6 +34,8 @@ def fit(trace: Trace, settings: Settings | None, nodes: list[NodePlan]) -> tuple
     if (first := min(job.at for job in jobs)) > _EPOCH_TIMES:
         jobs = [structs.replace(job, at=round(job.at - first, 6)) for job in jobs]
     settings = settings or _with_queues(jobs)
+    if trace.sizes_are_means:
+        settings = _without_rounding(settings)
     if trace.foreign:
         cluster = Cluster(Snapshot(settings=settings), 0.0)
         jobs = _in_known_queues(with_likely_groups(jobs, cluster, notes), cluster, notes)
@@ -62,6 +64,12 @@ def _enough_nodes(trace: Trace) -> list[NodeSpec]:
     count = min(math.ceil(most - 1e-6), MOST_NODES)
     gpu_ids = tuple(map(str, range(int(size.get(GPUS, 0)))))
     return [NodeSpec(name=f"n{number}", total=size, gpu_ids=gpu_ids) for number in range(1, count + 1)]
+
+
+def _without_rounding(settings: Settings) -> Settings:
+    """The containers behind a mean were rounded up already. Doing it again could double what a job holds."""
+    queues = tuple(structs.replace(queue, task_min=None) for queue in settings.queues)
+    return structs.replace(settings, queues=queues, scheduler=structs.replace(settings.scheduler, task_step={}))
 
 
 def _with_queues(jobs: list[JobPlan]) -> Settings:

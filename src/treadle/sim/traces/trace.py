@@ -51,8 +51,9 @@ class TraceReport(Struct):
 
 
 class Trace:
-    def __init__(self, format_name: str) -> None:
+    def __init__(self, format_name: str, *, sizes_are_means: bool = False) -> None:
         self.format = format_name
+        self.sizes_are_means = sizes_are_means
         self.rows = 0
         self.jobs: list[JobPlan] = []
         self.waits: list[float] = []  # Of each job, as recorded.
