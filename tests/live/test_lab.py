@@ -13,6 +13,7 @@ import pytest
 from tests.harness import PATIENCE, Site, eventually, kill_9
 from tests.live.test_installed import CHECKOUT, install, python_for_everyone
 from tests.network import private_network
+from tests.yarn_config.files import TWO_QUEUES, Files
 from treadle.cli.units import agent_unit
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -164,6 +165,25 @@ def test_two_commands_set_up_a_lab_whose_students_need_no_tokens(program, machin
     head.sh(f"runuser -u treadle -- {restore}")
     head.start("manager")
     eventually(lambda: "succeeded" in head.sh(f"treadle show {job} || true"), "the restored manager")
+
+
+def test_a_service_reads_hadoops_folder_where_it_is(program, machines):
+    head, node = machines
+    (folder := head.site.folder / "hadoop").mkdir()
+    Files(folder).capacity(TWO_QUEUES)
+    head.sh(f"{program} setup manager --config {folder}")
+    head.sh(f"{program} setup manager --listen 10.0.0.1:7420")
+    assert f"--config {folder}\n" in head.sh("cat /etc/systemd/system/treadle-manager.service")
+    head.start("manager")
+    eventually(lambda: "root.b" in head.sh("treadle queues || true"), "the manager")
+
+    token = head.sh("treadle token create --agent 2>/dev/null").strip()
+    node.sh(f"HADOOP_CONF_DIR={folder} {program} setup agent --join {token}")
+    assert f"HADOOP_CONF_DIR={folder}\n" in node.sh("cat /etc/treadle/agent.env")
+
+    node.sh(f"{program} setup manager --store postgresql://treadle:secret@db/treadle")
+    assert "TREADLE_STORE=postgresql://treadle:secret@db/treadle" in node.sh("cat /etc/treadle/manager.env")
+    assert "secret" not in node.sh("cat /etc/treadle/* /etc/systemd/system/treadle-*; true", "ann")
 
 
 def test_systemd_reads_the_unit_for_cgroups_v2_as_it_is_meant(tmp_path):

@@ -25,7 +25,7 @@ def waiting(job: JobInfo) -> str:
 
 
 def done(job: JobInfo) -> str | None:
-    if job.progress and job.progress.percent:
+    if job.progress and job.progress.percent and job.state != "succeeded":  # Spark says 10% to its end.
         return f"{job.progress.percent:.0f}%"
     if (master := job.spec.master) and (master.must_finish or master.unmanaged):
         return None  # An application's workers are stopped when it is done, so how many succeeded says nothing.

@@ -52,7 +52,8 @@ def down() -> None:
     if stopped.killed:
         say(f"Killed {counted(len(stopped.killed), 'job')}: {listed(map(str, stopped.killed))}.")
     if stopped.left:
-        say(f"{counted(len(stopped.left), 'job')} will go on when it is back: {listed(map(str, stopped.left))}.")
+        left = counted(len(stopped.left), "job")
+        say(f"{left} will go on under a standby, or when it is back: {listed(map(str, stopped.left))}.")
     _mention_other_cluster(local)
 
 
@@ -93,12 +94,14 @@ def _as_json(found: Status, problems: list[str]) -> dict[str, object]:
 def _problems(found: Status) -> list[str]:
     problems = [f"Job {aside.job}: {aside.reason}" for aside in found.set_aside]
     problems += filter(None, (found.store_problem, found.expiry_paused))
+    if found.silent_standbys and not found.standbys:
+        problems.append(f"No standby runs, so none would take over. Start that of {listed(found.silent_standbys)}.")
     if found.local and found.agent_pid is None:
         problems.append("The local agent is not connected. `treadle up` starts it again.")
     elif not found.nodes:
         problems.append("No node has joined, so no job can start. Run `treadle agent --join TOKEN`.")
     elif found.nodes_up < found.nodes:
-        problems.append(f"{found.nodes - found.nodes_up} of the nodes are not up. See `treadle nodes`.")
+        problems.append(f"Not up: {counted(found.nodes - found.nodes_up, 'node')}. See `treadle nodes`.")
     return problems
 
 

@@ -20,10 +20,11 @@ from treadle.cli.completion import completion_script
 from treadle.cli.options import as_usage_error
 from treadle.cli.output import say, say_notes
 from treadle.client.cluster import connect
-from treadle.client.endpoint import SITE_FILE, find_endpoint
+from treadle.client.endpoint import MANAGER_HOME, SITE_FILE, find_endpoint
 from treadle.client.transport import Transport, Unreachable
 from treadle.config.files import read_bytes
-from treadle.model.api import Unauthorized, VouchRequest
+from treadle.hadoop.installation import hadoop_folders
+from treadle.model.api import STORE_VARIABLE, Unauthorized, VouchRequest
 from treadle.model.disks import network_file_system
 from treadle.model.errors import Invalid, Refused
 from treadle.model.home import UNIX_SCHEME, Home
@@ -31,6 +32,7 @@ from treadle.model.tokens import parse_token
 
 _UNITS: Final = Path("/etc/systemd/system")
 _CONFIG: Final = units.ETC / "treadle.toml"
+_HADOOP_FOLDER: Final = units.ETC / "hadoop"  # A link, since `yarn rmadmin` reads Hadoop's own files again.
 _USER_SOCKET: Final = Path("/run/treadle/agent.sock")
 _WORK_DIR: Final = Path("/var/lib/treadle-agent")
 _COMMAND: Final = Path("/usr/local/bin/treadle")
@@ -43,10 +45,15 @@ def setup() -> None:
 
 
 @setup.command()
-@click.option("--config", type=click.Path(path_type=Path), help=f"A treadle.toml, which is copied to {_CONFIG}.")
+@click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    help=f"A treadle.toml, which is copied to {_CONFIG}; or Hadoop's folder, which is read where it is.",
+)
+@click.option("--store", metavar="URL", envvar=STORE_VARIABLE, help="postgresql://..., shared with standbys.")
 @click.option("--listen", metavar="ADDRESS", default="0.0.0.0:7420", help="For the agents. Default: 0.0.0.0:7420.")
 @click.option("--account", metavar="NAME", default="treadle", help="It runs as this user, who is made if need be.")
-def manager(config: Path | None, listen: str, account: str) -> None:
+def manager(config: Path | None, store: str | None, listen: str, account: str) -> None:
     """Make this machine a cluster's manager. Running it again keeps all jobs."""
     from treadle.manager.listen import parse_address
 
@@ -54,7 +61,7 @@ def manager(config: Path | None, listen: str, account: str) -> None:
         parse_address(listen)
     settings = _checked_settings(config) if config else None
     _check_machine()
-    home = Home(units.MANAGER_HOME)
+    home = Home(MANAGER_HOME)
     if kind := network_file_system(home.path):
         raise Refused(f"{home.path} is on {kind}, where the store would be damaged. Mount a local disk there.")
     owner = _service_account(account)
@@ -66,7 +73,15 @@ def manager(config: Path | None, listen: str, account: str) -> None:
         if _CONFIG.exists() and _CONFIG.read_bytes() != settings:
             say(f"The earlier settings are kept in {_CONFIG.replace(_CONFIG.with_suffix('.toml.old'))}.")
         _write(_CONFIG, settings)
-    options = ["--listen", listen, *(["--config", str(_CONFIG)] if _CONFIG.exists() else [])]
+    if config:
+        _HADOOP_FOLDER.unlink(missing_ok=True)
+    if config and config.is_dir():
+        units.ETC.mkdir(exist_ok=True)
+        _HADOOP_FOLDER.symlink_to(config.absolute())
+    if store:
+        _write_variables(units.STORE_FILE, {STORE_VARIABLE: store})
+    in_force = _HADOOP_FOLDER.readlink() if _HADOOP_FOLDER.is_symlink() else _CONFIG if _CONFIG.exists() else None
+    options = ["--listen", listen, *(["--config", str(in_force)] if in_force else [])]
     _welcome_users(home.socket)
     by_hand = f"runuser -u {shlex.quote(account)} -- env TREADLE_HOME={home.path}", units.command("manager", options)
     if _install("manager", units.manager_unit(account, options), *by_hand):
@@ -76,6 +91,9 @@ def manager(config: Path | None, listen: str, account: str) -> None:
                 say(f"The manager serves at {cluster.status().url}.")
             except Unreachable:
                 raise Refused("The manager did not come up. See why with: journalctl -u treadle-manager") from None
+            except Refused:  # Only a standby turns root away.
+                say("The manager stands by, since another leads.")
+                return
     say("Next, run `treadle token create --agent` here, and `treadle setup agent --join TOKEN` on each node.")
 
 
@@ -96,22 +114,25 @@ def agent(join: str, options: tuple[str, ...]) -> None:
     _check_token(token)
     defaults = {"work_dir": _WORK_DIR, "user_socket": _USER_SOCKET}
     added = [f"--{name.replace('_', '-')}={path}" for name, path in defaults.items() if values[name] is None]
-    _write(units.JOIN_FILE, f"TREADLE_JOIN={token}\n".encode(), 0o600)
+    java = {name: os.environ[name] for name in ("JAVA_HOME",) if name in os.environ}
+    _write_variables(units.JOIN_FILE, {"TREADLE_JOIN": token} | java | hadoop_folders())
     has_manager = (_UNITS / "treadle-manager.service").exists()
-    _welcome_users(Home(units.MANAGER_HOME).socket if has_manager else values["user_socket"] or _USER_SOCKET)
+    _welcome_users(Home(MANAGER_HOME).socket if has_manager else values["user_socket"] or _USER_SOCKET)
     in_scope = _systemd_runs() and Path("/sys/fs/cgroup/cgroup.controllers").exists()
     by_hand = f". {units.JOIN_FILE}; TREADLE_JOIN=$TREADLE_JOIN", units.command("agent", [*added, *options])
     if _install("agent", units.agent_unit([*added, *options], in_scope), *by_hand):
         say(f"`treadle nodes` will show {values['name'] or socket.gethostname()}; if not: journalctl -u treadle-agent")
 
 
-def _checked_settings(config: Path) -> bytes:
+def _checked_settings(config: Path) -> bytes | None:
+    """What to copy: nothing of a folder."""
     from treadle.config.load import load
 
-    if config.suffix.lower() != ".toml":
-        raise Invalid(f"setup takes a .toml file. Make one with: treadle config convert {config} > treadle.toml")
+    if config.suffix.lower() != ".toml" and not config.is_dir():
+        fix = f"Make one with: treadle config convert {config} > treadle.toml"
+        raise Invalid(f"setup takes Hadoop's whole folder, or a .toml file. {fix}")
     say_notes(load(config).notes)
-    return read_bytes(config)
+    return None if config.is_dir() else read_bytes(config)
 
 
 def _check_machine() -> None:
@@ -142,7 +163,7 @@ def _service_account(name: str) -> pwd.struct_passwd:
     try:
         return pwd.getpwnam(name)
     except KeyError:
-        no_login = ["--no-create-home", "--home-dir", str(units.MANAGER_HOME), "--shell", "/usr/sbin/nologin"]
+        no_login = ["--no-create-home", "--home-dir", str(MANAGER_HOME), "--shell", "/usr/sbin/nologin"]
         _run("useradd", "--system", "--user-group", *no_login, "--", name)
         return pwd.getpwnam(name)
 
@@ -184,6 +205,10 @@ def _write(path: Path, content: bytes, mode: int = 0o644) -> None:
     with open(fresh, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(content)
     fresh.replace(path)
+
+
+def _write_variables(path: Path, variables: dict[str, str]) -> None:
+    _write(path, "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items()).encode(), 0o600)
 
 
 def _run(*command: str) -> None:

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
 
+from treadle.client.endpoint import MANAGER_HOME
+
 ETC: Final = Path("/etc/treadle")
 JOIN_FILE: Final = ETC / "agent.env"
-MANAGER_HOME: Final = Path("/var/lib/treadle")
+STORE_FILE: Final = ETC / "manager.env"
 
 _UNIT: Final = """\
 # Written by `treadle setup {part}`. Make changes with `systemctl edit treadle-{part}`.
@@ -30,7 +32,12 @@ WantedBy=multi-user.target
 
 def manager_unit(account: str, options: Sequence[str]) -> str:
     return _unit(
-        "manager", options, f"User={account}", f"Environment=TREADLE_HOME={MANAGER_HOME}", "NoNewPrivileges=yes"
+        "manager",
+        options,
+        f"User={account}",
+        f"Environment=TREADLE_HOME={MANAGER_HOME}",
+        f"EnvironmentFile=-{STORE_FILE}",
+        "NoNewPrivileges=yes",
     )
 
 
