@@ -11,6 +11,7 @@ from treadle.model.home import UNIX_SCHEME, Home, find_home, open_private
 from treadle.model.tokens import Token, parse_token, urls_in
 
 SITE_FILE: Final = Path("/etc/treadle/client.toml")
+MANAGER_HOME: Final = Path("/var/lib/treadle")
 
 
 class Endpoint(NamedTuple):
@@ -33,7 +34,7 @@ def find_endpoint(
     if token or (url and not (task and task.url == url)):
         return _named(url, token, "TREADLE_TOKEN" if token else "TREADLE_URL")
     own_home = find_home()
-    return task or stored_login(own_home) or _site_endpoint() or local_endpoint(own_home)
+    return task or stored_login(own_home) or _site_endpoint() or _manager_here() or local_endpoint(own_home)
 
 
 def local_endpoint(home: Home) -> Endpoint:
@@ -110,6 +111,14 @@ def _is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def _manager_here() -> Endpoint | None:
+    """One that was started by hand. Otherwise a new shell on its machine would start a second cluster."""
+    home = Home(MANAGER_HOME)
+    if os.environ.get("TREADLE_HOME") or not os.path.exists(home.socket):
+        return None
+    return Endpoint(home.socket_url, None, f"the manager in {home.path}")
 
 
 def _site_endpoint() -> Endpoint | None:
