@@ -293,8 +293,14 @@ class LocalCluster:
         return reply
 
     def _stop_manager(self, kill_jobs: bool) -> ShutdownReply:
-        with self._connection() as transport:
-            reply = transport.call("POST", "/shutdown", ShutdownReply, ShutdownRequest(kill_jobs))
+        try:
+            with self._connection() as transport:
+                reply = transport.call("POST", "/shutdown", ShutdownReply, ShutdownRequest(kill_jobs))
+        except Refused:  # A standby serves no request.
+            if kill_jobs:
+                raise
+            os.kill(int(self.home.lock.read_text()), signal.SIGTERM)
+            reply = ShutdownReply([], [])
         self.home.wait_until_stopped()
         return reply
 

@@ -106,7 +106,7 @@ def _take_turns(
     while True:
         with keep_port(tcp):
             if (term := uvloop.run(stand_by(lease, home, tcp.url, waiting))) is None:
-                return
+                break
         log.info("Leading, in epoch %d.", term.epoch)
         try:
             with term.renewed(), closing(Store(location, session=lease.holder, epoch=term.epoch)) as store:
@@ -117,7 +117,7 @@ def _take_turns(
                 tcp = tcp._replace(sock=listen_tcp(address, 0).sock)
                 with tcp.sock, asyncio.Runner(loop_factory=partial(GuardedLoop, term)) as runner:
                     runner.run(_lead(options, store, term, tcp, loaded, tell_starter))
-            return
+            break
         except StoreLost as why:
             log.warning("No longer leading. %s", str(why).removesuffix(" Try again."))
         finally:
@@ -126,6 +126,8 @@ def _take_turns(
             lease.disconnect()
         at_start = False
         gc.collect()
+    with suppress(StoreLost, StoreError):
+        lease.leave(tcp.url)
 
 
 async def _lead(
