@@ -62,7 +62,8 @@ def status(manager: Manager, who: Identity) -> Status:
         store_problem=manager.store.space.shortage(manager.store.database),
         expiry_paused=pause_notice(core),
         epoch=manager.term.epoch,
-        standbys=manager.term.others,
+        standbys=manager.term.standbys,
+        silent_standbys=[url for url in manager.term.others if url not in manager.term.standbys],
     )
 
 

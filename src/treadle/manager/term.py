@@ -32,6 +32,7 @@ class Term:
     def __init__(self, epoch: int) -> None:
         self.epoch = epoch
         self.others: list[str] = []  # The other managers' URLs.
+        self.standbys: list[str] = []  # Those of them that run now.
         self.on_others_changed: Callable[[], None] = lambda: None
         self.on_end: Callable[[Exception], None] = lambda _: None
 
@@ -57,7 +58,8 @@ class LeasedTerm(Term):
         self._why = "Its lease has run out."
         self._over = threading.Event()
         self._stalled_at = clock() + _LONGEST_START
-        self.others = self._announced = self._find_others()
+        self._find_others()
+        self._announced = self.others
 
     def check(self) -> bool:
         if clock() >= self._until:
@@ -97,14 +99,15 @@ class LeasedTerm(Term):
                     raise StoreLost("Another manager leads now.")
                 self._until = asked + LEASE_SECONDS - _MARGIN
                 self._lease.announce(self._url)
-                self.others = self._find_others()
+                self._find_others()
         except (StoreLost, StoreError) as error:
             self._why, self._until = str(error), -math.inf
 
-    def _find_others(self) -> list[str]:
+    def _find_others(self) -> None:
         """Of our own scheme: on another machine, a manager's loopback address is somebody else's."""
         scheme = self._url.partition("/")[0]
-        return [url for url in self._lease.managers() if url != self._url and url.startswith(scheme)]
+        self.others = [url for url in self._lease.managers() if url != self._url and url.startswith(scheme)]
+        self.standbys = [url for url in self._lease.managers(LEASE_SECONDS) if url in self.others]
 
 
 class GuardedLoop(uvloop.Loop):

@@ -154,7 +154,7 @@ def _take_tokens(store: Store, location: Location) -> bool:
 
 def _require_unused(target: Database, fix_if_filled: str | None) -> None:
     if running := managers_seen(target, LEASE_SECONDS):
-        raise Refused(f"The manager {running[0]} uses {target.name}. Stop it and its standbys, and wait 3 seconds.")
+        raise Refused(f"The manager {running[0]} uses {target.name}. Stop it and its standbys first.")
     if fix_if_filled and target.execute("SELECT 1 FROM facts").fetchone():
         raise Refused(f"{target.name} holds a cluster. {fix_if_filled}")
 

@@ -41,8 +41,12 @@ class Lease:
         query = f"INSERT INTO managers VALUES (?, {_NOW}) ON CONFLICT (url) DO UPDATE SET seen = excluded.seen"
         self.database.execute(query, (url,))
 
-    def managers(self) -> list[str]:
-        return managers_seen(self.database, _REMEMBERED_SECONDS)
+    def leave(self, url: str) -> None:
+        """It counts as not running at once, and stays in tokens."""
+        self.database.execute(f"UPDATE managers SET seen = {_NOW} - ? WHERE url = ?", (LEASE_SECONDS, url))
+
+    def managers(self, seconds: float = _REMEMBERED_SECONDS) -> list[str]:
+        return managers_seen(self.database, seconds)
 
     def take(self, url: str) -> int | None:
         """The new epoch, if the lease was free or our own."""
