@@ -151,7 +151,8 @@ class Status(Struct, frozen=True, kw_only=True):
     store_problem: str | None
     expiry_paused: str | None  # Why no silent node is given up for now.
     epoch: int  # It rises with each new leader.
-    standbys: list[str]  # The other managers of the last seven days, by URL.
+    standbys: list[str]  # The other managers that run now, by URL.
+    silent_standbys: list[str]  # Those that do not, but did in the last seven days.
 
 
 class ShutdownRequest(_Request, frozen=True):
