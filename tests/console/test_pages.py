@@ -102,6 +102,7 @@ def test_a_racks_link_leads_to_that_rack_alone(shared):
     tab = Tab(shared.cluster)
     link = re.search(r'<h3 class="between"><a href="/ui([^"]+)"', tab.page("/nodes"))[1]
     assert "/ui/nodes/n1" in tab.page(link) and "No node matches" in tab.page(link[:-1])
+    assert f'href="/ui{link}"' in tab.page("/nodes/n1")
 
 
 def test_the_sample_of_reasons_does_not_fall_in_step_with_the_submissions():

@@ -1,12 +1,15 @@
 """The Python API."""
 
+import os
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import treadle
 from tests.harness import PATIENCE, eventually
+from treadle.client.launch import make_launch
 
 MASTER = """
 import treadle
@@ -79,3 +82,25 @@ def test_a_master_outside_the_cluster_fails_its_job_with_its_exception(local):
         raise ZeroDivisionError
     assert job.wait(PATIENCE) != 0
     assert job.state == "failed" and "ZeroDivisionError" in job.info.reason
+
+
+def test_threads_that_submit_at_once_leave_the_umask_as_it_was(monkeypatch):
+    set_umask, usual = os.umask, os.umask(0o022)
+
+    def set_and_switch(mask):
+        old = set_umask(mask)
+        time.sleep(0)  # Lets another thread run.
+        return old
+
+    monkeypatch.setattr(os, "umask", set_and_switch)
+    with ThreadPoolExecutor(8) as threads:
+        masks = set(threads.map(lambda _: make_launch(["true"], {"clean_env": True}).umask, range(2000)))
+    assert (masks, set_umask(usual)) == ({0o022}, 0o022)
+
+
+def test_each_job_gets_the_environment_as_it_is_at_its_submit(monkeypatch):
+    monkeypatch.setenv("SEED", "1")
+    first = make_launch(["true"], {"env": {"ADDED": "x"}})
+    assert "ADDED" not in make_launch(["true"], {}).env
+    monkeypatch.setenv("SEED", "2")
+    assert (first.env["SEED"], make_launch(["true"], {}).env["SEED"]) == ("1", "2")

@@ -188,6 +188,8 @@ class AsyncCluster:
     remove_node = _awaitable(Cluster.remove_node)
     config = _awaitable(Cluster.config)
     apply_config = _awaitable(Cluster.apply_config)
+    plan_config = _awaitable(Cluster.plan_config)
+    usage = _awaitable(Cluster.usage)
     create_token = _awaitable(Cluster.create_token)
     tokens = _awaitable(Cluster.tokens)
     revoke_token = _awaitable(Cluster.revoke_token)

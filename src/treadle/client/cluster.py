@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from msgspec import structs
@@ -12,7 +11,7 @@ from treadle.client.endpoint import Endpoint, find_endpoint, task_endpoint
 from treadle.client.job import Job
 from treadle.client.launch import Command
 from treadle.client.local import LocalCluster
-from treadle.client.planning import Planning
+from treadle.client.planning import Planning, settings_body
 from treadle.client.reservations import Reservations
 from treadle.client.submission import make_submission
 from treadle.client.transport import Transport, route
@@ -231,11 +230,7 @@ class Cluster(Watching, Planning, Reservations):
 
     def apply_config(self, settings: "Settings | str | os.PathLike[str]") -> "Settings":
         """Switches to these settings, or to those of this file: all or nothing."""
-        if isinstance(settings, str | os.PathLike):
-            from treadle.config.load import load_settings
-
-            settings = load_settings(Path(settings))
-        body = api.settings_to_json(settings)
+        body = settings_body(settings)
         return api.settings_from_json(self.transport.call("PUT", "/config", object, body, repeatable=True))
 
     # Tokens

@@ -3,19 +3,20 @@
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
+from select import POLLIN, poll
 from typing import Final
 from urllib.parse import urlsplit
 
 from httptools import HttpParserError, HttpResponseParser
 
+from treadle.client.dialling import connect_tcp
 from treadle.client.endpoint import Endpoint
 from treadle.client.leader import await_bytes, leader_of
 from treadle.model.api import PREFIX
 from treadle.model.home import UNIX_SCHEME, connect_unix
-from treadle.model.tokens import pinned_context
 
 _CONNECT_TIMEOUT: Final = 10.0
-_READ_BYTES: Final = 256 << 10
+_READ_BYTES: Final = 96 << 10  # From 128 KiB, malloc would map and unmap memory for each read.
 
 
 class Connection:
@@ -25,10 +26,15 @@ class Connection:
         if endpoint.url.startswith(UNIX_SCHEME):
             self._socket, host = connect_unix(endpoint.url.removeprefix(UNIX_SCHEME)), "localhost"
         else:
-            self._socket, host = _connect_tcp(endpoint), urlsplit(endpoint.url).netloc
+            self._socket, host = (
+                connect_tcp(endpoint.url, endpoint.token, _CONNECT_TIMEOUT),
+                urlsplit(endpoint.url).netloc,
+            )
         self._headers = f"Host: {host}\r\nContent-Type: application/json\r\n"
         if endpoint.token:
             self._headers += f"Authorization: {endpoint.token.authorization()}\r\n"
+        self._readable = poll()
+        self._readable.register(self._socket, POLLIN)
         self._answer = _Answer()
         self._parser = HttpResponseParser(self._answer)
 
@@ -46,14 +52,7 @@ class Connection:
 
     def reusable(self) -> bool:
         """The last answer was read whole, and the manager has not hung up since."""
-        if not self._answer.complete:
-            return False
-        self._socket.settimeout(0)
-        try:
-            socket.socket.recv(self._socket, 1, socket.MSG_PEEK)  # Beneath TLS, which cannot peek.
-        except OSError as problem:
-            return isinstance(problem, BlockingIOError)
-        return False
+        return self._answer.complete and not self._answer.pieces and not self._readable.poll(0)
 
     def request(self, method: str, path: str, body: bytes, timeout: float | None) -> int:
         """Sends it, and gives the answer's status. `timeout` bounds each silence, also those of `body`."""
@@ -78,7 +77,7 @@ class Connection:
 
     def _receive(self) -> None:
         if self._url != self._cluster.url:
-            await_bytes(self._socket, self._cluster, self._url)
+            await_bytes(self._readable, self._socket.gettimeout(), self._cluster, self._url)
         data = self._socket.recv(_READ_BYTES)
         if not data:
             raise ConnectionResetError("the connection was closed")
@@ -108,17 +107,3 @@ class _Answer:
 
     def on_message_complete(self) -> None:
         self.complete = True
-
-
-def _connect_tcp(endpoint: Endpoint) -> socket.socket:
-    url = urlsplit(endpoint.url)
-    secure = url.scheme == "https"
-    plain = socket.create_connection((url.hostname, url.port or (443 if secure else 80)), _CONNECT_TIMEOUT)
-    plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    if not secure:
-        return plain
-    import ssl
-
-    fingerprint = endpoint.token and endpoint.token.fingerprint
-    context = pinned_context(fingerprint) if fingerprint else ssl.create_default_context()
-    return context.wrap_socket(plain, server_hostname=url.hostname)

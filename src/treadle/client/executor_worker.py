@@ -67,7 +67,7 @@ class Worker:
         self._key = os.urandom(KEY_BYTES)
         self.mark = hashlib.sha256(self._key).digest()
         self._run = -1
-        self._leaving = False
+        self._leaving = self._refused = False
 
     def serve(self, job: Job) -> None:
         """Returns when the job has ended. `call` is then the one that it left unanswered, if any."""
@@ -79,6 +79,9 @@ class Worker:
             self._output += piece.data
             while self.call and (sealed := self._next_sealed()):
                 self._hear(job, self.call, *sealed)
+        if self.call and self._refused:  # It ended between two calls.
+            self._give_back(self.call)
+            self.call = None
 
     def _begin(self, job: Job, run: int) -> None:
         """Each run starts the exchange afresh, so a call that was preempted is made again."""
@@ -97,8 +100,8 @@ class Worker:
             return
         self._call_seal = seal(self._key, self._last_seal, request)
         data = b"".join([b"" if self._sent_bytes else self._key, self._call_seal, request])
-        if not job.send_input(data, offset=self._sent_bytes) and self._sent_bytes:  # It ended between two calls.
-            self._return(job, call)
+        # A refusal may be of a repeat, after a lost answer. Only the output says whether the call was made.
+        self._refused = not job.send_input(data, offset=self._sent_bytes) and self._sent_bytes > 0
         self._sent_bytes += len(data)
 
     def _next_sealed(self) -> tuple[bytes, memoryview] | None:
@@ -117,7 +120,8 @@ class Worker:
         if not hmac.compare_digest(head, seal(self._key, self._call_seal if outcome else self._last_seal, outcome)):
             return
         if not outcome:  # It had given up before the call came.
-            self._return(job, call)
+            self._give_back(call)
+            self._leave(job)
             return
         self.call, self._last_seal = None, head
         self._calls_left -= 1
@@ -128,10 +132,6 @@ class Worker:
             self._go_on(job)
         else:
             self._leave(job)
-
-    def _return(self, job: Job, call: Call[Any]) -> None:
-        self._give_back(call)
-        self._leave(job)
 
     def _leave(self, job: Job) -> None:
         self.call, self._leaving = None, True

@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, Final
 
 import msgspec
 from msgspec import structs
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
     from treadle.client.launch import Command
     from treadle.client.master import Master
     from treadle.model.tasks import TaskRun
+
+_ROWS_AT_ONCE: Final = MOST_PAGE // 5
 
 
 def exit_status(info: JobInfo) -> int:
@@ -97,20 +100,17 @@ class Job:
 
     def runs(self, task: int | None = None, *, ongoing: bool = False) -> list[RunRecord]:
         """Every try of every task, or of one, in the order of their starts."""
-        runs: list[RunRecord] = []
-        after = None
-        while True:
-            path = route("jobs", self.id, "runs", task=task, limit=MOST_PAGE // 5, after=after)
-            page = self._transport.call("GET", path, RunPage, ongoing=ongoing)
-            runs += page.runs
-            if (after := page.next) is None:
-                return runs
+        path = partial(route, "jobs", self.id, "runs", task=task, limit=_ROWS_AT_ONCE)
+        pages = self._transport.pages(lambda mark: path(after=mark), RunPage, ongoing=ongoing)
+        return [run for page in pages for run in page.runs]
 
     def tasks(self, state: str | None = None) -> list["TaskRun"]:
         """The runs, each with its task's value. With `state`, only the tasks whose last run is in that state."""
-        from treadle.client.tasks import fetch_tasks
+        from treadle.model.tasks import TaskPage, TaskRun
 
-        return fetch_tasks(self._transport, self.id, state)
+        path = partial(route, "jobs", self.id, "tasks", state=state, limit=_ROWS_AT_ONCE)
+        pages = self._transport.pages(lambda mark: path(after=mark), TaskPage)
+        return [TaskRun(task.run, task.value and unescape_bytes(task.value)) for page in pages for task in page.tasks]
 
     def logs(
         self, task: int | None = None, *, stream: Stream | None = None, tail: int | None = None, failed: bool = False

@@ -1,14 +1,16 @@
 """What a task executes: its command, and the folder and environment that it takes from its submitter."""
 
 import os
-import re
+from _thread import allocate_lock
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Final, TypeAlias
 
 from treadle.client.staging import staged_files
 from treadle.model.api import SECRET_VARIABLES, escape_bytes
 from treadle.model.errors import Invalid
+from treadle.model.job_names import name_of_command
 from treadle.model.jobs import Launch, Stdin, Window
 from treadle.model.options import flag_option, text_pairs
 from treadle.model.tokens import TOKEN_PREFIX
@@ -32,20 +34,21 @@ _SESSION_VARIABLES: Final = frozenset(
     }
 )
 _TOKEN: Final = TOKEN_PREFIX + "aHR0c"  # How "http", with which every token's content begins, is encoded.
+_UMASK_LOCK: Final = allocate_lock()
+os.register_at_fork(before=_UMASK_LOCK.acquire, after_in_parent=_UMASK_LOCK.release, after_in_child=_UMASK_LOCK.release)
 
 
 def make_launch(command: Command, options: Mapping[str, object], stdin: Stdin = False) -> Launch:
     """`options` is read for LAUNCH_OPTIONS."""
     words = _words(command)
     cwd = _folder(options.get("cwd"))
-    env = {} if flag_option("clean_env", options.get("clean_env", False)) else passed_on_environment()
+    inherited = {} if flag_option("clean_env", options.get("clean_env", False)) else _own_environment()
     files = staged_files(options)
     own_folder = bool(files) and options.get("cwd") is None
     base = cwd if own_folder else ""  # Output files are to outlast the task's folder.
-    env |= {"PWD": cwd} | _added_variables(options.get("env", {}))
     return Launch(
         command=tuple(map(escape_bytes, words)),
-        env={escape_bytes(name): escape_bytes(value) for name, value in env.items()},
+        env=inherited | _escaped({"PWD": cwd} | _added_variables(options.get("env", {}))),
         cwd=None if own_folder else escape_bytes(cwd),
         files=files,
         umask=_umask(),
@@ -69,33 +72,39 @@ def own_window() -> Window:
 
 
 def _umask() -> int:
-    mask = os.umask(0o077)  # It can be read only by setting it. Meanwhile, other threads err on the private side.
-    os.umask(mask)
+    """It can be read only by setting it. Meanwhile, other threads err on the private side."""
+    with _UMASK_LOCK:  # Or a second reader would take that mask for the real one, and leave it set.
+        mask = os.umask(0o077)
+        os.umask(mask)
     return mask
 
 
-def passed_on_environment() -> dict[str, str]:
-    """Ours, less session variables and tokens, whatever the variable that holds a token is called."""
-    in_script = "SLURM_JOB_ID" in os.environ and "TREADLE_JOB_ID" in os.environ  # Then they describe this task.
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name not in _SESSION_VARIABLES and _TOKEN not in value and not (in_script and name.startswith("SLURM"))
-    }
+def _own_environment() -> dict[str, str]:
+    # To decode each variable is most of a submit's work, so the undecoded ones say whether anything has changed.
+    return _passed_on(tuple(getattr(os.environ, "_data", os.environ).items()))
+
+
+@lru_cache(maxsize=1)
+def _passed_on(variables: tuple[tuple[str | bytes, str | bytes], ...]) -> dict[str, str]:
+    """Less session variables and tokens, whatever the variable that holds a token is called."""
+    env = {os.fsdecode(name): os.fsdecode(value) for name, value in variables}
+    in_script = "SLURM_JOB_ID" in env and "TREADLE_JOB_ID" in env  # Then they describe this task.
+    return _escaped(
+        {
+            name: value
+            for name, value in env.items()
+            if name not in _SESSION_VARIABLES and _TOKEN not in value and not (in_script and name.startswith("SLURM"))
+        }
+    )
+
+
+def _escaped(env: Mapping[str, str]) -> dict[str, str]:
+    return {escape_bytes(name): escape_bytes(value) for name, value in env.items()}
 
 
 def default_name(command: Command) -> str:
-    """The program's name, or that of the script or module that an interpreter is given."""
     words = command.split() if isinstance(command, str) else _words(command)
-    program = words[0]
-    if not os.path.isfile(program):  # It may be a line of shell, which other users must not read in the name.
-        program = re.split(r"[\s=]", program.lstrip())[0]
-    name = os.path.basename(program)
-    if re.fullmatch(r"(python|pypy)[\d.]*|(ba|da|z)?sh|perl|ruby|node|Rscript|julia", name):
-        scripts = [word for word in words[1:3] if word not in ("-u", "-m")]
-        name = os.path.basename(scripts[0]) if scripts and not scripts[0].startswith("-") else name
-    name = re.sub(r"[^\w.+-]+", "_", name)[:100]
-    return f"job-{name}" if name.isdecimal() or name in ("", "last") else name  # Those would read as other jobs.
+    return name_of_command(words, program_is_file=bool(words) and os.path.isfile(words[0]))
 
 
 def _words(command: object) -> list[str]:

@@ -1,14 +1,15 @@
 """Finds which of a cluster's managers leads. A standby refuses connections, and a frozen manager never answers."""
 
 import math
-import socket
 import time
+from select import poll
 from typing import Final
 from urllib.parse import urlsplit
 
+from treadle.client.dialling import connect_tcp
 from treadle.client.endpoint import Endpoint
 from treadle.model.api import PREFIX
-from treadle.model.tokens import pinned_context, urls_in
+from treadle.model.tokens import urls_in
 
 SILENCE: Final = 2.0
 """After this long with no byte from its manager, a client asks whether another leads."""
@@ -30,12 +31,9 @@ def superseded(endpoint: Endpoint, url: str) -> bool:
         return False
 
 
-def await_bytes(connection: socket.socket, endpoint: Endpoint, url: str) -> None:
-    """Waits for as long as the socket's timeout allows, and the manager at `url` is not superseded."""
-    from select import POLLIN, poll
-
-    readable, give_up = poll(), time.monotonic() + (connection.gettimeout() or math.inf)
-    readable.register(connection, POLLIN)
+def await_bytes(readable: "poll", timeout: float | None, endpoint: Endpoint, url: str) -> None:
+    """Waits for as long as the timeout allows, and the manager at `url` is not superseded."""
+    give_up = time.monotonic() + (timeout or math.inf)
     while not readable.poll(1000 * max(min(SILENCE, give_up - time.monotonic()), 0)):
         if time.monotonic() >= give_up:
             raise TimeoutError("timed out")
@@ -69,7 +67,7 @@ def _probe(endpoint: Endpoint, url: str) -> OSError | None:
     """It sends no token, so the leader's answer is a 401."""
     parts = urlsplit(url)
     try:
-        with _connect(endpoint, parts.scheme == "https", parts.hostname, parts.port) as connection:
+        with connect_tcp(url, endpoint.token, 2 * SILENCE) as connection:
             connection.sendall(f"GET {PREFIX}/status HTTP/1.1\r\nHost: {parts.netloc}\r\n\r\n".encode())
             if not connection.recv(4096).startswith(b"HTTP/1.1 401"):
                 raise ConnectionError(f"{url} does not answer as a leading manager does")
@@ -78,14 +76,3 @@ def _probe(endpoint: Endpoint, url: str) -> OSError | None:
     except UnicodeError:
         return OSError(f"{parts.hostname} is not a host's name")
     return None
-
-
-def _connect(endpoint: Endpoint, secure: bool, host: str | None, port: int | None) -> socket.socket:
-    plain = socket.create_connection((host, port or (443 if secure else 80)), 2 * SILENCE)
-    if not secure:
-        return plain
-    import ssl
-
-    fingerprint = endpoint.token and endpoint.token.fingerprint
-    context = pinned_context(fingerprint) if fingerprint else ssl.create_default_context()
-    return context.wrap_socket(plain, server_hostname=host)

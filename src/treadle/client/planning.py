@@ -46,18 +46,20 @@ class Planning:
         from treadle.model.past import PastPage
         from treadle.model.periods import past_moment
 
-        start, before = max(past_moment(since, time.time()), 0), None
-        while True:
-            page = self.transport.call("GET", route("history", since=start, before=before), PastPage)
+        start = max(past_moment(since, time.time()), 0)
+        for page in self.transport.pages(lambda mark: route("history", since=start, before=mark), PastPage):
             yield from page.jobs
-            if (before := page.next) is None:
-                return
 
     def plan_config(self, settings: "Settings | str | os.PathLike[str]") -> "ConfigPlan":
         """What `apply_config` would do. This changes nothing."""
-        from treadle.config.load import load_settings
         from treadle.config.plans import ConfigPlan
 
-        if isinstance(settings, str | os.PathLike):
-            settings = load_settings(Path(settings))
-        return self.transport.call("POST", "/config/plan", ConfigPlan, settings_to_json(settings), repeatable=True)
+        return self.transport.call("POST", "/config/plan", ConfigPlan, settings_body(settings), repeatable=True)
+
+
+def settings_body(settings: "Settings | str | os.PathLike[str]") -> object:
+    if isinstance(settings, str | os.PathLike):
+        from treadle.config.load import load_settings
+
+        settings = load_settings(Path(settings))
+    return settings_to_json(settings)

@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import structs
 
 from treadle.client.launch import LAUNCH_OPTIONS, Command, default_name, make_launch
-from treadle.client.many import MANY_OPTIONS, Many, read_many
+from treadle.client.many import MANY_OPTIONS, STANDARD_INPUT, read_many
 from treadle.model.api import SubmitRequest, escape_bytes
 from treadle.model.errors import Invalid
 from treadle.model.jobs import JobSpec, Stdin
@@ -35,7 +35,7 @@ def make_submission(
         output, error = (path and _with_name(path, spec.name) for path in (launch.output, launch.error))
         launch = structs.replace(launch, array=many and many.array, output=output, error=error)
     hold = flag_option("hold", given.get("hold", False))
-    return SubmitRequest(spec, launch, key=os.urandom(16).hex(), values=(many or Many("", 0)).values, hold=hold)
+    return SubmitRequest(spec, launch, key=os.urandom(16).hex(), values=many.values if many else [], hold=hold)
 
 
 def _shell(command: Command | None) -> Command:
@@ -48,7 +48,7 @@ def _shell(command: Command | None) -> Command:
 
 
 def _name_of_list(source: object) -> str:
-    return default_name([source]) if isinstance(source, str | os.PathLike) and source != "-" else "commands"
+    return default_name([source]) if isinstance(source, str | os.PathLike) and source != STANDARD_INPUT else "commands"
 
 
 def _with_name(pattern: str, name: str) -> str:

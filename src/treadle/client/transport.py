@@ -6,7 +6,7 @@ from _thread import allocate_lock
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from functools import cache
-from typing import Final, TypeVar
+from typing import TYPE_CHECKING, Final, TypeVar
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -17,7 +17,13 @@ from treadle.model.api import KEEP_ALIVE, End, ErrorBody, Failure, Frame, Pulse,
 from treadle.model.errors import Invalid, TreadleError
 from treadle.model.tokens import urls_in
 
+if TYPE_CHECKING:
+    from treadle.model.api import RunPage
+    from treadle.model.past import PastPage
+    from treadle.model.tasks import TaskPage
+
 T = TypeVar("T")
+Page = TypeVar("Page", bound="PastPage | RunPage | TaskPage")
 
 ANSWER_TIMEOUT: Final = 120.0
 CALL_PATIENCE: Final = 30.0
@@ -121,6 +127,14 @@ class Transport:
             finally:
                 if connection:
                     self._give_back(connection)
+
+    def pages(self, path: Callable[[int | None], str], page: type[Page], *, ongoing: bool = False) -> Iterator[Page]:
+        """`path` gets the `next` of the page before."""
+        mark = None
+        while True:
+            yield (found := self.call("GET", path(mark), page, ongoing=ongoing))
+            if (mark := found.next) is None:
+                return
 
     def stream(
         self, method: str, ask: Callable[[], tuple[str, object]], deadline: float | None = None

@@ -1,9 +1,10 @@
 """Puts the routes together."""
 
+import asyncio
 from functools import cache
 from typing import Any
 
-from litestar import Litestar, Response
+from litestar import Litestar, Response, get
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.spec import Components, SecurityScheme
 
@@ -23,11 +24,11 @@ from treadle.manager.http import (
 )
 from treadle.manager.http.call import Call, error_response
 from treadle.manager.http.openapi import completed
-from treadle.manager.http.parameters import refuse_unknown_parameters
+from treadle.manager.http.parameters import check_query
 from treadle.model.api import MOST_REQUEST_BYTES, PREFIX
 
 
-def make_app(openapi: OpenAPIConfig | None = None) -> Litestar:
+def make_app(config: OpenAPIConfig | None = None) -> Litestar:
     return Litestar(
         [
             *job_routes.ROUTES,
@@ -41,19 +42,26 @@ def make_app(openapi: OpenAPIConfig | None = None) -> Litestar:
             *planning_routes.ROUTES,
             *cluster_routes.ROUTES,
             *reservation_routes.ROUTES,
+            openapi,
         ],
         path=PREFIX,
         request_class=Call,
-        before_request=refuse_unknown_parameters,
+        before_request=check_query,
         request_max_body_size=MOST_REQUEST_BYTES,
         exception_handlers={Exception: _on_error},
-        openapi_config=openapi,
+        openapi_config=config,
         logging_config=None,
     )
 
 
 def _on_error(_: object, error: Exception) -> Response[bytes]:
     return error_response(error)
+
+
+@get("/openapi.json")
+async def openapi() -> dict[str, Any]:
+    """This document."""
+    return await asyncio.to_thread(openapi_document)  # The first one takes a third of a second.
 
 
 @cache

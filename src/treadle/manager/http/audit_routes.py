@@ -3,10 +3,10 @@
 from typing import Annotated, Final
 
 from litestar import get
-from litestar.params import Parameter
+from litestar.params import QueryParameter
 
 from treadle.manager.http.call import Call
-from treadle.manager.http.parameters import Limit, PageMark
+from treadle.manager.http.parameters import Limit, OfUser, PageMark
 from treadle.manager.permissions import require_admin
 from treadle.manager.tokens import check_user_name
 from treadle.model.audit import AuditPage
@@ -15,8 +15,8 @@ from treadle.model.audit import AuditPage
 @get("/audit")
 async def audit(
     request: Call,
-    user: Annotated[str | None, Parameter(description="Only this user's changes.")] = None,
-    since: Annotated[float, Parameter(ge=0, le=1e11, description="Only changes from this time on.")] = 0.0,
+    user: OfUser = None,
+    since: Annotated[float, QueryParameter(ge=0, le=1e11, description="Only changes from this time on.")] = 0.0,
     limit: Limit = 100,
     before: PageMark = None,
 ) -> AuditPage:

@@ -5,19 +5,24 @@ import logging
 from collections.abc import AsyncGenerator, Awaitable, Sequence
 from contextlib import aclosing
 from typing import Any, Final, TypeVar, cast
+from urllib.parse import unquote
 
 import msgspec
 from litestar import Request, Response
-from litestar.exceptions import HTTPException, ValidationException
+from litestar.exceptions import HTTPException, MethodNotAllowedException, ValidationException
 from litestar.response.base import ASGIResponse
 from litestar.types import Receive, Send
 
+from treadle.manager import jobs
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
+from treadle.manager.permissions import require_manage
+from treadle.manager.privacy import shown_job
 from treadle.model.api import (
     ERRORS,
     KEEP_ALIVE,
     PREFIX,
+    End,
     ErrorBody,
     Failure,
     Frame,
@@ -27,6 +32,7 @@ from treadle.model.api import (
     error_body,
 )
 from treadle.model.errors import Invalid, NotFound, TreadleError
+from treadle.model.views import JobInfo
 
 T = TypeVar("T")
 
@@ -46,6 +52,19 @@ class Call(Request[Any, Any, Any]):
     def who(self) -> Identity:
         return cast(Identity, self.scope["auth"])
 
+    def job(self, reference: str, private_action: str | None = None) -> JobInfo:
+        """The one that the path names, as the caller may see it."""
+        info = jobs.find(self.manager, self.who, unquote(reference))
+        if private_action:
+            require_manage(self.manager.core, self.who, info, private_action)
+        return shown_job(self.manager.core, self.who, info)
+
+    def owner(self, mine: bool, user: str | None) -> str | None:
+        """The user whom these two filters of a list name."""
+        if mine and user not in (None, self.who.caller.user):
+            raise Invalid("`mine` and `user` name different users. Give one of them.")
+        return self.who.caller.user if mine else user
+
     async def while_connected(self, work: Awaitable[T]) -> T:
         """Gives up a long wait when the client goes. The body must have been read."""
         working, gone = asyncio.ensure_future(work), asyncio.create_task(_until_gone(self.receive))
@@ -62,7 +81,9 @@ class Call(Request[Any, Any, Any]):
 def error_response(error: Exception) -> Response[bytes]:
     body = explain(error)
     headers = {"unauthorized": {"www-authenticate": "Bearer"}, "too_many": {"retry-after": "1"}}.get(body.kind)
-    status = 405 if isinstance(error, HTTPException) and error.status_code == 405 else ERRORS[body.kind][1]
+    status = ERRORS[body.kind][1]
+    if isinstance(error, MethodNotAllowedException):
+        status, headers = error.status_code, error.headers
     return Response(_encoder.encode(body), status_code=status, headers=headers, media_type="application/json")
 
 
@@ -109,27 +130,32 @@ class FrameStream(ASGIResponse):
         self._source = source
 
     async def send_body(self, send: Send, receive: Receive) -> None:
-        tasks = [asyncio.create_task(self._pump(send)), asyncio.create_task(_until_gone(receive))]
+        pump, gone = asyncio.create_task(self._pump(send)), asyncio.create_task(_until_gone(receive))
         try:
-            while not (await asyncio.wait(tasks, timeout=KEEP_ALIVE, return_when="FIRST_COMPLETED"))[0]:
+            while not (await asyncio.wait([pump, gone], timeout=KEEP_ALIVE, return_when="FIRST_COMPLETED"))[0]:
                 await _send_frames(send, [Pulse()])
+            await _send_frames(send, pump.result() if pump.done() else (), more=False)
         finally:
-            for task in tasks:
-                task.cancel()
-        await send({"type": "http.response.body", "body": b"", "more_body": False})
+            pump.cancel()
+            gone.cancel()
 
-    async def _pump(self, send: Send) -> None:
+    async def _pump(self, send: Send) -> Sequence[Frame]:
+        """Gives the closing frames. They go in one write with the body's end, so that the client wakes once."""
+        closing: Sequence[Frame] = ()
         try:
             async with aclosing(self._source):
                 async for frames in self._source:
-                    if frames:
+                    if frames and isinstance(frames[-1], End):
+                        closing = frames
+                    elif frames:
                         await _send_frames(send, frames)
         except Exception as error:
-            await _send_frames(send, [Failure(explain(error))])
+            return [Failure(explain(error))]
+        return closing
 
 
-async def _send_frames(send: Send, frames: Sequence[Frame]) -> None:
-    await send({"type": "http.response.body", "body": _encoder.encode_lines(frames), "more_body": True})
+async def _send_frames(send: Send, frames: Sequence[Frame], more: bool = True) -> None:
+    await send({"type": "http.response.body", "body": _encoder.encode_lines(frames), "more_body": more})
 
 
 async def _until_gone(receive: Receive) -> None:

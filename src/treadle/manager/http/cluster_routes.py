@@ -1,12 +1,11 @@
 """Routes for the cluster as a whole: its status, queues, nodes, settings and tokens."""
 
-import asyncio
 from typing import Annotated, Any, Final
 from urllib.parse import unquote
 
 import msgspec
 from litestar import delete, get, patch, post, put
-from litestar.params import Parameter
+from litestar.params import JSONBody, PathParameter, QueryParameter
 
 from treadle.core import views
 from treadle.manager import admin, listing, tokens
@@ -26,7 +25,7 @@ from treadle.model.views import NodeInfo, QueueInfo
 @get("/status")
 async def status(
     request: Call,
-    wait_for_node: Annotated[float, Parameter(ge=0, le=3600, description="Seconds to wait for a node to be up.")] = 0,
+    wait_for_node: Annotated[float, QueryParameter(ge=0, le=3600, description="Seconds to wait for a node.")] = 0,
 ) -> api.Status:
     """Which cluster this is, whether it is well, and who the caller is."""
     if wait_for_node:
@@ -50,8 +49,8 @@ async def nodes(request: Call) -> list[NodeInfo]:
 async def change_node(
     request: Call,
     node: NodeName,
-    data: NodeChanges,
-    deadline: Annotated[float | None, Parameter(description="Of a drain: seconds until its tasks are stopped.")] = None,
+    data: JSONBody[NodeChanges],
+    deadline: Annotated[float | None, QueryParameter(description="Seconds until a drain stops its tasks.")] = None,
 ) -> NodeInfo:
     """Drains, resumes, resizes or labels a node. The change outlasts its agent's restarts. For administrators."""
     manager, name = request.manager, unquote(node)
@@ -98,7 +97,7 @@ def settings_in(body: dict[str, Any]) -> Settings:
 
 
 @put("/config", guards=[only_admins], request_max_body_size=api.MOST_SETTINGS_BYTES)
-async def apply_config(request: Call, data: dict[str, Any]) -> dict[str, Any]:
+async def apply_config(request: Call, data: JSONBody[dict[str, Any]]) -> dict[str, Any]:
     """Switches to these settings, all or nothing. They outlast a restart. For administrators."""
     settings = settings_in(data)
     await admin.apply_settings(request.manager, request.who, settings)
@@ -106,7 +105,7 @@ async def apply_config(request: Call, data: dict[str, Any]) -> dict[str, Any]:
 
 
 @post("/tokens", status_code=200)
-async def create_token(request: Call, data: api.TokenRequest | None = None) -> api.NewToken:
+async def create_token(request: Call, data: JSONBody[api.TokenRequest | None] = None) -> api.NewToken:
     """Makes a token, which is shown this once. Only administrators make them for agents or for other users."""
     return await tokens.create(request.manager, request.who, data or api.TokenRequest())
 
@@ -118,14 +117,16 @@ async def list_tokens(request: Call) -> list[api.TokenInfo]:
 
 
 @delete("/tokens/{token:str}", status_code=200)
-async def revoke_token(request: Call, token: Annotated[str, Parameter(description="The token's id.")]) -> api.TokenInfo:
+async def revoke_token(
+    request: Call, token: Annotated[str, PathParameter(description="The token's id.")]
+) -> api.TokenInfo:
     """Ends a token at once, with its open streams, and the tokens of the nodes that joined with it."""
     return await tokens.revoke(request.manager, request.who, unquote(token))
 
 
 @post("/hadoop-access", status_code=200)
 async def hadoop_access(
-    request: Call, token: Annotated[bool, Parameter(description="Also make a delegation token.")] = False
+    request: Call, token: Annotated[bool, QueryParameter(description="Also make a delegation token.")] = False
 ) -> HadoopAccess:
     """How Hadoop's clients reach this cluster."""
     from treadle.manager.yarn.access import access
@@ -134,20 +135,12 @@ async def hadoop_access(
 
 
 @post("/shutdown", status_code=200)
-async def shutdown(request: Call, data: api.ShutdownRequest | None = None) -> api.ShutdownReply:
+async def shutdown(request: Call, data: JSONBody[api.ShutdownRequest | None] = None) -> api.ShutdownReply:
     """Stops the manager, and a local cluster's agent. For administrators."""
     return await admin.shutdown(request.manager, request.who, kill_jobs=bool(data and data.kill_jobs))
 
 
-@get("/openapi.json")
-async def openapi(request: Call) -> dict[str, Any]:
-    """This document."""
-    from treadle.manager.http.app import openapi_document
-
-    return await asyncio.to_thread(openapi_document)  # The first one takes a third of a second.
-
-
 ROUTES: Final = (
     *(status, queues, nodes, change_node, remove_node, config, apply_config),
-    *(create_token, list_tokens, revoke_token, hadoop_access, shutdown, openapi),
+    *(create_token, list_tokens, revoke_token, hadoop_access, shutdown),
 )

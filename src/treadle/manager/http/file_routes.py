@@ -3,7 +3,7 @@
 from typing import Annotated, Final, TypeAlias
 
 from litestar import get, put
-from litestar.params import Parameter
+from litestar.params import PathParameter, QueryParameter
 from litestar.response import Stream
 
 from treadle.manager import uploads
@@ -12,15 +12,15 @@ from treadle.manager.http.parameters import MOST_ID
 from treadle.model.uploads import DIGEST_PATTERN, Upload
 
 _BYTES: Final = "application/octet-stream"
-Digest: TypeAlias = Annotated[str, Parameter(pattern=DIGEST_PATTERN, description="The content's SHA-256, in hex.")]
-Offset: TypeAlias = Annotated[int, Parameter(ge=0, le=MOST_ID, description="Where in the file the bytes begin.")]
+Digest: TypeAlias = Annotated[str, PathParameter(pattern=DIGEST_PATTERN, description="The content's SHA-256, in hex.")]
+Offset: TypeAlias = Annotated[int, QueryParameter(ge=0, le=MOST_ID, description="Where in the file the bytes begin.")]
 
 
 @put("/files/{digest:str}", request_max_body_size=None)
 async def upload_file(
     request: Call,
     digest: Digest,
-    size: Annotated[int, Parameter(ge=0, le=MOST_ID, description="Of the whole file.")],
+    size: Annotated[int, QueryParameter(ge=0, le=MOST_ID, description="Of the whole file.")],
     offset: Offset = 0,
 ) -> Upload:
     """Stores a file of the caller's, for `launch.files`. The body is its bytes: all, some, or none to only ask."""

@@ -4,56 +4,67 @@ from typing import Annotated, Final
 from urllib.parse import unquote
 
 from litestar import get, post
-from litestar.params import Parameter
+from litestar.params import FromQuery, JSONBody, QueryParameter
+from msgspec import structs
 
 from treadle.manager import jobs, listing, output, waiting
 from treadle.manager.http.call import Call, FrameStream
-from treadle.manager.http.parameters import MOST_ID, STREAMS, JobName, Limit, PageMark, TaskIndex
-from treadle.manager.permissions import require_manage
-from treadle.manager.privacy import shown_job, shown_runs
+from treadle.manager.http.parameters import (
+    MOST_ID,
+    STREAMS,
+    JobName,
+    Limit,
+    Mine,
+    OfQueue,
+    OfUser,
+    PageMark,
+    TaskIndex,
+    check_memory,
+)
+from treadle.manager.privacy import shown_runs
 from treadle.model import api, events
-from treadle.model.errors import Invalid, NotFound
+from treadle.model.errors import NotFound
+from treadle.model.job_names import name_of_command
 from treadle.model.jobs import JobState, Launch, Note
 from treadle.model.views import JobInfo
 from treadle.store.history import JobFilter
 
 
-def find_job(request: Call, job: str, private_action: str | None = None) -> JobInfo:
-    info = jobs.find(request.manager, request.who, unquote(job))
-    if private_action:
-        require_manage(request.manager.core, request.who, info, private_action)
-    return shown_job(request.manager.core, request.who, info)
-
-
 @post("/jobs", status_code=200, request_max_body_size=api.MOST_SUBMIT_BYTES)
-async def submit(request: Call, data: api.SubmitRequest) -> JobInfo:
+async def submit(request: Call, data: JSONBody[api.SubmitRequest]) -> JobInfo:
     """Accepts a job. A repeat with the same key gives the same job."""
-    return await jobs.submit(request.manager, request.who, data)
+    return await jobs.submit(request.manager, request.who, _completed(data))
 
 
 @post("/dry-run", status_code=200, request_max_body_size=api.MOST_SUBMIT_BYTES)
-async def dry_run(request: Call, data: api.SubmitRequest) -> api.Why:
+async def dry_run(request: Call, data: JSONBody[api.SubmitRequest]) -> api.Why:
     """Says where and when such a job would start, and changes nothing. The job's id is 0."""
-    return await jobs.dry_run(request.manager, request.who, data)
+    return await jobs.dry_run(request.manager, request.who, _completed(data))
+
+
+def _completed(job: api.SubmitRequest) -> api.SubmitRequest:
+    check_memory(job.spec.size, job.spec.master and job.spec.master.size)
+    if job.spec.name:
+        return job
+    name = name_of_command(job.launch.command if job.launch else ())
+    return structs.replace(job, spec=structs.replace(job.spec, name=name))
 
 
 @get("/jobs")
 async def list_jobs(
     request: Call,
-    mine: Annotated[bool, Parameter(description="Only the caller's.")] = False,
-    user: str | None = None,
-    queue: Annotated[str | None, Parameter(description="Covers the queues beneath it.")] = None,
-    states: Annotated[list[JobState] | None, Parameter(query="state", description="May repeat.")] = None,
-    name: Annotated[str | None, Parameter(max_length=1000, description="May hold * and ?.")] = None,
+    mine: Mine = False,
+    user: OfUser = None,
+    queue: OfQueue = None,
+    states: Annotated[list[JobState] | None, QueryParameter(name="state", description="May repeat.")] = None,
+    name: Annotated[str | None, QueryParameter(max_length=1000, description="May hold * and ?.")] = None,
     limit: Limit = 100,
     before: PageMark = None,
 ) -> api.JobPage:
     """Jobs, live or ended, the newest first. Each one that waits says what for."""
-    if mine and user not in (None, request.who.caller.user):
-        raise Invalid("`mine` and `user` name different users. Give one of them.")
     is_pattern = name is not None and ("*" in name or "?" in name)
     wanted = JobFilter(
-        owner=request.who.caller.user if mine else user,
+        owner=request.owner(mine, user),
         queue=None if queue is None else jobs.queue_path(request.manager, queue),
         states=states or (),
         name=None if is_pattern else name,
@@ -66,13 +77,13 @@ async def list_jobs(
 @get("/jobs/{job:str}")
 async def show(request: Call, job: JobName) -> JobInfo:
     """One job as it stands."""
-    return find_job(request, job)
+    return request.job(job)
 
 
 @get("/jobs/{job:str}/launch")
 async def launch(request: Call, job: JobName) -> Launch:
     """The job's command, environment and folder. For its owner and its administrators."""
-    info = find_job(request, job, "read the command and environment of")
+    info = request.job(job, "read the command and environment of")
     if (stored := request.manager.store.history.launch(info.id)) is None:
         raise NotFound(f"Job {info.id} has no command: its master runs outside the cluster.")
     return stored
@@ -83,7 +94,7 @@ async def runs(
     request: Call, job: JobName, task: TaskIndex = None, limit: Limit = 1000, after: PageMark = None
 ) -> api.RunPage:
     """Every try of every task, in the order of their starts."""
-    manager, info = request.manager, find_job(request, job)
+    manager, info = request.manager, request.job(job)
     found = manager.store.history.runs(info.id, task=task, after=after or 0, limit=limit + 1)
     found = shown_runs(manager.core, request.who, info, found)
     return api.RunPage(found[:limit], next=found[limit - 1].id if len(found) > limit else None)
@@ -92,13 +103,13 @@ async def runs(
 @get("/jobs/{job:str}/timeline")
 async def timeline(request: Call, job: JobName) -> list[Note]:
     """What has happened to the job, the oldest first."""
-    return jobs.timeline(request.manager, find_job(request, job))
+    return jobs.timeline(request.manager, request.job(job))
 
 
 @get("/jobs/{job:str}/why")
-async def why(request: Call, job: JobName, estimate: bool = True) -> api.Why:
+async def why(request: Call, job: JobName, estimate: FromQuery[bool] = True) -> api.Why:
     """What the job waits for, and when it should start."""
-    return await jobs.why(request.manager, request.who, find_job(request, job), estimate)
+    return await jobs.why(request.manager, request.who, request.job(job), estimate)
 
 
 @get("/jobs/{job:str}/logs", **STREAMS)
@@ -106,45 +117,48 @@ async def logs(
     request: Call,
     job: JobName,
     task: TaskIndex = None,
-    stream: api.Stream | None = None,
-    tail: Annotated[int | None, Parameter(ge=0, le=MOST_ID, description="The last lines of each stream.")] = None,
-    failed: Annotated[bool, Parameter(description="Only of tasks that did not succeed.")] = False,
-    follow: Annotated[bool, Parameter(description="Wait for the start, and go on until the job ends.")] = False,
-    grouped: Annotated[bool, Parameter(description="Follow one run after another, and mix none.")] = False,
+    stream: FromQuery[api.Stream | None] = None,
+    tail: Annotated[int | None, QueryParameter(ge=0, le=MOST_ID, description="The last lines of each stream.")] = None,
+    failed: Annotated[bool, QueryParameter(description="Only of tasks that did not succeed.")] = False,
+    follow: Annotated[bool, QueryParameter(description="Wait for the start, and go on until the job ends.")] = False,
+    grouped: Annotated[bool, QueryParameter(description="Follow one run after another, and mix none.")] = False,
 ) -> FrameStream:
     """The job's output. For its owner and its administrators."""
-    info = find_job(request, job, "read the output of")
+    info = request.job(job, "read the output of")
     return FrameStream(output.Logs(request.manager, info, task, stream, tail, failed).frames(follow, grouped))
 
 
 @post("/jobs/{job:str}/stdin", status_code=200)
-async def stdin(request: Call, job: JobName, data: api.Input) -> api.InputReply:
+async def stdin(request: Call, job: JobName, data: JSONBody[api.Input]) -> api.InputReply:
     """Feeds the job's standard input. It answers once the task has started and taken the bytes."""
-    info = find_job(request, job, "feed the input of")
+    info = request.job(job, "feed the input of")
     return api.InputReply(await request.while_connected(output.feed_input(request.manager, info, data)))
 
 
 @post("/wait", status_code=200, **STREAMS)
-async def wait(request: Call, data: api.WaitRequest) -> FrameStream:
+async def wait(request: Call, data: JSONBody[api.WaitRequest]) -> FrameStream:
     """Waits until all these jobs have ended. A task that calls it lends its CPUs and its job's slot meanwhile."""
     return FrameStream(await waiting.wait(request.manager, request.who, data))
 
 
 @post("/jobs/{job:str}/kill", status_code=200)
-async def kill(request: Call, job: JobName, data: api.KillRequest | None = None) -> JobInfo:
+async def kill(request: Call, job: JobName, data: JSONBody[api.KillRequest | None] = None) -> JobInfo:
     """Its tasks get SIGTERM, and are killed after the grace. The answer does not wait for that."""
     return await _act(request, job, "kill", events.Kill, data and data.grace)
 
 
 @post("/jobs/{job:str}/retry", status_code=200)
-async def retry(request: Call, job: JobName, data: api.JobChange | None = None) -> JobInfo:
+async def retry(request: Call, job: JobName, data: JSONBody[api.JobChange | None] = None) -> JobInfo:
     """Reopens an ended job, under the same id, for the tasks that did not succeed."""
-    return await jobs.retry(request.manager, request.who, unquote(job), data.spec if data else {})
+    changes = data.spec if data else {}
+    check_memory(changes.get("size"))
+    return await jobs.retry(request.manager, request.who, unquote(job), changes)
 
 
 @post("/jobs/{job:str}/update", status_code=200)
-async def update(request: Call, job: JobName, data: api.JobChange) -> JobInfo:
+async def update(request: Call, job: JobName, data: JSONBody[api.JobChange]) -> JobInfo:
     """Changes a live job's spec."""
+    check_memory(data.spec.get("size"))
     return await jobs.update(request.manager, request.who, unquote(job), data.spec)
 
 

@@ -4,11 +4,11 @@ import time
 from typing import Annotated, Any, Final
 
 from litestar import Response, get, post
-from litestar.params import Parameter
+from litestar.params import FromQuery, QueryParameter
 
 from treadle.manager import jobs, overview
 from treadle.manager.http.call import Call
-from treadle.manager.http.parameters import MOST_ID, Limit, PageMark
+from treadle.manager.http.parameters import MOST_ID, Limit, OfQueue, OfUser, PageMark
 from treadle.manager.identity import Kind
 from treadle.manager.journal import EventFilter, check_kind
 from treadle.model.activity import CONSOLE_PATH, LINK_SECONDS, ConsoleLink, EventPage, Overview
@@ -18,15 +18,15 @@ from treadle.model.errors import Forbidden
 @get("/events")
 async def events(
     request: Call,
-    job: Annotated[int | None, Parameter(ge=1, le=MOST_ID)] = None,
-    user: str | None = None,
-    queue: Annotated[str | None, Parameter(description="Covers the queues beneath it.")] = None,
-    node: str | None = None,
-    kind: Annotated[str | None, Parameter(description="Such as `job.failed`, or `node` for all of those.")] = None,
-    warnings: Annotated[bool, Parameter(description="Only what went wrong.")] = False,
+    job: Annotated[int | None, QueryParameter(ge=1, le=MOST_ID)] = None,
+    user: OfUser = None,
+    queue: OfQueue = None,
+    node: FromQuery[str | None] = None,
+    kind: Annotated[str | None, QueryParameter(description="Such as `job.failed`, or `node` for all of those.")] = None,
+    warnings: Annotated[bool, QueryParameter(description="Only what went wrong.")] = False,
     after: PageMark = None,
     limit: Limit = 100,
-    wait: Annotated[float, Parameter(ge=0, le=3600, description="Seconds to wait, if there is none yet.")] = 0,
+    wait: Annotated[float, QueryParameter(ge=0, le=3600, description="Seconds to wait, if there is none yet.")] = 0,
 ) -> EventPage:
     """The latest events, or with `after` the next ones."""
     check_kind(kind)
@@ -58,7 +58,7 @@ async def console_link(request: Call) -> ConsoleLink:
 
 
 @get("/console/page", include_in_schema=False, response_headers={"cache-control": "no-store"})
-async def console_page(request: Call, address: Annotated[str, Parameter(max_length=4000)] = "/") -> dict[str, Any]:
+async def console_page(request: Call, address: Annotated[str, QueryParameter(max_length=4000)] = "/") -> dict[str, Any]:
     from treadle.manager.console.pages import page
 
     return await page(request.manager, request.who, address)

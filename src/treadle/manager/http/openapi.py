@@ -27,6 +27,7 @@ _FIELDS: Final = {
         "hold": "It waits until it is released.",
     },
     "JobSpec": {
+        "name": "Default: that of the program or script.",
         "queue": "Default: the one that the cluster's rules choose.",
         "size": f"Of each task. {_SIZE} What is left out comes from the queue.",
         "tasks": "How many copies run. Each has its number in TREADLE_TASK_INDEX.",

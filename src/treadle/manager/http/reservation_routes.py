@@ -4,17 +4,18 @@ from typing import Annotated, Final, TypeAlias
 from urllib.parse import unquote
 
 from litestar import delete, get, post, put
-from litestar.params import Parameter
+from litestar.params import JSONBody, PathParameter, QueryParameter
 
 from treadle.manager import reservations
 from treadle.manager.http.call import Call
+from treadle.manager.http.parameters import Mine, OfQueue, OfUser
 from treadle.model.reservations import ReservationInfo, ReservationRequest, ReservationSpec
 
-Name: TypeAlias = Annotated[str, Parameter(description="A reservation's id or name, percent-encoded.")]
+Name: TypeAlias = Annotated[str, PathParameter(description="A reservation's id or name, percent-encoded.")]
 
 
 @post("/reservations", status_code=200)
-async def create_reservation(request: Call, data: ReservationRequest) -> ReservationInfo:
+async def create_reservation(request: Call, data: JSONBody[ReservationRequest]) -> ReservationInfo:
     """Books capacity ahead. A refusal gives the earliest window that would fit."""
     return await reservations.create(request.manager, request.who, data.spec, key=data.key)
 
@@ -22,14 +23,13 @@ async def create_reservation(request: Call, data: ReservationRequest) -> Reserva
 @get("/reservations")
 async def list_reservations(
     request: Call,
-    mine: Annotated[bool, Parameter(description="Only the caller's.")] = False,
-    user: Annotated[str | None, Parameter(description="Only this user's.")] = None,
-    queue: Annotated[str | None, Parameter(description="Only those in this queue, or beneath it.")] = None,
-    over: Annotated[bool, Parameter(description="Also those that have ended or were deleted.")] = False,
+    mine: Mine = False,
+    user: OfUser = None,
+    queue: OfQueue = None,
+    over: Annotated[bool, QueryParameter(description="Also those that have ended or were deleted.")] = False,
 ) -> list[ReservationInfo]:
     """Reservations by their start, each with its plan."""
-    user = request.who.caller.user if mine else user
-    return reservations.matching(request.manager, request.who, queue=queue, user=user, over=over)
+    return reservations.matching(request.manager, request.who, queue=queue, user=request.owner(mine, user), over=over)
 
 
 @get("/reservations/{reservation:str}")
@@ -39,7 +39,7 @@ async def show_reservation(request: Call, reservation: Name) -> ReservationInfo:
 
 
 @put("/reservations/{reservation:str}")
-async def update_reservation(request: Call, reservation: Name, data: ReservationSpec) -> ReservationInfo:
+async def update_reservation(request: Call, reservation: Name, data: JSONBody[ReservationSpec]) -> ReservationInfo:
     """Replaces the spec. If the new one does not fit, the old one stays."""
     return await reservations.update(request.manager, request.who, unquote(reservation), data)
 

@@ -3,14 +3,11 @@
 from typing import Annotated, Final, Literal, TypeAlias
 
 from litestar import get
-from litestar.params import Parameter
+from litestar.params import QueryParameter
 
 from treadle.manager.http.call import Call
-from treadle.manager.http.job_routes import find_job
 from treadle.manager.http.parameters import JobName, Limit, PageMark
-from treadle.manager.permissions import require_manage
-from treadle.manager.privacy import shown_runs
-from treadle.model.errors import Forbidden
+from treadle.manager.privacy import may_read, shown_runs
 from treadle.model.jobs import Outcome, RunRecord, RunState
 from treadle.model.tasks import TaskPage, TaskRun
 
@@ -32,12 +29,12 @@ def _state(run: RunRecord) -> State:
 async def tasks(
     request: Call,
     job: JobName,
-    wanted: Annotated[State | None, Parameter(query="state", description="Only last runs, in this state.")] = None,
+    wanted: Annotated[State | None, QueryParameter(name="state", description="Only last runs, in this state.")] = None,
     limit: Limit = 1000,
     after: PageMark = None,
 ) -> TaskPage:
     """The job's runs, each with its task's value. With `state`, a page may be short though more follow."""
-    manager, info = request.manager, find_job(request, job)
+    manager, info = request.manager, request.job(job)
     history = manager.store.history
     read = history.runs if wanted in (None, "succeeded") else history.unsuccessful_last_runs
     page = read(info.id, after=after or 0, limit=limit + 1)
@@ -46,12 +43,10 @@ async def tasks(
         runs = [run for run in runs if _state(run) == wanted]
         if wanted == "succeeded" and info.spec.gang:
             runs = [run for run in runs if history.last_run(info.id, run.task) == run]
-    try:
-        require_manage(manager.core, request.who, info, "read the command of")
-    except Forbidden:
-        found = [TaskRun(run, None) for run in shown_runs(manager.core, request.who, info, runs)]
-    else:
+    if may_read(manager.core, request.who, info):
         found = [TaskRun(run, manager.launches.value(info.id, run.task)) for run in runs]
+    else:
+        found = [TaskRun(run, None) for run in shown_runs(manager.core, request.who, info, runs)]
     return TaskPage(found, next=page[limit - 1].id if len(page) > limit else None)
 
 

@@ -3,6 +3,7 @@
 from typing import Final
 
 from litestar import post
+from litestar.params import JSONBody
 
 from treadle.manager.http.call import Call
 from treadle.manager.identity import Kind
@@ -12,7 +13,7 @@ from treadle.model.errors import Forbidden
 
 
 @post("/vouch", status_code=200)
-async def vouch(request: Call, data: VouchRequest) -> None:
+async def vouch(request: Call, data: JSONBody[VouchRequest]) -> None:
     """For agents. Later requests on this connection that carry no token are this user's, who is no administrator."""
     if request.who.kind is not Kind.AGENT:
         raise Forbidden("Only an agent may vouch for a user. Make its token with `treadle token create --agent`.")
