@@ -153,6 +153,25 @@ def test_a_call_goes_elsewhere_if_its_worker_ended_before_it(native, end):
         assert second.result(PATIENCE) == 2 and second.job is not first.job
 
 
+def test_a_call_is_made_once_though_it_is_sent_again_after_its_worker_has_ended(native, tmp_path, monkeypatch):
+    def note_and_leave():
+        sys._getframe(2).f_globals["NEXT_CALL_PATIENCE"] = 0
+        with open(tmp_path / "made", "a") as file:
+            file.write("once")
+
+    def send_and_lose_the_answer(job, data=b"", eof=False, offset=None):
+        if data and offset:
+            send(job, data, eof, offset)
+            native.site.cluster.job(job.id).wait(PATIENCE)
+        return send(job, data, eof, offset)
+
+    send = treadle.Job.send_input
+    monkeypatch.setattr(treadle.Job, "send_input", send_and_lose_the_answer)
+    with treadle.Executor(1, **SMALL) as executor:
+        calls = [executor.submit(int), executor.submit(note_and_leave)]
+    assert (calls[1].result(), (tmp_path / "made").read_text()) == (None, "once")
+
+
 def test_calls_that_need_each_other_get_workers_and_spare_ones_are_withdrawn(native, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     with treadle.Executor(8, cpus=2, **SMALL) as executor:
