@@ -46,3 +46,22 @@ def test_nothing_is_kept_from_the_tasks_of_a_master_that_must_end_first(cluster)
         large = sim.submit(cpus=4, duration=10)
     sim.advance(100)
     assert (app.state, large.state) == ("succeeded", "succeeded")
+
+
+@pytest.mark.parametrize("setting", ["limit", "user_limit"])
+def test_without_aging_a_large_task_is_overtaken_only_for_an_hour(cluster, setting):
+    sim = cluster(limited(setting, aging="never"), cpus=8)
+    sim.submit(tasks=4, duration=[100, 200, 300, 400])
+    large = sim.submit(cpus=4, duration=10)
+    sim.submit(tasks=1000, duration=400)
+    sim.advance(5000)
+    assert large.started == 3900
+
+
+def test_without_aging_nothing_is_kept_while_an_earlier_task_is_in_the_way(cluster):
+    sim = cluster(limited(aging="never"), cpus=8)
+    sim.submit()
+    sim.submit(cpus=4)
+    small = sim.submit(tasks=1000, duration=400)
+    sim.advance(5000)
+    assert small.running == 3

@@ -3,9 +3,10 @@
 import pytest
 from msgspec import structs
 
-from treadle.core import invariants
+from treadle.core import invariants, past_use
+from treadle.core.cluster import Cluster
 from treadle.core.silence import pause_notice
-from treadle.model.events import NodeAway, NodeJoined, Tick
+from treadle.model.events import NodeAway, NodeJoined, NodeLost, RunExited, Tick
 
 
 def silence(sim, *numbers):
@@ -105,3 +106,30 @@ def test_a_node_that_returns_in_the_pass_that_gives_it_up_loses_nothing(cluster)
     effects = sim.core.take_effects()
     assert "adopted" in effects.notes[-1].text
     assert (list(sim.core.runs), effects.ended) == (runs, [])
+
+
+def test_an_adopted_run_counts_once_toward_its_users_past_use(cluster):
+    def past_use_after(*, lost):
+        sim = cluster(count=2, cpus=1)
+        sim.submit(retries=1, only="n1")
+        (run,) = sim.core.runs
+        if lost:
+            sim.core.apply(NodeLost(1000, "n1"))
+            come_back(sim, "n1", [run])
+        sim.core.apply(RunExited(1500, run, 0))
+        return [use.amount for use in past_use.facts(sim.core)]
+
+    assert past_use_after(lost=True) == past_use_after(lost=False) == [pytest.approx(750)]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_run_that_was_told_to_stop_is_not_adopted_as_a_success(cluster, restart):
+    sim = cluster('queue = [{name = "default", preempt_by_priority = true}]\nnode = [{name = "n1", cpus = 1}]')
+    job = sim.submit(retries=1)
+    (run,) = sim.core.runs
+    sim.submit(priority=1)
+    sim.do("lose", node="n1")
+    core = Cluster(sim.snapshot(), sim.now, default_memory=False) if restart else sim.core
+    core.apply(NodeJoined(sim.now, core.nodes["n1"].spec, (run,)))
+    core.apply(RunExited(sim.now, run, 0))  # It saved its work on SIGTERM, and left.
+    assert core.jobs[job.id].state == "waiting"

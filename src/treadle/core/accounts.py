@@ -11,6 +11,7 @@ from treadle.model.settings import Order
 
 if TYPE_CHECKING:
     from treadle.core.entities import Ask, Job
+    from treadle.core.gates import Gate
     from treadle.core.pool import Pool
     from treadle.core.queues import Queue
     from treadle.core.user_shares import Crowd
@@ -56,16 +57,17 @@ class Account(Line):
         self.parent = parent
         # Its use by runs and claims. Every grant adds to it and ranks by it, so two lanes are kept unpacked.
         self.cpus = self.memory = self.other_lanes = 0
-        self.claimed = 0  # These four are parts of that use.
+        self.runs = 0
+        self.turn = turn  # When it was last served. Ties go to whoever has waited longest, so none starves.
+        self.claimed = 0  # These five are parts of its use.
         self.promised = 0
         self.leaving = 0
         self.masters = 0
         self.lasting = 0  # See `Node.lasting`.
         self.task_size = 0  # The most that a task of those masters needs,
         self.task_sizes: dict[int, int] | None = None  # and how many of them need each size.
-        self.runs = 0
         self.waiting = 0  # Asks.
-        self.turn = turn  # When it was last served. Ties go to whoever has waited longest, so none starves.
+        self.next_look = 0.0  # See earmarks.py.
 
     @property
     def used(self) -> int:
@@ -251,6 +253,15 @@ class Stake(Account):
         for ask in self.asks:
             self.offer = self.offer | ask.shape.bit if self.offer else ask.shape.bit
         return None
+
+    def may_earmark(self, now: float) -> bool:
+        leaf, user = self.leaf, self.user
+        if not leaf.gates and not user.gates:
+            return False
+        return bool(leaf.queue.aging) or now >= leaf.next_look or now >= user.next_look
+
+    def all_gates(self) -> list[Gate]:
+        return [gate for account in self.accounts for gate in account.gates]
 
     def charge(self, amount: int, runs: int, turn: int) -> None:
         """With a turn of 0, it is a refund."""

@@ -17,7 +17,7 @@ from treadle.model.jobs import JobState, RunRecord, RunState
 def adopt(state: State, node: Node, lost: Iterable[RunRecord]) -> None:
     by_job: defaultdict[Job, dict[tuple[int, int], RunRecord]] = defaultdict(dict)
     for record in lost:
-        job = state.jobs.get(record.job)
+        job = state.jobs.get(record.job) if record.time_left != 0 else None  # With none left, it was told to stop.
         if job and job.round == record.round and job.ending is None and job.state is not JobState.SUSPENDED:
             by_job[job][record.task, record.attempt + 1] = record
     for job, records in by_job.items():

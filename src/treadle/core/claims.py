@@ -8,7 +8,7 @@ from treadle.core import bars
 from treadle.core.accounts import Account, dominant_share, is_ahead
 from treadle.core.demand import add_claim, add_hold, drop_claim, remove_hold, unpark
 from treadle.core.diary import promised_ahead
-from treadle.core.entities import Ask, Claim, Node
+from treadle.core.entities import Ask, Claim, Hold, Node
 from treadle.core.gates import SizeLimit
 from treadle.core.lanes import GPU_SHIFT, LANE, LANE_BITS, UNLIMITED, WHOLE, copies
 from treadle.core.placement import named_nodes, suits, unbooked
@@ -78,7 +78,7 @@ def replan(state: State, pool: Pool) -> None:
 
 def _share_out(node: Node) -> None:
     first, lanes = node.holds[0], node.lanes
-    wanted = sum([hold.claim.shape.size * hold.count for hold in node.holds])
+    wanted = node.claimed()
     if first.claim.promised:
         node.window = 0.0  # Victims may leave at any moment.
         spare = _beside_promises(node)
@@ -93,7 +93,7 @@ def _share_out(node: Node) -> None:
         for run in ending_runs(node) if until < math.inf else ():
             if run.ends_at <= until:
                 paper.change(-run.held, run.gpus)
-        spare = paper.room if take_holds(paper, node) else None
+        spare = paper.room if take_holds(paper, node.holds) else None
     if spare is None:
         spare = lanes.minus(node.room, wanted) & ~_gpu_lane(wanted)
     if wanted >> GPU_SHIFT & LANE:
@@ -125,9 +125,9 @@ def _gpu_lane(wanted: int) -> int:
     return LANE << GPU_SHIFT if wanted >> GPU_SHIFT & LANE else 0
 
 
-def take_holds(paper: Space, node: Node) -> bool:
-    """Starts the node's claims on paper. False if one does not fit."""
-    for hold in node.holds:
+def take_holds(paper: Space, holds: list[Hold]) -> bool:
+    """Starts those claims on paper. False if one does not fit."""
+    for hold in holds:
         for _ in range(hold.count):
             if not paper.lanes.fits(hold.claim.shape.size, paper.room):
                 return False

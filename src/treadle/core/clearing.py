@@ -10,16 +10,15 @@ from typing import Final
 from treadle.core import scheduler
 from treadle.core.accounts import Account, QueueShare, Stake, Tier
 from treadle.core.booked_gates import NotYet
-from treadle.core.claims import replan, take_holds
+from treadle.core.claims import replan
 from treadle.core.demand import drop_claim
 from treadle.core.diary import FIRM, Booking, in_whole_gpus, standing_of
-from treadle.core.entities import Ask, Claim, Node, Run
+from treadle.core.entities import Ask, Claim, Hold, Node, Run
 from treadle.core.gates import SizeLimit
 from treadle.core.grounds import Ground, headroom
 from treadle.core.placement import find, suits
 from treadle.core.preemption import carry_out
 from treadle.core.rights import Rights
-from treadle.core.space import Space
 from treadle.core.state import State
 from treadle.core.trial import Trial, Verdict, Victim
 
@@ -166,19 +165,8 @@ class _OnItsNodes(Trial):
         named = self.pinned is None or node.name in self.pinned
         return named and node.name in self.booking.due and suits(node, self.form)
 
-    def _paper(self, node: Node) -> Space | None:
-        if node not in self.papers:
-            paper = node.sketch()
-            for run in node.runs.values():
-                if run.outcome is not None:
-                    paper.change(-run.held, run.gpus)
-            holds, node.holds = node.holds, [h for h in node.holds if h.claim.promised and not _gives_way(h.claim)]
-            usable, node.holds = take_holds(paper, node), holds
-            for run in node.runs.values():
-                if run in self.gone:
-                    paper.change(-run.held, run.gpus)
-            self.papers[node] = paper if usable else None
-        return self.papers[node]
+    def _promises_on(self, node: Node) -> list[Hold]:
+        return [hold for hold in node.holds if hold.claim.promised and not _gives_way(hold.claim)]
 
     def _clear(self, node: Node, count: int) -> bool:
         self.clearing = node
@@ -211,7 +199,7 @@ class _OnItsNodes(Trial):
         foreign = sum(in_whole_gpus(run.held) for run in staying if run.stake.leaf is not leaf)
         for hold in node.holds:
             if hold.claim.promised and not _gives_way(hold.claim) and hold.claim.ask.stake.leaf is not leaf:
-                foreign += hold.claim.shape.size * hold.count
+                foreign += hold.amount
         seats = self.booking.due[node.name]
         excess = lanes.present(lanes.minus(foreign + seats, node.total)) & lanes.present(seats)
         if other is not None:

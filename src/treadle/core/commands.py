@@ -319,4 +319,4 @@ def on_wake(state: State, event: Wake) -> None:
     job = _job_of(state, event)
     run = job.runs.get(event.run)
     if run is not None and run.state is RunState.RESTING and jobs.growth_key(run) not in job.asks:
-        jobs.ask_to_grow(state, job, jobs.growth_key(run), [run], state.lanes.pack(run.size) - run.held)
+        jobs.ask_to_wake(state, run)

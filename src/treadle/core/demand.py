@@ -45,8 +45,7 @@ def drop_stakes(state: State, job: Job) -> None:
         if not user.stakes:
             del leaf.users[user.name]
             user.gates = ()
-            if user in state.used_lately:
-                past_use.save(state)
+            past_use.keep(state, user)
         if not tier.stakes:
             del leaf.tiers[tier.priority, tier.no_preempt]
     job.stakes = {}

@@ -152,7 +152,7 @@ def use_by_standing(state: State, node: Node, but: Claim | None = None) -> Count
             use[standing] += run.held if standing > 0 else in_whole_gpus(run.held)
     for hold in node.holds:
         if hold.claim.promised and hold.claim is not but and hold.claim.shape.form.where.standing > 0:
-            use[hold.claim.shape.form.where.standing] += hold.claim.shape.size * hold.count
+            use[hold.claim.shape.form.where.standing] += hold.amount
     return use
 
 
@@ -171,7 +171,7 @@ def stays(state: State, node: Node, but: Booking | None) -> Iterator[tuple[float
             yield gone_by(state, run), in_whole_gpus(run.held)
     for hold in node.holds:
         if hold.claim.promised:
-            yield state.now + state.scheduler.grace, hold.claim.shape.size * hold.count
+            yield state.now + state.scheduler.grace, hold.amount
     for standing, held in use_by_standing(state, node).items() if state.diary.due else ():
         booking = state.diary.bookings.get(standing)
         if booking is not None and booking is not but:

@@ -29,6 +29,7 @@ from treadle.model.jobs import (
     Outcome,
     RunState,
 )
+from treadle.model.nodes import NodeState
 
 MOST_LAUNCH_TRIES: Final = 3
 _ENDINGS: Final = {JobState.SUCCEEDED: Trigger.SUCCEED, JobState.FAILED: Trigger.FAIL, JobState.KILLED: Trigger.KILL}
@@ -105,11 +106,12 @@ def end_run(
     # Only a death that was seen lets a preempted task run again.
     if run.outcome is not None and (outcome is not Outcome.LOST or run.outcome is not Outcome.PREEMPTED):
         outcome, message = run.outcome, run.message
-    past_use.add(state, run)
-    if job.asks:
+    if outcome is SUCCESS or run.node.state is not NodeState.DOWN:  # Or it may be adopted, and end a second time.
+        past_use.add(state, run)
+    if run.node.growing:
         withdraw(state, job, growth_key(run))
     vacate(run)
-    del state.runs[run.id], job.runs[run.id]
+    del state.runs[run.key], job.runs[run.key]
     change_state(run, Trigger.END)
     run.ended, run.deadline, run.outcome, run.exit_code, run.message = state.now, None, outcome, exit_code, message
     state.effects.ended.append(run)

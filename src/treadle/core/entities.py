@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from treadle.core.lanes import Lanes
 from treadle.core.line import Branch
@@ -44,7 +44,7 @@ class Node(Space):
         self.drained = False
         self.open = False  # Takes new tasks.
         self.runs: dict[int, Run] = {}
-        self.tiers: dict[Tier, int] = {}  # Use by those who could be preempted alike.
+        self.tiers: dict[Tier, int] | None = None  # What `use_by_tier` gave, until its runs change.
         self.leaving = 0  # Use by runs that are stopping.
         self.masters = 0
         # Masters, resting and suspended runs, which end only if others get room; each with what was counted, and where.
@@ -55,9 +55,26 @@ class Node(Space):
         self.calendar: Calendar | None = None  # While room is booked here.
         self.growing: dict[Ask, None] = {}
 
+    def use_by_tier(self) -> dict[Tier, int]:
+        if self.tiers is None:
+            self.tiers = {}
+            for run in self.runs.values():
+                self.tiers[run.stake.tier] = self.tiers.get(run.stake.tier, 0) + run.held
+        return self.tiers
+
+    def is_promised(self) -> bool:
+        return len(self.holds) > 0 and self.holds[0].claim.promised
+
+    def claimed(self) -> int:
+        return sum([hold.amount for hold in self.holds])
+
+    def counts(self) -> bool:
+        """Toward the size of its partition."""
+        return self.state is not NodeState.DOWN and not self.drained
+
     def offered(self) -> int:
         """The room by which it is ranked. No task may backfill beside a promise, so there only the spare counts."""
-        return self.spare if self.holds and self.holds[0].claim.promised else self.room
+        return self.spare if self.is_promised() else self.room
 
     def record(self) -> NodeRecord:
         return NodeRecord(spec=self.spec, changes=self.changes, state=self.state, drain_deadline=self.drain_deadline)
@@ -85,43 +102,44 @@ class Job(Timed):
     """Has the fields of its record. Its deadline is a master's lease, or the end of a back-off."""
 
     def __init__(self, record: JobRecord, queue: Queue) -> None:
+        # What every grant and end reads comes first, and so shares lines of the processor's cache.
         self.id = record.id
-        self.user = record.user
-        self.groups = record.groups
         self.spec: JobSpec = record.spec
         self.queue = queue
         self.state: JobState = record.state
-        self.size = record.size
-        self.priority = record.priority
-        self.time_limit = record.time_limit
-        self.submitted = record.submitted
-        self.started = record.started
-        self.finished = record.finished
-        self.exit_code = record.exit_code
-        self.reason = record.reason
+        self.runs: dict[int, Run] = {}
+        self.main: Ask | None = None  # For its list of tasks, or for its master.
+        self.asks: dict[AskKey, Ask] = {}  # All others.
+        self.again: deque[Try] | None = None
+        self.resting = 0
+        self.has_slot = False
         self.held = record.held
         self.resuming = record.resuming
         self.ending = record.ending
+        self.finished = record.finished
+        self.waiting_for = record.waiting_for
+        self.time_limit = record.time_limit
         self.round = record.round
         self.next_task = record.next_task
         self.succeeded = record.succeeded
-        self.failed = record.failed
-        self.waiting_for = record.waiting_for
         self.attempt = record.attempt
         self.failures = record.failures
+        self.user = record.user
+        self.groups = record.groups
+        self.size = record.size
+        self.priority = record.priority
+        self.submitted = record.submitted
+        self.started = record.started
+        self.exit_code = record.exit_code
+        self.reason = record.reason
+        self.failed = record.failed
         self.avoid = record.avoid
         self.progress = record.progress
         self.deadline = None
-        self.runs: dict[int, Run] = {}
-        self.resting = 0
-        self.again: deque[Try] | None = None
         self.cooling: list[Try] = []  # These join `again` at the deadline.
-        self.main: Ask | None = None  # For its list of tasks, or for its master.
-        self.asks: dict[AskKey, Ask] = {}  # All others.
         self.stakes: dict[str, Stake] = {}  # By partition.
         self.tallies: list[Tally] = []
         self.claims = 0
-        self.has_slot = False
         self.seated = False  # It has its slot while it still waits; see slots.py.
         self.master_run: Run | None = None
         self.task_size = 0  # For a job with a master: the most that one of its tasks needs.
@@ -220,6 +238,7 @@ class Run(Timed):
         "held_by",
         "id",
         "job",
+        "key",
         "memory_is_limit",
         "message",
         "node",
@@ -239,6 +258,7 @@ class Run(Timed):
 
     def __init__(self, run_id: int, stake: Stake, node: Node, size: Resources, held: int, now: float) -> None:
         self.id = run_id
+        self.key: Any = run_id  # The same as an object, which compiled code would make anew for each dict.
         self.stake = stake
         self.job = stake.job
         self.node = node
@@ -319,10 +339,11 @@ class Claim(Branch):
 class Hold:
     """A claim's part on one node."""
 
-    __slots__ = ("claim", "count", "node", "outlook")
+    __slots__ = ("amount", "claim", "count", "node", "outlook")
 
     def __init__(self, claim: Claim, node: Node, count: int) -> None:
         self.claim = claim
         self.node = node
         self.count = count
+        self.amount = claim.shape.size * count
         self.outlook = (math.inf, 0.0)  # When its room is there; where that is unknown, how much of it is missing.

@@ -7,9 +7,7 @@ from treadle.core.lives import JOB_RUNNING, RUN_GRANTED, Trigger
 from treadle.core.locality import count_down, may_narrow
 from treadle.core.runs import change_state, count_state, hold, holding, occupy, set_end
 from treadle.core.state import State
-from treadle.model.jobs import (
-    MASTER_TASK,
-)
+from treadle.model.jobs import MASTER_TASK
 from treadle.model.resources import MEMORY
 
 
@@ -46,7 +44,7 @@ def _start_run(state: State, ask: Ask, node: Node) -> None:
     job, now = ask.job, state.now
     run = Run(state.next_run, ask.stake, node, ask.size, ask.shape.size, now)
     state.next_run += 1
-    state.runs[run.id] = job.runs[run.id] = run
+    state.runs[run.key] = job.runs[run.key] = run
     run.priority, run.request_id = ask.priority, ask.request_id
     run.memory_is_limit = ask.names_memory or MEMORY in (job.queue.settings.task_default or ())
     if ask.master:

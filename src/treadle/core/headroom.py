@@ -16,7 +16,7 @@ def headroom(state: State, job: Job, partition: str) -> Resources:
         return {}
     leaf = job.queue.shares[partition]
     user = leaf.users.get(job.user)
-    room = pool.free + sum(lender.free for lender in pool.lenders)
+    room = pool.free_with_lenders()
     for account in (user, *leaf.path) if user else leaf.path:
         for gate in account.gates:
             if isinstance(gate, SizeLimit):

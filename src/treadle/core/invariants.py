@@ -56,7 +56,7 @@ def _check_node(state: State, node: Node) -> None:
         _same(f"The devices of run {run.id}", len(run.gpus), -(-gpus // WHOLE))
         for device in run.gpus:
             devices[device] += min(gpus, WHOLE)
-    _same(f"{name} use by tier", +Counter(node.tiers), +tiers)
+    _same(f"{name} use by tier", +Counter(node.use_by_tier()), +tiers)
     _same(f"{name} devices", node.devices, devices)
     _same(f"{name} shared device beyond its size", max(devices, default=0) > WHOLE, False)
     _same(

@@ -8,10 +8,7 @@ from treadle.core.lives import JOB_LIFE, JOB_RUNNING, JOB_SUSPENDED, Trigger
 from treadle.core.queues import Tally
 from treadle.core.sizes import partition_of, task_size
 from treadle.core.state import State
-from treadle.model.jobs import (
-    JobState,
-    RunState,
-)
+from treadle.model.jobs import JobState, RunState
 from treadle.model.resources import MEMORY, Resources
 
 RESUME: Final[AskKey] = ("resume", 0, 0, ())
@@ -87,7 +84,7 @@ def close_masters_asks(state: State, job: Job) -> None:
     waking = [run for ask in job.asks.values() for run in ask.grows or () if run.state is RunState.RESTING]
     close_asks(state, job)
     for run in waking:
-        ask_to_grow(state, job, growth_key(run), [run], state.lanes.pack(run.size) - run.held)
+        ask_to_wake(state, run)
 
 
 def withdraw(state: State, job: Job, key: AskKey) -> None:
@@ -143,6 +140,10 @@ def ask_to_grow(state: State, job: Job, key: AskKey, runs: list[Run], amount: in
     job.asks[key] = open_ask(state, ask)
     set_count(state, ask, 1)
     return ask
+
+
+def ask_to_wake(state: State, run: Run) -> None:
+    ask_to_grow(state, run.job, growth_key(run), [run], state.lanes.pack(run.size) - run.held)
 
 
 def ask_to_resume(state: State, job: Job) -> None:

@@ -29,7 +29,7 @@ def _count(state: State, node: Node, sign: int) -> None:
     pool = node.pool
     silence.count(state, node, sign)
     pool.known += sign * node.total
-    if node.state is not NodeState.DOWN and not node.drained:
+    if node.counts():
         pool.total += sign * node.total
     if node.open:
         pool.free += sign * node.free
@@ -169,6 +169,9 @@ def lose(state: State, node: Node, message: str) -> None:
     with changing(state, node):
         node.state = NODE_LIFE[node.state, Trigger.LOSE]
     runs = list(node.runs.values())
+    for run in runs:
+        if run.state is RunState.STOPPING:
+            run.time_left = 0.0  # It is not adopted: its status after SIGTERM would pass for its result.
     _lose_runs(state, node, message)
     node.given_up |= {run.id: run.record() for run in runs if run.again}
 

@@ -7,7 +7,7 @@ touching anyone's place in line as time passes. It is kept as a logarithm, since
 import math
 from typing import Final
 
-from treadle.core.accounts import dominant_share
+from treadle.core.accounts import UserShare, dominant_share
 from treadle.core.entities import Run
 from treadle.core.state import State
 from treadle.model.jobs import PastUse
@@ -27,14 +27,25 @@ def add(state: State, run: Run) -> None:
 
 def save(state: State) -> None:
     for user in state.used_lately:
-        queue, name, partition = user.leaf.queue.path, user.name, user.pool.name
-        state.past[queue, name, partition] = user.past
-        state.effects.past_use.append(PastUse(queue, name, partition, _faded(state, user.past), state.now))
+        amount = _faded(state, user.past)
+        state.effects.past_use.append(PastUse(user.leaf.queue.path, user.name, user.pool.name, amount, state.now))
     state.used_lately.clear()
+
+
+def keep(state: State, user: UserShare) -> None:
+    """For when the user's account is gone."""
+    if user.past > NO_USE:
+        state.past[user.leaf.queue.path, user.name, user.pool.name] = user.past
+
+
+def _users(state: State) -> list[UserShare]:
+    return [user for queue in state.queues.values() for share in queue.shares.values() for user in share.users.values()]
 
 
 def facts(state: State) -> list[PastUse]:
     save(state)
+    for user in _users(state):
+        keep(state, user)
     return [PastUse(*key, _faded(state, past), state.now) for key, past in state.past.items()]
 
 
@@ -49,7 +60,5 @@ def load(state: State, uses: list[PastUse]) -> None:
         for use in uses
         if half_life and use.amount > 0
     }
-    for queue in state.queues.values():
-        for partition, share in queue.shares.items():
-            for user in share.users.values():
-                user.past = state.past.get((queue.path, user.name, partition), NO_USE)
+    for user in _users(state):
+        user.past = state.past.get((user.leaf.queue.path, user.name, user.pool.name), NO_USE)

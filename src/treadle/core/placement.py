@@ -203,7 +203,7 @@ def note_gpus(ask: Ask, node: Node) -> None:
 
 def _find_gang(state: State, ask: Ask, claim: Claim | None) -> list[Node] | None:
     pool, form = ask.stake.pool, ask.shape.form
-    if not state.lanes.fits(ask.shape.demand, pool.free + sum(lender.free for lender in pool.lenders)):
+    if not state.lanes.fits(ask.shape.demand, pool.free_with_lenders()):
         return None
     found: list[Node] = []
     seen: set[Node] = set()

@@ -21,7 +21,6 @@ from treadle.core.sizes import task_size
 from treadle.core.state import State
 from treadle.core.timeline import Timeline
 from treadle.model.jobs import JobSpec
-from treadle.model.nodes import NodeState
 from treadle.model.reservations import ReservationRecord, Slot, Stage, StageOrder, format_moment
 from treadle.model.resources import CPUS, GPUS, Resources, format_resources
 from treadle.model.settings import ReservationSettings
@@ -54,7 +53,7 @@ def capacity(queue: Queue, partition: str) -> int:
 
 
 def is_usable(node: Node) -> bool:
-    return node.state is not NodeState.DOWN and not node.drained and not node.spec.condition.unfit
+    return node.counts() and not node.spec.condition.unfit
 
 
 class Planner:

@@ -86,9 +86,7 @@ class Pool(Timed):
         self.measured = -1  # The lanes that are not used up.
         self.measured_lanes = first_lanes(-1)  # The same.
         self.stale: dict[QueueShare, None] = {}  # What is beneath these must be worked out again.
-        self.task_sizes: dict[
-            int, int
-        ] = {}  # Of the jobs whose masters run or are promised room here, with their number.
+        self.task_sizes: dict[int, int] = {}  # Of the jobs whose masters run or are promised room, with their number.
         self.lacks_room: dict[int, bool] = {}  # By task size: masters have left no node for it.
 
         self.restless = False
@@ -151,6 +149,9 @@ class Pool(Timed):
             self._seat_times = SeatTimes()
             self._touched.append(self._seat_times.touched)
         return self._seat_times
+
+    def free_with_lenders(self) -> int:
+        return self.free + sum(lender.free for lender in self.lenders) if self.lenders else self.free
 
     def refile(self, node: Node) -> None:
         for touched in self._touched:

@@ -108,9 +108,14 @@ def configure_booked(state: State, queue: Queue, booking: Booking) -> None:
 def mark_stale(reservable: Queue) -> None:
     """After a change to what is booked there."""
     for share in reservable.shares.values():
-        while share.above and stated(share.queue, share.pool.name).guarantee is None:
-            share = share.above
-        share.pool.stale[share] = None
+        share.pool.stale[_first_with_guarantee(share)] = None
+
+
+def _first_with_guarantee(share: QueueShare) -> QueueShare:
+    """Ancestors that state no guarantee have their children's, so a child with one changes them too."""
+    while share.above and stated(share.queue, share.pool.name).guarantee is None:
+        share = share.above
+    return share
 
 
 def attach(state: State, queue: Queue) -> None:
@@ -126,11 +131,7 @@ def attach(state: State, queue: Queue) -> None:
 
 
 def _mark_stale(above: QueueShare, child: Queue) -> None:
-    """Ancestors that state no guarantee have their children's, so a child with one changes them too."""
-    guaranteed = stated(child, above.pool.name).guarantee
-    while guaranteed and above.above and stated(above.queue, above.pool.name).guarantee is None:
-        above = above.above
-    above.pool.stale[above] = None
+    above.pool.stale[_first_with_guarantee(above) if stated(child, above.pool.name).guarantee else above] = None
 
 
 def remove(state: State, queue: Queue) -> None:
@@ -143,6 +144,10 @@ def remove(state: State, queue: Queue) -> None:
     queue.deadline = None
     for above in parent.shares.values():
         _mark_stale(above, queue)
+    for share in queue.shares.values():  # With no cycle left, the collector is not needed.
+        share.path, share.gates, share.crowd = [], (), None
+    queue.shares, queue.lineage = {}, []
+    queue.tally.parked.clear()
     retire_if_idle(state, parent)
 
 

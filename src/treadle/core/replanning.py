@@ -63,7 +63,7 @@ def _next_start(state: State, booking: Booking) -> float:
 
 def _next_of(state: State, line: list[Booking]) -> list[Booking]:
     taken = [line.pop() for _ in range(min(len(line), _SEATED_AT_ONCE))]
-    return [each for each in taken if state.diary.bookings.get(each.record.id) is each]
+    return [each for each in taken if not each.is_over(state.now)]
 
 
 def write_anew(state: State) -> None:

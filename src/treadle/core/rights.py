@@ -40,11 +40,11 @@ class Rights(dict[Tier, tuple[Ground, list[QueueShare]] | None]):
         most = self._most.get(node)
         if most is None:
             most = node.free + node.leaving
-            for tier, held in node.tiers.items():
+            for tier, held in node.use_by_tier().items():
                 if self[tier] is not None:
                     most += held
-            if node.holds and node.holds[0].claim.promised:
-                most = node.lanes.minus(most, sum([hold.claim.shape.size * hold.count for hold in node.holds]))
+            if node.is_promised():
+                most = node.lanes.minus(most, node.claimed())
             self._most[node] = most
         return most
 

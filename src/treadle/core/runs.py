@@ -25,8 +25,8 @@ def occupy(state: State, run: Run, new: bool) -> None:
     if node.open:
         pool.free += node.free - free
     pool.touch(node)
-    node.runs[run.id] = run
-    node.tiers[stake.tier] = node.tiers.get(stake.tier, 0) + held
+    node.runs[run.key] = run
+    node.tiers = None
     if not stake.runs:
         stake.tier.running[stake] = None
     state.serial += 1
@@ -43,9 +43,8 @@ def vacate(run: Run) -> None:
         pool.free += node.free - free
     pool.touch(node)
     pool.gain(node)
-    del node.runs[run.id]
-    if left := node.tiers.pop(stake.tier, 0) - held:
-        node.tiers[stake.tier] = left
+    del node.runs[run.key]
+    node.tiers = None
     if run.task == MASTER_TASK or run.outcome is not None or run.ends_at < math.inf:
         _count_particulars(run, -1)
     stake.refund(held, 1)

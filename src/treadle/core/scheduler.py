@@ -85,7 +85,7 @@ def _step(state: State, pool: Pool, horizon: float) -> int:
         return _STEPS_FOR_A_SEARCH
     if leave_out_used_up(pool):
         return 1
-    if ask.job.queue.aging and earmarks.set_aside(pool, ask):
+    if ask.stake.may_earmark(state.now) and earmarks.set_aside(pool, ask, state.now):
         return 1
     if (mask != wanted or pool.ordinary) and claims.make_way(state, pool, ask, nodes[0]):
         scanned, pool.nodes_scanned = pool.nodes_scanned, 0

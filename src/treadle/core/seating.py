@@ -64,7 +64,7 @@ def seat_run(state: State, job: Job, record: RunRecord) -> None:
         state.timers.set(run, record.deadline)
         if run.state is not RunState.GRANTED:
             run.ends_at = record.deadline
-    state.runs[run.id] = job.runs[run.id] = run
+    state.runs[run.key] = job.runs[run.key] = run
     count_state(run)
     if run.task == MASTER_TASK:
         job.master_run = run

@@ -16,7 +16,7 @@ LARGE_CLUSTER: Final = 10
 
 def count(state: State, node: Node, sign: int) -> None:
     """Drained nodes are left out, since they are often switched off together."""
-    if node.state is not NodeState.DOWN and not node.drained:
+    if node.counts():
         state.nodes_expected += sign
         state.nodes_silent += sign * (node.state is NodeState.AWAY)
 

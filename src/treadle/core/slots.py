@@ -51,7 +51,7 @@ def _seat(state: State, job: Job) -> None:
     ask = next((ask for ask in job.all_asks() if ask.in_line), None)
     if ask is None or job.has_slot or job.state is not JobState.WAITING:
         return
-    for gate in [gate for account in ask.stake.accounts for gate in account.gates]:
+    for gate in ask.stake.all_gates():
         if isinstance(gate, RunningJobs) and gate.tally.slots >= gate.most:
             heappush(state.slot_lines.setdefault(gate.tally, (gate.most, []))[1], job.id)
             return

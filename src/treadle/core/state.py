@@ -39,7 +39,7 @@ class State:
         self.pool_order: list[Pool] = []  # The default partition comes last, since it may borrow from the others.
         self.user_tallies: dict[str, Tally] = {}
         self.dependents: dict[int, dict[Job, None]] = {}
-        self.past: dict[tuple[str, str, str], float] = {}  # By queue, user and partition.
+        self.past: dict[tuple[str, str, str], float] = {}  # By queue, user and partition. A live account knows better.
         self.used_lately: dict[UserShare, None] = {}
         self.accounts_named = {"root"}  # The users whom some node treats specially.
         self.default_memory = default_memory

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from treadle.core.accounts import Account, Tier, dominant_share
 from treadle.core.claims import nodes_to_compare, take_holds
 from treadle.core.diary import precedes_a_slot
-from treadle.core.entities import Ask, Claim, Job, Node, Run
+from treadle.core.entities import Ask, Claim, Hold, Job, Node, Run
 from treadle.core.gates import SizeLimit
 from treadle.core.grounds import Ground, is_above
 from treadle.core.lanes import GPU_SHIFT, LANE
@@ -86,9 +86,8 @@ class Trial:
 
     def _passes_other_gates(self) -> bool:
         """Preemption frees amounts. It frees no job slots, and changes no share among users."""
-        gates = (gate for account in self.ask.stake.accounts for gate in account.gates)
         return self.claim is not None or all(
-            isinstance(gate, SizeLimit) or gate.passes(self.ask.shape.bit) for gate in gates
+            isinstance(gate, SizeLimit) or gate.passes(self.ask.shape.bit) for gate in self.ask.stake.all_gates()
         )
 
     def _may_use(self, node: Node) -> bool:
@@ -176,9 +175,8 @@ class Trial:
 
     def _held_back_by_claims(self) -> bool:
         """Whether it might fit on free room: beside claims for a gang, or in a limit that claims fill."""
-        gates = (gate for account in self.ask.stake.accounts for gate in account.gates)
         return bool(self.pool.ordinary) and (
-            self.form.members > 1 or any(isinstance(gate, SizeLimit) for gate in gates)
+            self.form.members > 1 or any(isinstance(gate, SizeLimit) for gate in self.ask.stake.all_gates())
         )
 
     def _cost(self) -> tuple[float, ...]:
@@ -214,7 +212,7 @@ class Trial:
             for run in node.runs.values() if node.leaving else ():
                 if run.outcome is not None:
                     paper.change(-run.held, run.gpus)
-            usable = not (node.holds and node.holds[0].claim.promised) or take_holds(paper, node)
+            usable = take_holds(paper, self._promises_on(node))
             if self.state.diary.due and self.ask.job.queue.booking is None:
                 usable = usable and not any(precedes_a_slot(hold.claim) for hold in node.holds)
             for run in node.runs.values() if self.gone else ():
@@ -222,6 +220,9 @@ class Trial:
                     paper.change(-run.held, run.gpus)
             self.papers[node] = paper if usable else None
         return self.papers[node]
+
+    def _promises_on(self, node: Node) -> list[Hold]:
+        return node.holds if node.is_promised() else []
 
     def _clear(self, node: Node, count: int) -> bool:
         """Takes victims until `count` tasks fit there, or takes none."""

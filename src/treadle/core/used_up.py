@@ -9,7 +9,7 @@ from treadle.core.pool import Pool
 def leave_out_used_up(pool: Pool) -> bool:
     """Returns whether the order changed."""
     lanes = pool.lanes
-    free = pool.free + sum(each.free for each in pool.lenders) if pool.lenders else pool.free
+    free = pool.free_with_lenders()
     if pool.measured == -1 and lanes.fits(pool.one_of_each, free):
         return False
     measured = ~(lanes.present(pool.total) & ~lanes.present(free))

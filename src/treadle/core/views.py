@@ -88,7 +88,7 @@ def node_info(state: State, node: Node, unpack: Callable[[int, int], Resources] 
         used=unpack(node.used, node.total),
         free=unpack(node.free, node.total),
         over=unpack(state.lanes.minus(node.used, node.total), 0),
-        claimed=unpack(sum(hold.claim.shape.size * hold.count for hold in node.holds) if node.holds else 0, 0),
+        claimed=unpack(node.claimed() if node.holds else 0, 0),
         running_tasks=len(node.runs),
         only_user=node.spec.only_user,
         allow_root=node.spec.allow_root,

@@ -63,10 +63,9 @@ def why(state: State, job: Job, brief: bool = False) -> Refusal | None:
         return booked
     if ask.claims:
         return _claimed(state, min(ask.claims, key=lambda claim: claim.key))
-    for account in ask.stake.accounts:
-        for gate in account.gates:
-            if not gate.passes(ask.shape.bit):
-                return gate.refusal(ask.shape)
+    for gate in ask.stake.all_gates():
+        if not gate.passes(ask.shape.bit):
+            return gate.refusal(ask.shape)
     return _no_node(state, ask, brief)
 
 

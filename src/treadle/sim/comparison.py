@@ -9,6 +9,7 @@ from typing import Final, Literal, TypeAlias
 from msgspec import Struct
 
 from treadle.model.jobs import JobState, Outcome
+from treadle.sim.history import REJECTED
 from treadle.sim.report import JobResult, Report
 
 Pair: TypeAlias = tuple[JobResult, JobResult]
@@ -49,7 +50,7 @@ def compare(configs: Sequence[str], first: Report, second: Report) -> Comparison
     queues, users = defaultdict(list), defaultdict(list)
     for pair in zip(first.jobs, second.jobs, strict=True):
         if pair[0].submitted is not None:
-            queues[next((job.queue for job in pair if job.queue and job.state != "rejected"), "rejected")].append(pair)
+            queues[next((job.queue for job in pair if job.queue and job.state != REJECTED), REJECTED)].append(pair)
             users[pair[0].user].append(pair)
     return Comparison(list(configs), _ranked(queues), _ranked(users), [first, second])
 

@@ -4,14 +4,12 @@ from functools import partial
 
 from msgspec import structs
 
-from treadle.core import views
 from treadle.core.cluster import Cluster
 from treadle.core.effects import Effects
 from treadle.core.entities import Run
 from treadle.model.events import Caller, NodeJoined, RunExited, Snapshot, StartGrant
 from treadle.model.jobs import EXIT_KILLED, Outcome, RunState
 from treadle.model.nodes import NodeState
-from treadle.model.views import Refusal
 from treadle.sim.loop import Loop, Phase, never_silent
 
 
@@ -35,9 +33,6 @@ class Forward(Loop):
         for run in effects.stopped:
             grace_ends = run.deadline if run.outcome is Outcome.PREEMPTED else None
             self.plan_exit(run.id, RunExited(grace_ends or self.now, run.id, EXIT_KILLED))
-
-    def refusal(self, job: int) -> Refusal | None:
-        return views.job_info(self.core, job).waiting_on if job in self.core.jobs else None
 
     def _follow(self, run: Run) -> None:
         if run.state is RunState.GRANTED:

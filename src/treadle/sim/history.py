@@ -26,7 +26,7 @@ class JobStory:
 
     __slots__ = ("_why", "finished", "id", "plan", "queue", "reason", "runs", "started", "state", "submitted")
 
-    def __init__(self, plan: JobPlan, why: "Callable[[JobStory], Refusal | None]") -> None:
+    def __init__(self, plan: JobPlan, why: Callable[[int], Refusal | None]) -> None:
         self.plan = plan
         self._why = why
         self.id = 0  # Given at submit.
@@ -47,7 +47,7 @@ class JobStory:
 
     @property
     def waiting_on(self) -> Refusal | None:
-        return self._why(self)
+        return self._why(self.id)
 
     @property
     def running(self) -> int:

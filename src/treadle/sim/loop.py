@@ -10,11 +10,12 @@ from typing import Final
 
 from msgspec import structs
 
-from treadle.core import invariants
+from treadle.core import invariants, views
 from treadle.core.cluster import Cluster
 from treadle.core.effects import Effects
 from treadle.model.events import Caller, Event, RunExited, Tick
 from treadle.model.jobs import JobSpec
+from treadle.model.views import Refusal
 
 OPERATOR: Final = Caller("operator", operator=True)
 HORIZON: Final = 100 * 365 * 86400.0
@@ -63,6 +64,9 @@ class Loop:
         finally:
             self._pass_due = True
             self._take_effects()
+
+    def refusal(self, job: int) -> Refusal | None:
+        return views.job_info(self.core, job).waiting_on if job in self.core.jobs else None
 
     def plan(self, at: float, phase: Phase, action: Callable[[], None]) -> int:
         ticket = next(self._tickets)

@@ -5,7 +5,6 @@ from functools import partial
 
 from msgspec import structs
 
-from treadle.core import views
 from treadle.core.cluster import Cluster
 from treadle.core.effects import Effects
 from treadle.core.entities import Run
@@ -15,7 +14,6 @@ from treadle.model.jobs import ENDED_STATES, MASTER_TASK, JobState, RunState
 from treadle.model.nodes import DEFAULT_RACK, NodeSpec
 from treadle.model.options import spec_from_options
 from treadle.model.reservations import ReservationRecord
-from treadle.model.views import Refusal
 from treadle.sim import reservations
 from treadle.sim.counting import Counting
 from treadle.sim.history import REJECTED, EventStory, JobStory, RunStory
@@ -63,7 +61,7 @@ class Player(Loop):
         self.plan(plan.at, Phase.EVENT, partial(self._attempt, plan))
 
     def add_job(self, plan: JobPlan) -> JobStory:
-        job = self._by_name[plan.spec.name] = JobStory(self._counting.job(plan), self._why)
+        job = self._by_name[plan.spec.name] = JobStory(self._counting.job(plan), self.refusal)
         self.jobs.append(job)
         self.plan(plan.at, Phase.JOB, partial(self._submit, job))
         return job
@@ -191,9 +189,6 @@ class Player(Loop):
                     self.apply((events.Rest if plan.do == "rest" else events.Wake)(self.now, plan.by, job, run_id))
             case _:
                 self.apply(_JOB_EVENTS[plan.do](self.now, plan.by, job))
-
-    def _why(self, job: JobStory) -> Refusal | None:
-        return views.job_info(self.core, job.id).waiting_on if job.id in self.core.jobs else None
 
     def _begin(self, run: Run) -> None:
         job = self._by_id[run.job.id]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from treadle.core.effects import Effects
 from treadle.model.jobs import Outcome
-from treadle.model.nodes import NodeState
 from treadle.sim.player import Player
 from treadle.sim.scenario import EventPlan, Scenario
 
@@ -100,8 +99,7 @@ class Recorder(Player):
         for node in self._nodes:
             was_busy, room = self._free.get(node, (False, 0))
             self._free_sums[was_busy] -= room
-            takes_work = node.state is NodeState.UP and not node.drained
-            busy, room = self._free[node] = bool(node.runs), core.lanes.minus(node.total, node.used) * takes_work
+            busy, room = self._free[node] = bool(node.runs), node.free * node.open
             self._free_sums[busy] += room
         self._queues, self._nodes = {}, {}
         tasks_wait = any(pool.root.waiting for pool in core.pool_order)

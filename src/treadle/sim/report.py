@@ -5,6 +5,7 @@ from typing import Final
 
 from msgspec import Struct
 
+from treadle.model.jobs import Outcome
 from treadle.sim.history import REJECTED, JobStory, RunStory
 from treadle.sim.player import Player
 from treadle.sim.reservations import ReservationResult, results
@@ -121,5 +122,5 @@ def summarize(jobs: list[JobResult]) -> Summary:
         mean_wait=fmean(waits) if waits else 0.0,
         longest_wait=max(waits, default=0.0),
         mean_bounded_slowdown=fmean(slowdowns) if slowdowns else 1.0,
-        preemptions=sum(run.outcome == "preempted" for job in jobs for run in job.runs),
+        preemptions=sum(run.outcome is Outcome.PREEMPTED for job in jobs for run in job.runs),
     )
