@@ -10,13 +10,14 @@ from msgspec import structs
 
 from treadle.manager import tokens
 from treadle.manager.http.agent_socket import AgentSocket
-from treadle.manager.identity import Identity, Peer, Session
+from treadle.manager.identity import Identity, Session
 from treadle.manager.manager import AgentConnection, Manager
 from treadle.manager.wire import Wire
 from treadle.model.api import Unavailable
 from treadle.model.errors import Invalid, TreadleError
 from treadle.model.leader import LEADER_HEADER, Leader
 from treadle.model.link import Hello, Rejected, decode_from_agent, encode_frame
+from treadle.model.peers import Peer
 
 
 async def serve_agent_socket(

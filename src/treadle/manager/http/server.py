@@ -5,8 +5,6 @@ uvicorn's own Server wakes ten times a second and cannot put TLS on one socket o
 
 import asyncio
 import socket
-import struct
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from ssl import SSLContext
@@ -19,10 +17,10 @@ from uvicorn.server import ServerState
 from treadle.hadoop.peer import peer_uid
 from treadle.manager.http.agent_socket import AgentSocket
 from treadle.manager.http.gate import Gate
-from treadle.manager.identity import Peer
 from treadle.manager.limits import Limits, Line, address_of
 from treadle.manager.listen import BACKLOG, TCP_BACKLOG
 from treadle.manager.vouching import Relay
+from treadle.model.peers import peer_of
 
 _KEEP_ALIVE_SECONDS: Final = 600
 _MOST_FRAME_BYTES: Final = 64 << 20
@@ -44,7 +42,7 @@ class _Protocol(HttpToolsProtocol):
         super().connection_made(transport)
         connection = transport.get_extra_info("socket")
         if connection.family == socket.AF_UNIX:
-            peer = self.app_state["peer"] = _peer_of(connection)
+            peer = self.app_state["peer"] = peer_of(connection)
             origin = f"socket, uid {peer.uid}"
         else:
             origin = address_of(transport)
@@ -85,16 +83,6 @@ class _Protocol(HttpToolsProtocol):
         self._head_bytes, self._incomplete = 0, False
         self._line.expect_nothing()
         super().on_message_complete()
-
-
-def _peer_of(connection: socket.socket) -> Peer:
-    if sys.platform == "linux":
-        pid, uid, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-    else:
-        level, peer_credentials, peer_pid = 0, 1, 2  # SOL_LOCAL, LOCAL_PEERCRED and LOCAL_PEERPID of macOS's sys/un.h.
-        _, uid = struct.unpack_from("II", connection.getsockopt(level, peer_credentials, 76))
-        pid = connection.getsockopt(level, peer_pid)
-    return Peer(pid, uid)
 
 
 @asynccontextmanager
