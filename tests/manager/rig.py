@@ -9,7 +9,6 @@ import sys
 from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
-from treadle.manager.main import ManagerOptions
 from treadle.model.api import PREFIX
 from treadle.model.home import Home, await_announcement, connect_unix
 from treadle.model.tokens import parse_token, pinned_context
@@ -113,9 +112,13 @@ class Rig:
         if config is not None:
             path.write_text(config)
         ours, theirs = os.pipe()
-        command = ManagerOptions(self.home.path, config and path, ready_fd=theirs, **options).command()
+        command = [sys.executable, "-P", "-m", "treadle", "manager", f"--ready-fd={theirs}"]
+        for name, value in {"config": config and path, **options}.items():
+            if value:
+                command.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}"))
+        env = PLAIN_ENV | {"TREADLE_HOME": str(self.home.path)}
         with open(self.folder / "manager.log", "a") as log:
-            started = subprocess.Popen(command, pass_fds=[theirs], stderr=log, env=PLAIN_ENV)
+            started = subprocess.Popen(command, pass_fds=[theirs], stderr=log, env=env)
         os.close(theirs)
         try:
             self.url = await_announcement(ours, self.home)

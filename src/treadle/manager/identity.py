@@ -20,6 +20,7 @@ from treadle.model.api import TokenInfo, Unauthorized
 from treadle.model.errors import Invalid
 from treadle.model.events import Caller
 from treadle.model.jobs import MASTER_TASK
+from treadle.model.peers import Peer, user_name
 from treadle.model.settings import People
 from treadle.model.tokens import OWN_SECRET_MARK, TOKEN_PREFIX, parse_token
 
@@ -27,13 +28,6 @@ _ACCOUNT_CACHE_SECONDS: Final = 60.0
 _REVIEW_SECONDS: Final = 15.0
 _ANSWER_SECONDS: Final = 0.05
 _WARNED_SHARE: Final = 0.1  # Of a token's life.
-
-
-class Peer(NamedTuple):
-    """The other end of a Unix socket."""
-
-    pid: int
-    uid: int
 
 
 class Kind(Enum):
@@ -86,13 +80,6 @@ def hash_secret(secret: str) -> str:
 
 def new_secret() -> str:
     return secrets.token_hex(32)
-
-
-def user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)
 
 
 def _group_names(user: str) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from treadle.manager.console.sessions import Sessions
 from treadle.manager.feeders import Feeders
 from treadle.manager.forecaster import Forecaster
 from treadle.manager.grant_calls import on_grant_call
-from treadle.manager.identity import Identities, Identity, Peer
+from treadle.manager.identity import Identities, Identity
 from treadle.manager.launches import Launches
 from treadle.manager.lending import Lending
 from treadle.manager.limits import Limits
@@ -30,6 +30,7 @@ from treadle.model.api import RUN_TOKEN_VARIABLE, RUN_URL_VARIABLE
 from treadle.model.jobs import Launch
 from treadle.model.link import NodeKeys
 from treadle.model.nodes import NodeState
+from treadle.model.peers import Peer
 from treadle.model.tokens import Token
 from treadle.store.store import RESTORED_RUNS, Store
 
