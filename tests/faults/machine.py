@@ -27,6 +27,7 @@ class Process:
     paused: bool = False
     overdue: bool = False
     doomed: bool = False  # It has had SIGKILL.
+    stopped: bool = False
 
 
 class Keeper:
@@ -68,8 +69,9 @@ class Keeper:
                     self.journal[order.run], self.processes[order.run] = None, process
                     later(float(seconds) * self.world.dice.uniform(0.5, 1), self._finish, process)
                 case said.Stop() if process:
-                    process.doomed |= not order.grace
-                    later(order.grace * self.world.dice.choice([0.1, 1]) + 0.01, self._end, process, 143)
+                    process.doomed, process.stopped = process.doomed or not order.grace, True
+                    status = 143 if process.run % 2 else 0  # Some save their work, and exit with 0.
+                    later(order.grace * self.world.dice.choice([0.1, 1]) + 0.01, self._end, process, status)
                 case said.Suspend() if process:
                     process.paused = order.suspended
                     if process.overdue:
@@ -88,7 +90,7 @@ class Keeper:
             process.alive, process.status = False, status
             del self.processes[process.run]
             exited = self.journal[process.run] = said.Exited(
-                process.run, status, KEEPER_DIED if status is None else None
+                process.run, status, KEEPER_DIED if status is None else None, stopped=process.stopped
             )
             if self._news:
                 self._news.send(exited)

@@ -7,7 +7,7 @@ from treadle.model.jobs import JobState, Outcome
 from treadle.store.history import JobFilter
 
 FAILURES = (Outcome.FAILED, Outcome.LOST, Outcome.TIMED_OUT)
-CAUSES_OF_LOSS = ("was rebooted", "its agent was away", KEEPER_DIED, "was drained", "its gang")
+CAUSES_OF_LOSS = ("was rebooted", "its agent was away", KEEPER_DIED, "was drained", "its gang", "told to stop")
 
 
 class Broken(AssertionError):
@@ -72,6 +72,8 @@ class Promises:
         (charged,) = self._database.execute(query, (run.job, run.id)).fetchone()
         require(charged <= run.ended - run.started + 0.001, "no time is charged twice", run, charged)
         if run.outcome in (Outcome.SUCCEEDED, Outcome.FAILED):
-            require(process and process.status == run.exit_code, "results are true", run, process)
+            require(
+                process and process.status == run.exit_code and not process.stopped, "results are true", run, process
+            )
         if run.outcome is Outcome.LOST:
             require(any(cause in run.message for cause in CAUSES_OF_LOSS), "no run is lost without cause", run, process)

@@ -19,10 +19,10 @@ def tend_after(monkeypatch):
     monkeypatch.setattr(garbage, "time", clock)
     collector = garbage.Garbage()
 
-    def tend(seconds):
+    def tend(seconds, **news):
         now = clock.monotonic() + seconds
         clock.monotonic = lambda: now
-        collector.tend()
+        collector.tend(**news)
 
     yield tend
     gc.set_threshold(*thresholds)
@@ -46,3 +46,12 @@ def test_the_whole_heap_is_walked_only_once_it_has_grown(tend_after):
     growth = [object() for _ in range(sys.getallocatedblocks())]
     tend_after(3600)
     assert growth and not old()
+
+
+def test_a_core_that_was_replaced_goes_at_once(tend_after):
+    kept = Cycle()
+    old = weakref.ref(kept)
+    tend_after(2)
+    del kept
+    tend_after(0, core_was_replaced=True)
+    assert not old()

@@ -35,7 +35,7 @@ def test_the_sample_of_each_version_opens_whole(version, location, tmp_path):
         history = store.history
         assert [(job.spec.name, job.waiting_for) for job in snapshot.jobs] == [("running", ()), ("waiting", (3,))]
         assert (unreadable, store.next_job, [run.job for run in snapshot.runs]) == ({}, 5, [3])
-        assert [node.spec.name for node in snapshot.nodes] == ["n1"] and store.tokens()[-1].user == "ann"
+        assert [node.spec.name for node in snapshot.nodes] == ["n1"] and store.tokens.all()[-1].user == "ann"
         assert "root.team" in [queue.name for queue in snapshot.settings.queues]
         assert (history.intact_job(1).succeeded, history.launch(3).command) == (2, ("sleep", "600"))
         assert [run.outcome for run in history.runs(2, limit=9)] == [Outcome.FAILED] * 2

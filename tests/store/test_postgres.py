@@ -1,15 +1,17 @@
 """What only PostgreSQL has: the lease, round trips, and a password."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from psycopg import pq
 
-from tests.harness import eventually
+from tests.harness import Site, eventually
 from tests.postgres import PASSWORD
 from tests.store.test_store import job, run, tamper
 from treadle.manager import term
+from treadle.model.api import PREFIX
 from treadle.model.errors import TreadleError
+from treadle.model.home import Home, connect_unix
 from treadle.store.database import StoreLost
 from treadle.store.lease import Lease
 from treadle.store.store import Store
@@ -63,6 +65,7 @@ def test_a_write_after_the_connection_has_closed_says_that_the_store_is_lost(pos
 @pytest.mark.slow
 def test_a_commit_is_one_round_trip_and_an_empty_one_is_none(postgres, tmp_path):
     with closing(Store(postgres.new_database(), epoch=0)) as store, open(tmp_path / "trace", "w") as trace:
+        store.load()
         wire = store.database._connection.pgconn
         wire.trace(trace.fileno())
         wire.set_trace_flags(pq.Trace.SUPPRESS_TIMESTAMPS)
@@ -112,3 +115,24 @@ def test_a_long_start_does_not_cost_the_lease(leases, monkeypatch):
         query = "SELECT expires FROM lease"
         first = other.execute(query).fetchone()
         eventually(lambda: other.execute(query).fetchone() > first, "a renewal")
+
+
+@pytest.mark.slow
+def test_a_server_that_may_be_elsewhere_must_offer_tls(postgres):
+    url = postgres.new_database().replace(postgres.host, "127.1")  # Only the resolver knows that this is loopback.
+    with pytest.raises(TreadleError, match="offers no TLS"):
+        Store(url)
+    Store(f"{url}?sslmode=disable").close()
+
+
+@pytest.mark.slow
+def test_nobody_reads_what_a_deposed_leader_could_not_store(postgres, tmp_path):
+    url, body = postgres.new_database(), '{"spec": {}, "launch": {"command": ["true"]}}'
+    submit = f"POST {PREFIX}/jobs HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    with Site(tmp_path) as site:
+        site.start_manager("--store", url)
+        site.cluster.status()
+        with connect_unix(Home(site.home).socket) as connection, suppress(ConnectionError):
+            tamper(url, "UPDATE lease SET epoch = epoch + 1")
+            connection.sendall(f"{submit}GET {PREFIX}/jobs/1 HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            assert b" 200 " not in connection.makefile("rb").read()

@@ -1,11 +1,9 @@
 """How uploads and collected logs get into the store without crowding out the cluster's own changes."""
 
 import asyncio
-import shutil
 import time
 from collections.abc import Callable
 from contextvars import Context
-from pathlib import Path
 from typing import Final, TypeVar
 
 from treadle.manager.commit import CommitLoop
@@ -36,11 +34,6 @@ class Bulk:
                 raise
 
     def has_room(self, size: int) -> bool:
-        """PostgreSQL's disk is out of sight, so a piece that it has just refused is the only sign."""
+        """Of PostgreSQL's disk, or a quota, a piece that was just refused is the only sign."""
         store = self._commits.store
-        if not isinstance(store.location, Path):
-            return time.monotonic() >= self._paused_until
-        if (room := shutil.disk_usage(store.location.parent).free) >= size + SPARED_BYTES:
-            return True
-        query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
-        return bool(room + store.database.execute(query).fetchone()[0] >= size + SPARED_BYTES)
+        return time.monotonic() >= self._paused_until and store.space.has_room(store.database, size + SPARED_BYTES)

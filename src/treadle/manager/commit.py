@@ -54,7 +54,7 @@ class CommitLoop:
         self.on_runs_changed: Callable[[list[Run]], None] = lambda _: None
         self.on_runs_ended: Callable[[list[Run]], None] = lambda _: None
         self.on_effects: Callable[[Effects], None] = lambda _: None  # Inside the transaction, once they are written.
-        self.after_cycle: Callable[[], None] = lambda: None
+        self.after_cycle: Callable[[bool], None] = lambda _: None  # True: the core was replaced.
         self._links, links.hurry = links, self.hurry
         self.now = time.time()  # Of the cycle. It never goes back.
         self.last_job_change = time.monotonic()
@@ -94,6 +94,11 @@ class CommitLoop:
     def post(self, act: Callable[[], object]) -> None:
         """A change whose answer, even a refusal, is of no interest."""
         self.change(act).add_done_callback(asyncio.Future.exception)
+
+    def require_sound(self) -> None:
+        """When the store is lost, the core stays as the last cycle left it, which may never have been stored."""
+        if self.stopped.done() and self.stopped.exception():
+            raise _stopping()
 
     def level_store(self) -> None:
         """Call it before reading history that an earlier act of the same cycle may have changed."""
@@ -190,7 +195,7 @@ class CommitLoop:
             outbox.send()
         for answer, result in answers.items():
             _settle(answer, result)
-        self.after_cycle()
+        self.after_cycle(False)
         if unfinished or self._pending:
             self.wake()
         deadline = self.core.next_deadline()
@@ -235,6 +240,7 @@ class CommitLoop:
         self.monitor.rebuilt(self.core)
         self.on_rebuild()
         self.watchers.notify_all()
+        self._loop.call_soon(self.after_cycle, True)  # Until then, the error's frames hold the old one.
         self._run_after(_PAUSE_AFTER_FAILURE)
         if self._pending:
             self.wake()

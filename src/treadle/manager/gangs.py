@@ -1,8 +1,7 @@
 """What the members of a gang are told about each other."""
 
-from ipaddress import ip_address
-
 from treadle.core.entities import Run
+from treadle.model.hosts import is_loopback
 
 
 class Gang:
@@ -16,12 +15,12 @@ class Gang:
 
     def guide(self) -> Run | None:
         """Where only some members are on the manager's machine: one that is not, and so knows its address."""
-        remote = [run for run in self.members if not _is_loopback(run.node.spec.host)]
+        remote = [run for run in self.members if not is_loopback(run.node.spec.host)]
         return remote[0] if 0 < len(remote) < len(self.members) else None
 
     def find_hosts(self, manager_host: str | None) -> None:
         hosts = [run.node.spec.host for run in self.members]
-        self.hosts = [manager_host if manager_host and _is_loopback(host) else host for host in hosts]
+        self.hosts = [manager_host if manager_host and is_loopback(host) else host for host in hosts]
 
     def variables(self, run: Run, env: dict[str, str]) -> dict[str, str]:
         """torchrun takes the default of each option from PET_<OPTION>. `env` is the job's own."""
@@ -42,10 +41,3 @@ class Gang:
     def _as_in_slurm(self, rank: str) -> dict[str, str]:
         names = ",".join(run.node.name for run in self.members)
         return {"SLURM_NODEID": rank, "SLURM_PROCID": rank, "SLURM_JOB_NODELIST": names, "SLURM_NODELIST": names}
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

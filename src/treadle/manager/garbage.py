@@ -30,8 +30,10 @@ class Garbage:
         self._least_blocks = sys.getallocatedblocks()
         self._young_at = self._middle_aged_at = self._weighed_at = time.monotonic()
 
-    def tend(self) -> None:
+    def tend(self, core_was_replaced: bool = False) -> None:
         """Call it often while there is work. An idle manager makes little garbage."""
+        if core_was_replaced:  # While commits keep failing, whole cores would pile up.
+            gc.collect()
         if (now := time.monotonic()) < self._young_at + _YOUNG_SECONDS:
             return
         self._young_at = now

@@ -1,4 +1,4 @@
-"""Keeps the store's reserve filled, and its history within the settings."""
+"""Keeps the store's reserve filled, and its history, uploads and output within the settings."""
 
 import asyncio
 from contextlib import suppress
@@ -6,7 +6,6 @@ from functools import partial
 from typing import Final
 
 from treadle.manager.commit import CommitLoop
-from treadle.manager.expiry import expire_some
 from treadle.model.errors import TreadleError
 from treadle.store.opening import FAILURES
 from treadle.store.pruning import Sweep
@@ -14,6 +13,8 @@ from treadle.store.pruning import Sweep
 _FIRST_PAUSE: Final = 2.0  # The first jobs after a start go first.
 _PAUSE: Final = 60.0
 _STEP_PAUSE: Final = 0.02
+_UNNAMED_KEPT: Final = 86400.0  # Of uploads, as is the next.
+_UNUSED_KEPT: Final = 30 * 86400.0
 
 
 async def keep_house(commits: CommitLoop) -> None:
@@ -28,7 +29,7 @@ async def keep_house(commits: CommitLoop) -> None:
                 await asyncio.sleep(_STEP_PAUSE)
             while await commits.change(lambda: commits.store.audit.prune(commits.core.settings.history, commits.now)):
                 await asyncio.sleep(_STEP_PAUSE)
-            while await commits.change(partial(expire_some, commits)):
+            while await commits.change(partial(_expire_some, commits)):
                 await asyncio.sleep(_STEP_PAUSE)
         await asyncio.sleep(_PAUSE)
 
@@ -36,3 +37,14 @@ async def keep_house(commits: CommitLoop) -> None:
 def _step(commits: CommitLoop, sweep: Sweep) -> bool:
     commits.level_store()  # A job may have been retried in this very cycle.
     return sweep.step()
+
+
+def _expire_some(commits: CommitLoop) -> bool:
+    """True if there may be more."""
+    commits.level_store()
+    store = commits.store
+    if store.logs.drop_some(commits.core.settings.history.max_logs):
+        return True
+    if expired := store.uploads.expired(commits.now - _UNNAMED_KEPT, commits.now - _UNUSED_KEPT):
+        store.uploads.drop_some(*expired)
+    return expired is not None

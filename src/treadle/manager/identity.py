@@ -155,7 +155,7 @@ class Identities:
         """Until the caller's token ends, as far as is known."""
         core = self._commits.core
         if who.secret_hash is not None:
-            token = self._commits.store.token(who.secret_hash)
+            token = self._commits.store.tokens.with_hash(who.secret_hash)
             return 0.0 if token is None else (token.expires or math.inf) - time.time()
         over = who.run not in core.runs if who.run is not None else who.job is not None and who.job not in core.jobs
         return 0.0 if over else math.inf
@@ -167,7 +167,7 @@ class Identities:
                 session.review_in(_ANSWER_SECONDS)
 
     def _stored(self, secret_hash: str) -> TokenInfo:
-        token = self._commits.store.token(secret_hash)
+        token = self._commits.store.tokens.with_hash(secret_hash)
         if token is None:
             raise _unknown_token()
         if token.expires is not None and token.expires <= time.time():

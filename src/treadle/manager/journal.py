@@ -24,6 +24,7 @@ from treadle.model.nodes import NodeState
 
 MOST_EVENTS: Final = 10_000
 SICK_STATES: Final = ("down", "away", "unfit")
+STANDINGS: Final = ("up", "draining", "drained", *SICK_STATES)
 _MOST_TEXT: Final = 500
 _TOLD_OUTCOMES: Final = frozenset({Outcome.FAILED, Outcome.PREEMPTED, Outcome.LOST, Outcome.TIMED_OUT})
 _NODE_NEWS: Final = {
@@ -35,7 +36,7 @@ _NODE_NEWS: Final = {
 KINDS: Final = (
     *(f"job.{each}" for each in ("submitted", "started", "note", *sorted(ENDED_STATES))),
     *(f"task.{each}" for each in sorted(_TOLD_OUTCOMES)),
-    *(f"node.{each}" for each in ("up", "draining", "drained", *SICK_STATES, "removed")),
+    *(f"node.{each}" for each in (*STANDINGS, "removed")),
 )
 
 log = logging.getLogger("treadle.events")

@@ -66,10 +66,8 @@ def checked_launch(launch: Launch) -> Launch:
     for pattern in filter(None, (launch.output, launch.error)):
         check_pattern(pattern)
     _check_files(launch)
-    try:
-        size = len(
-            msgpack.encode(launch)
-        )  # One that cannot be sent would cut its node's link each time that the agent joins.
+    try:  # One that cannot be sent would cut its node's link each time that the agent joins.
+        size = len(msgpack.encode(launch))
     except OverflowError:
         raise Invalid("A number in the launch does not fit in 64 bits. Give a smaller one.") from None
     if size > MOST_REQUEST_BYTES:

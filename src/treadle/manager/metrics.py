@@ -13,6 +13,7 @@ from treadle.core.cluster import Cluster
 from treadle.core.entitlements import refresh_queues
 from treadle.core.queues import Origin, Queue
 from treadle.manager.admin import treadle_version
+from treadle.manager.journal import STANDINGS
 from treadle.manager.listing import of_one_core
 from treadle.manager.manager import Manager
 from treadle.manager.monitor import Spread
@@ -23,7 +24,6 @@ from treadle.model.jobs import ENDED_STATES, Outcome
 MOST_QUEUE_ROWS: Final = 200  # Queues times partitions.
 MOST_PARTITIONS: Final = 10
 MOST_RESOURCES: Final = 8
-_NODE_STATES: Final = ("up", "unfit", "draining", "drained", "away", "down")
 
 
 async def exposition(manager: Manager) -> bytes:
@@ -46,7 +46,7 @@ def _figures(manager: Manager) -> Iterator[Metric]:
     yield _gauge("store_problem", "1 while the disk is full or commits fail.", [], [(bool(problems(manager)),)])
     yield from _queues(core)
     nodes = survey_nodes(core)[0]
-    yield _gauge("nodes", "Nodes by state.", ["state"], [(state, nodes.get(state, 0)) for state in _NODE_STATES])
+    yield _gauge("nodes", "Nodes by state.", ["state"], [(state, nodes.get(state, 0)) for state in STANDINGS])
     yield _gauge("refusals", "Waiting jobs, by what they wait for.", ["kind"], waits_by_kind(core)[0].items())
     yield _gauge("tasks_running", "Tasks that hold room.", [], [(len(core.runs),)])
     yield _counter("jobs_submitted", "Jobs accepted.", [], [(monitor.events["job.submitted"],)])

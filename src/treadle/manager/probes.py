@@ -38,8 +38,8 @@ def probe_in(request: bytes) -> str | None:
     return path if path in PATHS else None
 
 
-def whole_answer(status: int, text: str) -> bytes:
-    head = f"HTTP/1.1 {status} \r\nContent-Type: text/plain\r\nContent-Length: {len(text)}\r\nConnection: close"
+def whole_answer(status: int, text: str, kind: str = "text/plain") -> bytes:
+    head = f"HTTP/1.1 {status} \r\nContent-Type: {kind}\r\nContent-Length: {len(text.encode())}\r\nConnection: close"
     return f"{head}\r\n\r\n{text}".encode()
 
 

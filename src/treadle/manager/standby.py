@@ -18,6 +18,7 @@ from treadle.model.errors import Refused
 from treadle.model.home import Home
 from treadle.store import place
 from treadle.store.database import StoreError, StoreLost
+from treadle.store.facts import read_fact
 from treadle.store.lease import Lease
 
 _POLL_SECONDS: Final = 0.1
@@ -32,8 +33,8 @@ def prepare(lease: Lease, home: Home, location: str, listen: str | None) -> TcpL
     port = place.recall(home, "port")
     if port is None or place.recall(home, "location") != location:
         # The tokens of a store that came from SQLite name the port that it had.
-        copied = lease.database.execute("SELECT value FROM facts WHERE name = 'port'").fetchone()
-        port = port or (copied[0] if copied and not lease.managers() else None)
+        copied = read_fact(lease.database, "port")
+        port = port or (copied.decode() if copied and not lease.managers() else None)
         if home.store.exists() and place.recall(home, "location") is None and not copied:
             raise Refused(
                 f"{home.path} has a cluster of its own. Move it with `treadle store copy`, or set TREADLE_HOME to "
@@ -85,14 +86,11 @@ async def _point_to_leader(lease: Lease, reader: asyncio.StreamReader, writer: a
         if lease.leader
         else Unavailable("This manager is waiting for its store. See its log.")
     )
-    body, status = json.encode(problem), ERRORS[problem.kind][1]
-    head = f"HTTP/1.1 {status} \r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\nConnection: close"
+    refusal = ERRORS[problem.kind][1], json.encode(problem).decode(), "application/json"
     with suppress(OSError, asyncio.CancelledError):  # At a takeover. Python 3.11 would log that as an error.
         async with asyncio.timeout(_REQUEST_SECONDS):
             path = probes.probe_in(await reader.read(1 << 16))
-            writer.write(
-                probes.whole_answer(*probes.verdict(path, None)) if path else head.encode() + b"\r\n\r\n" + body
-            )
+            writer.write(probes.whole_answer(*probes.verdict(path, None)) if path else probes.whole_answer(*refusal))
             writer.write_eof()
             while await reader.read(1 << 16):  # Closing with bytes unread would reset the connection.
                 pass

@@ -49,13 +49,13 @@ async def create(manager: Manager, who: Identity, request: TokenRequest) -> NewT
     )
 
     def add() -> None:
-        held = store.tokens()
+        held = store.tokens.all()
         live = _in_force(held, now)
         if user is not None and sum(each.kind == "user" and each.user == user for each in live) >= MOST_TOKENS_EACH:
             raise Refused(f"{user} has {MOST_TOKENS_EACH} tokens. End some with `treadle token revoke`.")
         for token_id in {each.id for each in held} - {each.id for each in live}:
-            store.delete_token(token_id)
-        store.put_token(hash_secret(secret), token)
+            store.tokens.delete(token_id)
+        store.tokens.add(hash_secret(secret), token)
         audit.mention(f"create token {token.id} for {user or 'agents'}")
 
     await manager.commits.change(add)
@@ -77,7 +77,9 @@ def _in_force(tokens: list[TokenInfo], now: float) -> list[TokenInfo]:
 def visible(manager: Manager, who: Identity) -> list[TokenInfo]:
     require_login(who, "see or revoke tokens")
     admin = is_admin(manager.core, who)
-    return [token for token in _in_force(manager.store.tokens(), time.time()) if admin or token.user == who.caller.user]
+    return [
+        token for token in _in_force(manager.store.tokens.all(), time.time()) if admin or token.user == who.caller.user
+    ]
 
 
 async def revoke(manager: Manager, who: Identity, token_id: str) -> TokenInfo:
@@ -87,12 +89,12 @@ async def revoke(manager: Manager, who: Identity, token_id: str) -> TokenInfo:
         raise NotFound(f"{who.caller.user} has no token with that id.{hint}")
 
     def delete() -> None:
-        for each in store.tokens():
+        for each in store.tokens.all():
             if token_id in (each.id, each.joined_with):
-                store.delete_token(each.id)
+                store.tokens.delete(each.id)
                 audit.mention(f"revoke token {each.id} of {each.user or each.node or 'agents'}")
             elif each.id == token.joined_with:  # The node holds this one too, and would only join anew.
-                store.update_token(structs.replace(each, expires=min(time.time(), each.expires or time.time())))
+                store.tokens.update(structs.replace(each, expires=min(time.time(), each.expires or time.time())))
 
     await manager.commits.change(delete)
     manager.identities.review_sessions()
@@ -113,26 +115,26 @@ async def enrol(manager: Manager, who: Identity, node: str, origin: str) -> Iden
 
     def add() -> TokenInfo:
         now = time.time()
-        if (made := store.token(secret_hash)) and made.node == node and (made.expires or 0) > now:
+        if (made := store.tokens.with_hash(secret_hash)) and made.node == node and (made.expires or 0) > now:
             return made
-        joining = store.token_with_id(who.token_id or "")
+        joining = store.tokens.with_id(who.token_id or "")
         if joining is None or (joining.expires or now) < now:
             raise Forbidden("This token has just ended. Get a new one with `treadle token create --agent`.")
         if manager.is_up(node):
             raise Refused(f"Another agent is connected as {node}. Stop it, or give this one its own --name.")
-        earlier = store.tokens_of_node(node)
+        earlier = store.tokens.of_node(node)
         if node in manager.core.nodes and any(each.created > joining.created for each in earlier):
             raise Refused(
                 f"Another machine, or work folder, has joined as {node} since this token was made. Give this one its "
                 "own --name; or, to replace the other, a new token from `treadle token create --agent`."
             )
         for each in [*earlier, *filter(None, [made])]:
-            store.delete_token(each.id)
+            store.tokens.delete(each.id)
             ended.add(each.id)
         token = structs.replace(
             joining, id=secrets.token_hex(6), created=now, expires=now + LIFE, node=node, joined_with=joining.id
         )
-        store.put_token(secret_hash, token)
+        store.tokens.add(secret_hash, token)
         audit.mention(f"create token {token.id} for node {node}")
         return token
 
@@ -147,12 +149,12 @@ async def renew(manager: Manager, who: Identity) -> None:
     """A node's token lasts for as long as its agent keeps coming."""
 
     def due() -> TokenInfo | None:
-        token = manager.store.token(who.secret_hash) if who.secret_hash else None
+        token = manager.store.tokens.with_hash(who.secret_hash) if who.secret_hash else None
         return token if token and 0 < (token.expires or 0) - time.time() < LIFE - DAY else None
 
     def extend() -> None:
         if token := due():
-            manager.store.update_token(structs.replace(token, expires=time.time() + LIFE))
+            manager.store.tokens.update(structs.replace(token, expires=time.time() + LIFE))
 
     if due():
         await manager.commits.change(extend)

@@ -18,9 +18,6 @@ class Applications:
         query = "INSERT INTO applications VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET record = excluded.record"
         self._database.execute(query, (job, json.encode(application).decode()))
 
-    def jobs_by_state(self) -> dict[str, int]:
-        return dict(self._database.execute("SELECT state, COUNT(*) FROM jobs GROUP BY state"))
-
     def told(self, job: int) -> Told | None:
         row = self._database.execute("SELECT record FROM masters_told WHERE job = ?", (job,)).fetchone()
         return json.decode(row[0], type=Told) if row else None

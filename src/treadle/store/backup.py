@@ -14,9 +14,11 @@ from typing import Final, NamedTuple
 from msgspec import structs
 
 from treadle.model.errors import Invalid, Refused
+from treadle.model.home import move_durably
 from treadle.model.jobs import Note
 from treadle.store import schema
 from treadle.store.database import Database, Location
+from treadle.store.facts import read_fact, write_fact
 from treadle.store.lease import LEASE_SECONDS, managers_seen
 from treadle.store.opening import FAILURES, open_database, transaction, version_of
 from treadle.store.pruning import read_gone, write_gone
@@ -60,8 +62,8 @@ def back_up(location: Location, target: Path) -> None:
             else:
                 raise Refused(f"{source.name} is of an older release. Back it up with that, or with pg_dump.")
             copy.execute("PRAGMA journal_mode = DELETE")  # One file, which opens in a read-only folder too.
-            copy.execute("INSERT INTO facts VALUES (?, ?)", (BACKED_UP, b"%d" % began))
-        _move(draft, target)
+            write_fact(copy, BACKED_UP, b"%d" % began)
+        move_durably(draft, target)
 
 
 def restore(backup: Path, location: Location, scratch: Path, *, replace: bool) -> Restored:
@@ -81,7 +83,7 @@ def restore(backup: Path, location: Location, scratch: Path, *, replace: bool) -
                     _copy_tables(store.database, target)
                 return Restored(made, store.next_job, held, None, has_newest_tokens)
         old = _set_aside(location)
-        _move(draft, location)
+        move_durably(draft, location)
         return Restored(made, store.next_job, held, old, has_newest_tokens)
 
 
@@ -109,15 +111,14 @@ def _read_backup(backup: Path, draft: Path) -> int:
     """When it was made."""
     try:
         with closing(Sqlite(backup, read_only=True)) as source, closing(Sqlite(draft, read_only=False)) as copy:
-            query = "SELECT value FROM facts WHERE name = ?"
-            if not version_of(source) or not (made := source.execute(query, (BACKED_UP,)).fetchone()):
+            if not version_of(source) or not (made := read_fact(source, BACKED_UP)):
                 raise Invalid(f"{backup} was not made by `treadle store backup`. Give a file that was.")
             if (verdict := source.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(" ".join(verdict.split()))
             source.backup(copy)
     except (sqlite3.DatabaseError, UnicodeError) as error:
         raise Invalid(f"{backup} cannot be read as a backup: {error}. Check the file, or take an older one.") from None
-    return int(made[0])
+    return int(made)
 
 
 def _ids_used(location: Location, *, replace: bool) -> tuple[int, int, int]:
@@ -195,15 +196,6 @@ def _set_aside(path: Path) -> Path | None:
 def _draft(folder: Path) -> Iterator[Path]:
     with TemporaryDirectory(prefix=".treadle-", dir=folder) as private:
         yield Path(private) / "draft.db"
-
-
-def _move(draft: Path, target: Path) -> None:
-    draft.rename(target)
-    folder = os.open(target.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
 
 
 @contextmanager

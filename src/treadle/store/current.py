@@ -1,16 +1,13 @@
 """The history as it stands: the rows, with the backlog laid over them."""
 
 from collections.abc import Iterable
-from typing import Final
 
 from msgspec import structs
 
 from treadle.model.jobs import JobRecord, Outcome, RunRecord, RunState
 from treadle.store.backlog import Backlog
-from treadle.store.database import Database
+from treadle.store.database import Database, select_in
 from treadle.store.history import History
-
-_IDS_AT_ONCE: Final = 900
 
 
 def has_succeeded(run: RunRecord) -> bool:
@@ -58,11 +55,9 @@ class CurrentHistory(History):
         if not (unfiled := self._backlog.runs_of(job)):
             return filed
         # A run that has a row and is not among those lies outside their range, or was followed by a later one.
-        others, outdated = list(unfiled.keys() - {run.id for run in filed}), set[int]()
-        for first in range(0, len(others), _IDS_AT_ONCE):
-            some = others[first : first + _IDS_AT_ONCE]
-            query = f"SELECT id FROM runs WHERE job = ? AND id IN ({', '.join('?' * len(some))})"
-            outdated.update(run for (run,) in self._database.execute(query, (job, *some)))
+        others = list(unfiled.keys() - {run.id for run in filed})
+        query = "SELECT id FROM runs WHERE job = ? AND id IN ({})"
+        outdated = {run for (run,) in select_in(self._database, query, others, job)}
         last = _last_of_each(filed, (run for run in unfiled.values() if run.id not in outdated))
         return [run for run in last if not has_succeeded(run)]
 

@@ -12,14 +12,16 @@ Write tables and queries as for SQLite, with `?` for values, and keep to these r
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Final, Protocol, TypeAlias
 
 from treadle.model.api import Unavailable
 
 Location: TypeAlias = Path | str
 """A SQLite file, or a PostgreSQL URL. That may hold a password, so show `Database.name` in its place."""
+
+_IDS_AT_ONCE: Final = 500  # Before 3.32, SQLite takes 999 values in a statement.
 
 
 class StoreError(Exception):
@@ -77,6 +79,17 @@ class Database(Protocol):
 
     def fill_table(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         """Replaces its rows. Inside a transaction, and in bounded memory."""
+
+
+def select_in(database: Database, query: str, ids: Sequence[int], *before: object) -> Iterator[Any]:
+    """The query has `{}` for the list of ids, and takes the values `before` ahead of that."""
+    for first in range(0, len(ids), _IDS_AT_ONCE):
+        some = ids[first : first + _IDS_AT_ONCE]
+        yield from database.execute(query.format(marks(some)), (*before, *some))
+
+
+def marks(values: Sized) -> str:
+    return ", ".join("?" * len(values))
 
 
 def statements(script: str) -> list[str]:

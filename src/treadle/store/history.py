@@ -7,8 +7,8 @@ import msgspec
 from msgspec.json import Decoder
 
 from treadle.model.api import SetAside
-from treadle.model.jobs import EXIT_TREADLE_FAILED, JobRecord, JobSpec, JobState, Launch, Note, RunRecord
-from treadle.store.database import Database
+from treadle.model.jobs import ENDED_STATES, EXIT_TREADLE_FAILED, JobRecord, JobSpec, JobState, Launch, Note, RunRecord
+from treadle.store.database import Database, select_in
 from treadle.store.search import JobFilter as JobFilter
 from treadle.store.search import search
 
@@ -19,11 +19,11 @@ JOB_COLUMNS: Final = "id, owner, name, queue, record, spec, set_aside FROM jobs 
 LAST_OF_ITS_TASK: Final = (
     "NOT EXISTS (SELECT 1 FROM runs later WHERE later.job = runs.job AND later.task = runs.task AND later.id > runs.id)"
 )
-_IDS_AT_ONCE: Final = 500
+IS_LIVE: Final = "state IN ({})".format(", ".join(f"'{state}'" for state in JobState if state not in ENDED_STATES))
 
 _decode_job = Decoder(JobRecord).decode
 _decode_spec = Decoder(JobSpec).decode
-_decode_run = Decoder(RunRecord).decode
+decode_run = Decoder(RunRecord).decode
 _decode_launch = Decoder(Launch).decode
 
 
@@ -91,12 +91,12 @@ class History:
 
     def rows(self, jobs: Sequence[int]) -> list[JobRow]:
         """Of those that are stored, in the order given."""
-        found: dict[int, JobRow] = {}
-        for first in range(0, len(jobs), _IDS_AT_ONCE):
-            some = jobs[first : first + _IDS_AT_ONCE]
-            query = f"SELECT {JOB_COLUMNS} WHERE id IN ({', '.join('?' * len(some))})"
-            found |= {row[0]: JobRow(*row) for row in self._database.execute(query, some)}
+        rows = select_in(self._database, f"SELECT {JOB_COLUMNS} WHERE id IN ({{}})", jobs)
+        found = {row[0]: JobRow(*row) for row in rows}
         return [found[job] for job in jobs if job in found]
+
+    def jobs_by_state(self) -> dict[str, int]:
+        return dict(self._database.execute("SELECT state, COUNT(*) FROM jobs GROUP BY state"))
 
     def recent_names(self, limit: int) -> set[str]:
         return {name for (name,) in self._database.execute("SELECT name FROM jobs ORDER BY id DESC LIMIT ?", (limit,))}
@@ -137,7 +137,7 @@ class History:
         """The runs that were last written after that change, in the order written, and the number to go on from."""
         query = "SELECT record, change FROM runs WHERE job = ? AND change > ? ORDER BY change LIMIT ?"
         rows = self._database.execute(query, (job, after, limit)).fetchall()
-        return [_decode_run(record) for record, _ in rows], rows[-1][1] if rows else after
+        return [decode_run(record) for record, _ in rows], rows[-1][1] if rows else after
 
     def notes(self, job: int, limit: int) -> list[Note]:
         """The newest `limit`, the oldest first."""
@@ -149,4 +149,4 @@ class History:
         ids = f"SELECT id FROM runs WHERE job = ? AND {condition}"
         query = f"SELECT record FROM runs WHERE job = ? AND id IN ({ids}) ORDER BY id"
         rows = self._database.execute(query, (job, job, *values))
-        return [_decode_run(record) for (record,) in rows]
+        return [decode_run(record) for (record,) in rows]

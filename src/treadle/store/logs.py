@@ -5,7 +5,7 @@ from typing import Final, NamedTuple
 
 from treadle.model.link import LogPart, LogWanted, Stream
 from treadle.model.log_reading import Found
-from treadle.store.database import Database
+from treadle.store.database import Database, marks
 
 _ROW_BYTES: Final = 64  # What a piece takes beside its data.
 _DROPPED_IN_A_STEP: Final = 4 << 20
@@ -55,7 +55,7 @@ class Logs:
                 pieces.append((wanted.user, wanted.job, wanted.run, int(stream), start, data))
                 added[wanted.user] = added.get(wanted.user, 0) + len(data) + _ROW_BYTES
         for job, runs in silent.items():
-            query = f"UPDATE logs SET node = NULL WHERE job = ? AND run IN ({', '.join('?' * len(runs))})"
+            query = f"UPDATE logs SET node = NULL WHERE job = ? AND run IN ({marks(runs)})"
             self._database.execute(query, (job, *runs))
         for done, rows in progress.items():
             changes = "stdout = ?, stderr = ?, error = ?" + (", node = NULL" if done else "")

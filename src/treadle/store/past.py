@@ -3,18 +3,14 @@
 from collections import defaultdict
 from typing import Final
 
-from msgspec.json import Decoder
-
 from treadle.model.jobs import JobRecord, RunRecord
 from treadle.model.past import PastJob, PastPage, PastRun
 from treadle.store.current import overlaid
-from treadle.store.history import JOB_COLUMNS, JobRow
+from treadle.store.history import JOB_COLUMNS, JobRow, decode_run
 from treadle.store.store import Store
 
 JOBS_ON_A_PAGE: Final = 5000
 RUNS_ON_A_PAGE: Final = 100_000  # Or those of one job.
-
-_decode_run = Decoder(RunRecord).decode
 
 
 def past_page(store: Store, since: float, before: int | None, now: float) -> PastPage:
@@ -34,7 +30,7 @@ def past_page(store: Store, since: float, before: int | None, now: float) -> Pas
     runs = defaultdict(list)
     query = "SELECT job, record FROM runs WHERE job BETWEEN ? AND ? ORDER BY job, id"
     for number, record in database.execute(query, (jobs[-1].id, jobs[0].id)):
-        runs[number].append(_decode_run(record))
+        runs[number].append(decode_run(record))
     for number, unfiled in store.backlog.jobs().items():
         runs[number] = overlaid(runs[number], unfiled.runs.values())
     return PastPage([_past(job, [run for run in runs[job.id] if not run.round], now) for job in jobs], jobs[-1].id)

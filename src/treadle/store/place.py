@@ -1,9 +1,8 @@
 """Where a home's store is. A home remembers PostgreSQL, or a start without `--store` would found a new cluster."""
 
-import os
 from pathlib import Path
 
-from treadle.model.home import Home, open_private
+from treadle.model.home import Home, write_private
 from treadle.store.database import Location
 
 
@@ -26,8 +25,4 @@ def recall(home: Home, name: str) -> str | None:
 
 def remember(home: Home, name: str, value: str) -> None:
     if recall(home, name) != value:
-        draft = private_folder(home) / f"{name}.new"
-        with open(draft, "w", opener=open_private) as file:
-            print(value, file=file, flush=True)
-            os.fsync(file.fileno())
-        draft.replace(draft.with_name(name))
+        write_private(private_folder(home) / name, f"{value}\n".encode())

@@ -1,5 +1,6 @@
 """The store in PostgreSQL. Writes wait for the next query or the commit, so most transactions are one round trip."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from treadle.model.errors import Invalid, Refused
+from treadle.model.hosts import is_loopback
 from treadle.store.database import Rows, StoreError, StoreLost, quoted, statements
 
 # The URL may override these. Without the limits, a cut cable would hold a manager for a quarter of an hour.
@@ -60,7 +62,8 @@ class Postgres:
         self._queued: list[tuple[str, Sequence[object]]] = []
         self._open = False
         self._begun = False  # The server has, or is about to get, a BEGIN.
-        settings: dict[str, Any] = _DEFAULTS | given | {"application_name": session, "client_encoding": "UTF8"}
+        settings: dict[str, Any] = _DEFAULTS | _tls(given) | given
+        settings |= {"application_name": session, "client_encoding": "UTF8"}
         try:
             self._connection = psycopg.connect(autocommit=True, **settings)
         except psycopg.Error as error:
@@ -226,6 +229,18 @@ def _parse(url: str) -> dict[str, Any]:
     return given
 
 
+def _tls(given: dict[str, Any]) -> dict[str, str]:
+    """By its own default, libpq would send the cluster's keys in the clear to a server that offers no TLS."""
+    hosts = given.get("hostaddr") or given.get("host") or os.environ.get("PGHOST", "")
+    if all(host[:1] in ("", "/", "@") or is_loopback(host) for host in hosts.split(",")):
+        return {}
+    # Each of these may ask for more, and an option here would override it.
+    has_choice = (
+        "service" in given or {"PGSSLMODE", "PGSERVICE"} & os.environ.keys() or given.get("sslrootcert") == "system"
+    )
+    return {} if has_choice else {"sslmode": "require"}
+
+
 def _name(given: dict[str, Any]) -> str:
     user, port = given.get("user"), given.get("port")
     server = f"{f'{user}@' if user else ''}{given.get('host', '')}{f':{port}' if port else ''}"
@@ -236,4 +251,6 @@ def _cannot_connect(name: str, cause: str) -> Refused | StoreLost:
     """libpq gives no code for a failed connection, only the server's words."""
     if re.search(r"authentication failed|no password supplied|does not exist|pg_hba\.conf", cause):
         return Refused(f"The store {name} refuses us: {cause}. Check the URL, the password and the database.")
+    if "SSL was required" in cause:
+        return Refused(f"The store {name} offers no TLS. Turn on its `ssl`, or add ?sslmode=disable to the URL.")
     return StoreLost(f"The store {name} cannot be reached: {cause}")

@@ -7,6 +7,7 @@ from msgspec import json
 
 from treadle.model.reservations import ReservationRecord
 from treadle.store.database import Database
+from treadle.store.facts import read_fact, write_fact
 
 _decode: Final = json.Decoder(ReservationRecord).decode
 _LAST_ID: Final = "last_reservation"
@@ -18,12 +19,10 @@ class Reservations:
         self._database = database
 
     def last_id(self) -> int:
-        row = self._database.execute("SELECT value FROM facts WHERE name = ?", (_LAST_ID,)).fetchone()
-        return int(bytes(row[0])) if row else 0
+        return int(read_fact(self._database, _LAST_ID) or 0)
 
     def use_id(self, reservation: int) -> None:
-        query = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-        self._database.execute(query, (_LAST_ID, b"%d" % reservation))
+        write_fact(self._database, _LAST_ID, b"%d" % reservation)
         newest_to_go = "SELECT id FROM reservations WHERE archived = 1 ORDER BY id DESC LIMIT 1 OFFSET ?"
         self._database.execute(f"DELETE FROM reservations WHERE archived = 1 AND id <= ({newest_to_go})", (MOST_KEPT,))
 

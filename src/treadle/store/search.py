@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
 
 from treadle.model.jobs import JobState
-from treadle.store.database import Database
+from treadle.store.database import Database, marks
 
 STEP: Final = 5000
 
@@ -58,17 +58,22 @@ def search(database: Database, wanted: JobFilter, limit: int) -> Iterator[list[i
         limit -= len(found)
 
 
+def at_or_beneath(path: str, column: str = "queue") -> tuple[str, list[str]]:
+    """A test of a queue, and its values. In ASCII, the slash follows the dot."""
+    return f"({column} = ? OR ({column} > ? AND {column} < ?))", [path, f"{path}.", f"{path}/"]
+
+
 def _tests(wanted: JobFilter) -> list[_Test]:
     """Those that tend to pass fewer jobs come first."""
     tests = []
     if wanted.name is not None:
         tests.append(_Test("name", "{0} = ?", [wanted.name]))
     if states := sorted({state.value for state in wanted.states}):
-        tests.append(_Test("state", f"{{0}} IN ({', '.join('?' * len(states))})", states))
+        tests.append(_Test("state", f"{{0}} IN ({marks(states)})", states))
     if wanted.owner is not None:
         tests.append(_Test("owner", "{0} = ?", [wanted.owner]))
-    if (path := wanted.queue) is not None:  # In ASCII, "/" follows ".".
-        tests.append(_Test("queue", "({0} = ? OR ({0} > ? AND {0} < ?))", [path, f"{path}.", f"{path}/"]))
+    if wanted.queue is not None:
+        tests.append(_Test("queue", *at_or_beneath(wanted.queue, "{0}")))
     if wanted.name_pattern is not None:
         pattern = re.sub(r"[%_\\]", r"\\\g<0>", wanted.name_pattern).replace("*", "%").replace("?", "_")
         tests.append(_Test("name", r"{0} LIKE ? ESCAPE '\'", [pattern]))

@@ -22,12 +22,18 @@ class Space:
         self._reserve = location.with_name("reserve") if isinstance(location, Path) else None
         self._folder = self._reserve and str(self._reserve.parent)
 
+    def has_room(self, database: Database, size: int) -> bool:
+        """On the disk, or in pages that pruning has freed."""
+        if self._reserve is None or (room := self._free()) >= size:
+            return True
+        query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        return bool(room + database.execute(query).fetchone()[0] >= size)
+
     def shortage(self, database: Database) -> str | None:
         """Why new work must be refused."""
-        if self._reserve is None or (room := self._free()) >= LEAST_BYTES:
+        if self._reserve is None or self._free() >= LEAST_BYTES:
             return None
-        query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
-        if room + RESERVE_BYTES * self._reserve.exists() + database.execute(query).fetchone()[0] >= LEAST_BYTES:
+        if self.has_room(database, LEAST_BYTES - RESERVE_BYTES * self._reserve.exists()):
             return None
         return (
             f"The manager's disk is full, so it takes no new work; the jobs that it has go on. "

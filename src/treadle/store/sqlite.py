@@ -8,7 +8,7 @@ from typing import Final
 
 from treadle.model.disks import network_file_system
 from treadle.model.errors import Refused
-from treadle.store.database import quoted, statements
+from treadle.store.database import marks, quoted, statements
 
 _ERASE_DELETED: Final = "PRAGMA secure_delete = ON"  # Writes zeros over freed pages: a job's variables may be secrets.
 
@@ -35,6 +35,7 @@ class Sqlite(sqlite3.Connection):
         self.execute("PRAGMA synchronous = FULL")
         self.execute("PRAGMA cache_size = -8000")  # KiB. Each busy job has a hot page in each index of the runs.
         self.execute("PRAGMA cache_spill = 8000")  # Pages. A large commit that spills writes the same ones again.
+        self.execute(f"PRAGMA journal_size_limit = {128 << 20}")  # A long backup makes the log grow meanwhile.
         self.execute(_ERASE_DELETED)
         self.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the drive's cache.
 
@@ -67,7 +68,7 @@ class Sqlite(sqlite3.Connection):
 
     def fill_table(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         self.execute(f"DELETE FROM {table}")
-        self.executemany(f"INSERT INTO {table} ({quoted(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
+        self.executemany(f"INSERT INTO {table} ({quoted(columns)}) VALUES ({marks(columns)})", rows)
 
 
 def _make_private(path: Path) -> None:

@@ -9,7 +9,7 @@ from typing import Final
 import msgspec
 from msgspec import json, structs
 
-from treadle.model.api import TokenInfo, settings_from_json, settings_to_json
+from treadle.model.api import settings_from_json, settings_to_json
 from treadle.model.errors import Refused
 from treadle.model.events import Snapshot
 from treadle.model.jobs import (
@@ -30,13 +30,15 @@ from treadle.store.audit import AuditLog
 from treadle.store.backlog import NO_SPEC, Backlog
 from treadle.store.current import CurrentHistory, has_succeeded
 from treadle.store.database import Location
+from treadle.store.facts import read_fact, write_fact
 from treadle.store.feeds import Feeds
-from treadle.store.history import JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, JobRow
+from treadle.store.history import IS_LIVE, JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, JobRow, decode_run
 from treadle.store.ledger import Ledger
 from treadle.store.logs import Logs
 from treadle.store.opening import open_database, transaction
 from treadle.store.reservations import Reservations
 from treadle.store.space import Space
+from treadle.store.tokens import Tokens
 from treadle.store.uploads import Uploads
 from treadle.store.values import Values
 
@@ -48,10 +50,9 @@ _CLOSED_IDS: Final = "closed_ids"
 
 _CHANGES_OF_A_RUN: Final = 10  # More than most make.
 
-_LIVE: Final = ", ".join(f"'{state}'" for state in JobState if state not in ENDED_STATES)
 _OPEN_RUNS: Final = (
     "SELECT job, record FROM runs WHERE (job, id) IN (SELECT job, id FROM runs WHERE succeeded = 0"
-    f" AND job IN (SELECT id FROM jobs WHERE state IN ({_LIVE})) AND {LAST_OF_ITS_TASK})"
+    f" AND job IN (SELECT id FROM jobs WHERE {IS_LIVE}) AND {LAST_OF_ITS_TASK})"
 )
 _PUT_COUNTERS: Final = "UPDATE counters SET next_job = ?, next_run = ?, change = ?, job_count = ?"
 # Setting a column rewrites its index, even if the value stays.
@@ -66,7 +67,6 @@ _TerseRun = msgspec.defstruct(
     omit_defaults=True,
     gc=False,
 )
-_decode_run = json.Decoder(RunRecord).decode
 
 
 def _text(value: object) -> str:
@@ -83,40 +83,41 @@ class Store:
     ) -> None:
         """With the `epoch` of a lease, no transaction commits once another manager has taken that over."""
         self.location = location
-        self.database = self._database = open_database(location, read_only=read_only, session=session)
-        self._database.epoch = epoch
-        self.name = self._database.name
+        self.database = open_database(location, read_only=read_only, session=session)
+        self.database.epoch = epoch
+        self.name = self.database.name
         self.space = Space(location)
-        self.backlog = Backlog(self._database, read_only=read_only)
-        self.history = CurrentHistory(self._database, self.backlog)
+        self.backlog = Backlog(self.database, read_only=read_only)
+        self.history = CurrentHistory(self.database, self.backlog)
         self.feeds = Feeds(self.history)
-        self.applications = Applications(self._database)
-        self.ledger = Ledger(self._database, self.history)
-        self.audit = AuditLog(self._database)
-        self.values = Values(self._database)
-        self.logs = Logs(self._database)
-        self.uploads = Uploads(self._database)
-        self.reservations = Reservations(self._database)
+        self.applications = Applications(self.database)
+        self.ledger = Ledger(self.database, self.history)
+        self.audit = AuditLog(self.database)
+        self.values = Values(self.database)
+        self.logs = Logs(self.database)
+        self.uploads = Uploads(self.database)
+        self.tokens = Tokens(self.database)
+        self.reservations = Reservations(self.database)
         self._written: dict[int, tuple[JobSpec, str, JobState]] = {}  # Spec, queue and state of live jobs.
-        self._read_counters()
+        self.next_job, self.next_run, self._change, self.job_count = self._stored_counters()
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     @property
     def in_transaction(self) -> bool:
-        return self._database.in_transaction
+        return self.database.in_transaction
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All is on disk when the block ends, or else it raises. One that wrote nothing costs no sync."""
         before = self._counters()
         try:
-            with transaction(self._database):
+            with transaction(self.database):
                 yield
                 self._change = self.backlog.append(self._change)  # Jobs may have been filed since its last entry.
                 if (after := self._counters()) != before:
-                    self._database.execute(_PUT_COUNTERS, after)
+                    self.database.execute(_PUT_COUNTERS, after)
         except BaseException:
             self._written.clear()
             self.backlog.forget()
@@ -128,10 +129,10 @@ class Store:
     def _counters(self) -> tuple[int, int, int, int]:
         return self.next_job, self.next_run, self._change, self.job_count
 
-    def _read_counters(self) -> None:
+    def _stored_counters(self) -> tuple[int, int, int, int]:
         """`job_count` is that of the rows. Ids do not tell it, since YARN's clients need not use those they get."""
-        row: tuple[int, int, int, int] = self._database.execute("SELECT * FROM counters").fetchone()
-        self.next_job, self.next_run, self._change, self.job_count = row
+        row: tuple[int, int, int, int] = self.database.execute("SELECT * FROM counters").fetchone()
+        return row
 
     def skip_ids(self, jobs: int, runs: int) -> None:
         """Changes jump too, or a master's cursor would lie beyond all its news."""
@@ -141,7 +142,7 @@ class Store:
         self.close_ids(self.next_job - 1)
 
     def epoch(self) -> int:
-        return int(self._database.execute("SELECT epoch FROM lease").fetchone()[0])
+        return int(self.database.execute("SELECT epoch FROM lease").fetchone()[0])
 
     def require_current(self) -> None:
         """A manager on an outdated copy would give out ids again, and run tasks again."""
@@ -152,7 +153,7 @@ class Store:
 
     def require_room(self) -> None:
         """Call it before taking on new work."""
-        if shortage := self.space.shortage(self._database):
+        if shortage := self.space.shortage(self.database):
             raise Refused(shortage)
 
     # Jobs and runs
@@ -170,10 +171,10 @@ class Store:
         if launch is not None:
             self.put_launch(job, JOB_LAUNCH, launch)
         if key is not None:
-            self._database.execute("INSERT INTO submit_keys VALUES (?, ?, ?)", (owner, key, job))
+            self.database.execute("INSERT INTO submit_keys VALUES (?, ?, ?)", (owner, key, job))
 
     def put_launch(self, job: int, run: int, launch: Launch) -> None:
-        self._database.execute(
+        self.database.execute(
             "INSERT INTO launches VALUES (?, ?, ?) ON CONFLICT (job, run) DO UPDATE SET launch = excluded.launch",
             (job, run, _text(launch)),
         )
@@ -224,14 +225,14 @@ class Store:
                 if len(runs) + len(records) >= most:
                     break
         if records:
-            self._database.executemany("UPDATE jobs SET record = ? WHERE id = ?", records)
+            self.database.executemany("UPDATE jobs SET record = ? WHERE id = ?", records)
         if runs:
             self.ledger.close_runs(ended)
             self._write_runs(runs)
 
     def _owner_and_queue(self, job: int) -> tuple[str, str]:
         query = "SELECT owner, queue FROM jobs WHERE id = ?"
-        row: tuple[str, str] = self._database.execute(query, (job,)).fetchone()
+        row: tuple[str, str] = self.database.execute(query, (job,)).fetchone()
         return row
 
     def put_jobs(self, jobs: Iterable[JobRecord]) -> None:
@@ -245,15 +246,15 @@ class Store:
             else:
                 self.feeds.end(job.id)
             if spec is not job.spec:
-                self._database.execute(
+                self.database.execute(
                     "INSERT INTO specs VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET spec = excluded.spec",
                     (job.id, _text(job.spec)),
                 )
             record = _text(structs.replace(job, spec=NO_SPEC))
             if spec is job.spec and queue == job.queue and state is job.state:  # Most changes touch no index.
-                self._database.execute("UPDATE jobs SET record = ? WHERE id = ?", (record, job.id))
+                self.database.execute("UPDATE jobs SET record = ? WHERE id = ?", (record, job.id))
             else:
-                self._database.execute(
+                self.database.execute(
                     "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (id) DO UPDATE"
                     " SET name = excluded.name, queue = excluded.queue, state = excluded.state,"
                     " record = excluded.record",
@@ -276,50 +277,48 @@ class Store:
         for run, change in runs:
             row = (run.job, run.id, run.task, change, _encode(_TerseRun(*structs.astuple(run))).decode())
             (succeeded if has_succeeded(run) else others).append(row)
-        self._database.executemany(_PUT_RUN, others)
-        self._database.executemany(_PUT_SUCCESS, succeeded)
+        self.database.executemany(_PUT_RUN, others)
+        self.database.executemany(_PUT_SUCCESS, succeeded)
 
     def runs_outside_ledger(self) -> Iterator[RunRecord]:
         """Those that go on, and those whose end is in the backlog."""
         backlog = self.backlog.jobs()
-        for job, record in self._database.execute(_OPEN_RUNS):
-            run = _decode_run(record)
+        for job, record in self.database.execute(_OPEN_RUNS):
+            run = decode_run(record)
             if run.state is not RunState.ENDED and not (job in backlog and run.id in backlog[job].runs):
                 yield run
         for unfiled in backlog.values():
             yield from unfiled.runs.values()
 
     def add_notes(self, notes: Iterable[Note]) -> None:
-        self._database.executemany("INSERT INTO notes (job, at, text) VALUES (?, ?, ?)", map(structs.astuple, notes))
+        self.database.executemany("INSERT INTO notes (job, at, text) VALUES (?, ?, ?)", map(structs.astuple, notes))
 
     def set_aside(self, job: int, reason: str) -> None:
         """The job counts as failed from now on. Its record stays as it was, for whoever repairs it."""
         self._file([job])
         query = "UPDATE jobs SET state = ?, set_aside = ? WHERE id = ?"
-        self._database.execute(query, (JobState.FAILED.value, reason, job))
+        self.database.execute(query, (JobState.FAILED.value, reason, job))
 
     # The rest of the cluster
 
     def put_nodes(self, nodes: Mapping[str, NodeRecord | None]) -> None:
         for name, record in nodes.items():
-            self._database.execute("DELETE FROM nodes WHERE name = ?", (name,))
+            self.database.execute("DELETE FROM nodes WHERE name = ?", (name,))
             if record is not None:
-                self._database.execute("INSERT INTO nodes VALUES (?, ?)", (name, _text(record)))
+                self.database.execute("INSERT INTO nodes VALUES (?, ?)", (name, _text(record)))
 
     def put_past_use(self, uses: Iterable[PastUse]) -> None:
-        self._database.executemany(
+        self.database.executemany(
             "INSERT INTO past_use VALUES (?, ?, ?, ?, ?)"
             " ON CONFLICT (queue, owner, part) DO UPDATE SET amount = excluded.amount, at = excluded.at",
             map(structs.astuple, uses),
         )
 
     def fact(self, name: str) -> bytes | None:
-        row = self._database.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-        return bytes(row[0]) if row else None
+        return read_fact(self.database, name)
 
     def put_fact(self, name: str, value: bytes) -> None:
-        query = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
-        self._database.execute(query, (name, value))
+        write_fact(self.database, name, value)
 
     def settings(self, name: str = "settings") -> Settings | None:
         stored = self.fact(name)
@@ -331,38 +330,6 @@ class Store:
     def put_settings(self, settings: Settings, name: str = "settings") -> None:
         self.put_fact(name, _encode(settings_to_json(settings)))
 
-    def put_token(self, secret_hash: str, token: TokenInfo) -> None:
-        row = (secret_hash, token.id, _text(token), token.node)
-        self._database.execute("INSERT INTO tokens VALUES (?, ?, ?, ?)", row)
-
-    def update_token(self, token: TokenInfo) -> None:
-        self._database.execute("UPDATE tokens SET record = ? WHERE id = ?", (_text(token), token.id))
-
-    def token(self, secret_hash: str) -> TokenInfo | None:
-        return next(iter(self._tokens("hash = ?", secret_hash)), None)
-
-    def token_with_id(self, token_id: str) -> TokenInfo | None:
-        return next(iter(self._tokens("id = ?", token_id)), None)
-
-    def tokens_of_node(self, node: str) -> list[TokenInfo]:
-        return self._tokens("node = ?", node)
-
-    def tokens(self) -> list[TokenInfo]:
-        return self._tokens("1 = 1")
-
-    def _tokens(self, condition: str, *values: str) -> list[TokenInfo]:
-        rows = self._database.execute(f"SELECT record FROM tokens WHERE {condition}", values)
-        return sorted((json.decode(record, type=TokenInfo) for (record,) in rows), key=attrgetter("created"))
-
-    def delete_token(self, token_id: str) -> None:
-        self._database.execute("DELETE FROM tokens WHERE id = ?", (token_id,))
-
-    def delete_expired_hadoop_tokens(self, now: float) -> None:
-        """Frameworks fetch one for each job, and nobody would clear them away."""
-        for token in self._tokens("node IS NULL"):
-            if token.kind == "hadoop" and (token.expires or 0) <= now:
-                self.delete_token(token.id)
-
     def load(self) -> tuple[Snapshot, dict[int, str]]:
         """Live work only; and, by id, why each job that is left out cannot be read. The counters are read anew."""
         snapshot = Snapshot(
@@ -370,17 +337,18 @@ class Store:
             reservations=self.reservations.unarchived(),
             nodes=[
                 json.decode(record, type=NodeRecord)
-                for (record,) in self._database.execute("SELECT record FROM nodes ORDER BY name")
+                for (record,) in self.database.execute("SELECT record FROM nodes ORDER BY name")
             ],
             past_use=[
-                PastUse(*row) for row in self._database.execute("SELECT * FROM past_use ORDER BY queue, owner, part")
+                PastUse(*row) for row in self.database.execute("SELECT * FROM past_use ORDER BY queue, owner, part")
             ],
         )
-        self._read_counters()  # A failed commit may have happened.
+        # A commit that seemed to fail may have happened.
+        self.next_job, self.next_run, self._change, self.job_count = self._stored_counters()
         snapshot.next_run = self.next_run
         self.backlog.forget()
         jobs, unreadable, unfiled = {}, {}, self.backlog.jobs()
-        for columns in self._database.execute(f"SELECT {JOB_COLUMNS} WHERE state IN ({_LIVE})"):
+        for columns in self.database.execute(f"SELECT {JOB_COLUMNS} WHERE {IS_LIVE}"):
             try:
                 filed = JobRow(*columns).decode()
                 # For a reader, each look at the backlog is a query.
@@ -388,9 +356,9 @@ class Store:
             except msgspec.DecodeError as error:
                 unreadable[columns[0]] = f"Its stored record cannot be read: {error}."
         runs: dict[int, list[RunRecord]] = {job: [] for job in unfiled if job in jobs}
-        for job, record in self._database.execute(_OPEN_RUNS):
+        for job, record in self.database.execute(_OPEN_RUNS):
             try:
-                run = _decode_run(record)
+                run = decode_run(record)
             except msgspec.DecodeError as error:
                 unreadable[job] = f"Its stored record cannot be read: {error}."
                 continue

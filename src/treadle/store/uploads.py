@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Final
 
 from treadle.model.errors import NotFound
-from treadle.model.jobs import ENDED_STATES, Launch
+from treadle.model.jobs import Launch
 from treadle.model.uploads import PIECE_BYTES, Upload
 from treadle.store.database import Database
+from treadle.store.history import IS_LIVE
 
 _DROPPED_IN_A_STEP: Final = 16 * PIECE_BYTES
 _THIS: Final = "owner = ? AND digest = ?"
@@ -14,8 +15,7 @@ _ITS_JOBS: Final = (
     "SELECT 1 FROM job_files JOIN jobs ON jobs.id = job_files.job"
     " WHERE job_files.owner = uploads.owner AND job_files.digest = uploads.digest"
 )
-_ENDED: Final = ", ".join(f"'{state}'" for state in sorted(ENDED_STATES))
-_NO_LIVE_JOB: Final = f"NOT EXISTS ({_ITS_JOBS} AND jobs.state NOT IN ({_ENDED}))"
+_NO_LIVE_JOB: Final = f"NOT EXISTS ({_ITS_JOBS} AND {IS_LIVE})"
 
 
 class Uploads:

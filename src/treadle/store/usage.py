@@ -9,7 +9,10 @@ from typing import Any, Final, TypeAlias
 
 from treadle.model.errors import Invalid
 from treadle.model.usage import MOST_USAGE_ROWS, Usage, UsageQuery, UsageRow
+from treadle.store.database import select_in
+from treadle.store.history import IS_LIVE
 from treadle.store.ledger import DAY, RATES, spans_of
+from treadle.store.search import at_or_beneath
 from treadle.store.store import Store
 
 Sums: TypeAlias = Sequence[float]
@@ -17,7 +20,6 @@ Sums: TypeAlias = Sequence[float]
 
 _HOUR: Final = 3600
 _GIB_HOUR: Final = _HOUR << 30
-_JOBS_AT_ONCE: Final = 900
 _COLUMNS: Final = {"user": "owner", "queue": "queue", "job": "job"}
 _PRUNED: Final = (
     "Some jobs of this period were pruned from the history. "
@@ -60,8 +62,9 @@ class _Reader:
             self._filter += " AND owner = ?"
             self._values.append(query.user)
         if query.queue is not None:
-            self._filter += " AND (queue = ? OR queue > ? AND queue < ?)"
-            self._values += [query.queue, f"{query.queue}.", f"{query.queue}/"]  # The slash follows the dot.
+            test, values = at_or_beneath(query.queue)
+            self._filter += f" AND {test}"
+            self._values += values
 
     def by_user_or_queue(self) -> tuple[dict[Any, Sums], int, Sums]:
         """The rows, their number and their total."""
@@ -77,11 +80,8 @@ class _Reader:
         self._require_few(count)
         query = f"SELECT job FROM spans {overlap} GROUP BY job ORDER BY SUM(cpus * ({self._seconds})) DESC, job LIMIT ?"
         jobs = sorted({job for (job,) in execute(query, (*self._values, self._query.limit or count))} | live.keys())
-        ended: dict[Any, Sums] = {}
-        for first in range(0, len(jobs), _JOBS_AT_ONCE):
-            ended.update(
-                self._spans("job", f"WHERE job IN ({', '.join(map(str, jobs[first : first + _JOBS_AT_ONCE]))})", ())
-            )
+        rows = select_in(self._store.database, self._sums_of_spans("job", "WHERE job IN ({})"), jobs)
+        ended = {row[0]: row[1:] for row in rows}
         self._require_few(count := count + len(live.keys() - ended.keys()))
         self._note_pruned(*self._days)
         total = _added([*live.values(), *(sums for _, sums in self._ended("owner"))])
@@ -97,29 +97,23 @@ class _Reader:
         return f"WHERE day BETWEEN {first_day} AND {last_day}{self._filter}"
 
     def _ended(self, key: str) -> Iterator[tuple[Any, Sums]]:
-        first, last = self._days
+        (first, last), queries = self._days, []
         cut = {first} if self._since % DAY else set()
         cut |= {last} if self.until % DAY and self.until < self._now else set()
         for day in cut:
-            yield from self._spans(key, self._within(day, day), self._values)
+            queries.append(self._sums_of_spans(key, self._within(day, day)))
             self._note_pruned(day, day)
-        sums, within = (
-            ", ".join(f"SUM({name})" for name in RATES),
-            self._within(first + (first in cut), last - (last in cut)),
-        )
-        for row in self._store.database.execute(
-            f"SELECT {key}, {sums} FROM usage_days {within} GROUP BY {key}", self._values
-        ):
-            yield row[0], row[1:]
+        sums = ", ".join(f"SUM({name})" for name in RATES)
+        within = self._within(first + (first in cut), last - (last in cut))
+        for query in (*queries, f"SELECT {key}, {sums} FROM usage_days {within} GROUP BY {key}"):
+            for row in self._store.database.execute(query, self._values):
+                yield row[0], row[1:]
 
-    def _spans(self, key: str, where: str, values: Sequence[object]) -> Iterator[tuple[Any, Sums]]:
+    def _sums_of_spans(self, key: str, where: str) -> str:
         # The offset keeps the database from working the seconds out anew for each sum.
         table = f"(SELECT *, {self._seconds} AS seconds FROM spans {where} LIMIT {1 << 62} OFFSET 0) AS cut"
         sums = ", ".join(f"SUM({name} * seconds)" for name in RATES)
-        for row in self._store.database.execute(
-            f"SELECT {key}, {sums} FROM {table} WHERE seconds > 0 GROUP BY {key}", values
-        ):
-            yield row[0], row[1:]
+        return f"SELECT {key}, {sums} FROM {table} WHERE seconds > 0 GROUP BY {key}"
 
     def _note_pruned(self, first_day: int, last_day: int) -> None:
         within = self._within(first_day, last_day)
@@ -128,7 +122,7 @@ class _Reader:
 
     def _live(self) -> Iterator[tuple[Any, Sums]]:
         changes, key = self._store.ledger.changes(), "id" if self._query.by == "job" else self._key
-        query = f"SELECT id, {key} FROM jobs WHERE state IN ('waiting', 'running', 'suspended'){self._filter}"
+        query = f"SELECT id, {key} FROM jobs WHERE {IS_LIVE}{self._filter}"
         keys = dict(self._store.database.execute(query, self._values).fetchall())
         for run in self._store.runs_outside_ledger():
             if run.job in keys:
@@ -150,11 +144,9 @@ def _merged(parts: Iterable[tuple[Any, Sums]]) -> dict[Any, Sums]:
 
 def _job_labels(store: Store, jobs: list[int]) -> dict[int, dict[str, Any]]:
     labels: dict[int, dict[str, Any]] = {job: {"job": job} for job in jobs}
-    for first in range(0, len(jobs), _JOBS_AT_ONCE):
-        some = jobs[first : first + _JOBS_AT_ONCE]
-        query = f"SELECT id, name, owner, queue FROM jobs WHERE id IN ({', '.join('?' * len(some))})"
-        for job, name, user, queue in store.database.execute(query, some):
-            labels[job] |= {"name": name, "user": user, "queue": queue}
+    query = "SELECT id, name, owner, queue FROM jobs WHERE id IN ({})"
+    for job, name, user, queue in select_in(store.database, query, jobs):
+        labels[job] |= {"name": name, "user": user, "queue": queue}
     return labels
 
 
