@@ -114,7 +114,7 @@ class Crowd:
         tokens = [structs.replace(token, user=user) for user in self._users]
         tokens += [structs.replace(token, kind="agent", node=f"n{n}") for n in range(NODES * self._scale)]
         for number, each in enumerate(tokens):
-            store.put_token(f"{number:064x}", structs.replace(each, id=f"{number:012x}"))
+            store.tokens.add(f"{number:064x}", structs.replace(each, id=f"{number:012x}"))
         for number in range(entries):
             user = self._users[number % len(self._users)]
             store.audit.add(now - entries + number, user, "account", "socket", "POST /jobs", f"submit job {number}")

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from treadle.model.api import RUN_TOKEN_VARIABLE, RUN_URL_VARIABLE
 from treadle.model.errors import Invalid, did_you_mean
 from treadle.model.home import UNIX_SCHEME, Home, find_home, open_private
+from treadle.model.hosts import is_loopback
 from treadle.model.tokens import Token, parse_token, urls_in
 
 SITE_FILE: Final = Path("/etc/treadle/client.toml")
@@ -100,17 +101,8 @@ def _check_url(url: str, source: str) -> None:
         well_formed = False
     if not well_formed or not (url.isascii() and url.isprintable()):
         raise Invalid(f"{url!r}, from {source}, is not a cluster's URL. Write https://HOST:PORT or unix:///PATH.")
-    if parts.scheme == "http" and not _is_loopback(parts.hostname or ""):
+    if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
         raise Invalid(f"{url}, from {source}, would carry a token over the network in the clear. Write https://.")
-
-
-def _is_loopback(host: str) -> bool:
-    from ipaddress import ip_address
-
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _manager_here() -> Endpoint | None:

@@ -1,6 +1,5 @@
 """Stands before every route: no request passes until it is known who sent it."""
 
-import ipaddress
 import re
 import time
 from contextlib import nullcontext
@@ -23,6 +22,7 @@ from treadle.manager.manager import Manager
 from treadle.manager.vouching import Vouching
 from treadle.model.api import AGENT_PATH, PREFIX, VOUCH_PATH, Unavailable
 from treadle.model.errors import Forbidden, TreadleError
+from treadle.model.hosts import is_loopback
 from treadle.model.tokens import EXPIRY_HEADER, MANAGERS_HEADER
 
 _YARN_PATH: Final = re.compile(r"/ws/v1/cluster(/.*)?|/cluster/?")  # Clients try the second, to find the manager.
@@ -52,6 +52,7 @@ class Gate:
             if opened := browsers.open_answer(self._manager, scope, headers):
                 await opened(scope, receive, send)
                 return
+            self._manager.commits.require_sound()
             if scope["path"].startswith(browsers.SESSION_PATH):
                 proof = browsers.enter_session(self._manager, scope, headers)
             elif b"authorization" not in headers and (relay := scope["state"]["relay"]).vouch:
@@ -138,12 +139,7 @@ class Gate:
             raise Forbidden(f"Pages from {origin[:200]!r} may not call this manager.")
 
     def _is_own(self, name: str) -> bool:
-        if name.lower() in (self._own_host, "localhost"):
-            return True
-        try:
-            return ipaddress.ip_address(name).is_loopback
-        except ValueError:
-            return False
+        return name.lower() == self._own_host or is_loopback(name.lower())
 
 
 async def _send_with_headers(send: Send, headers: list[tuple[bytes, bytes]], message: Any) -> None:
