@@ -21,7 +21,7 @@ def test_a_stop_ends_the_tree_and_only_then_is_the_run_gone(either_keeper):
     eventually(lambda: sum(map(alive, pids)) == 1)
     keeper.run(2, "true")  # Run 1 is not reported first.
     keeper.tell(Stop(1, 0.05), Stop(1, 600))
-    assert keeper.hear(Exited) == Exited(1, 128 + signal.SIGTERM)
+    assert keeper.hear(Exited) == Exited(1, 128 + signal.SIGTERM, stopped=True)
     assert not any(map(alive, pids))
 
 
@@ -61,5 +61,5 @@ def test_suspend_resume_and_a_stop_while_suspended(either_keeper):
     keeper.tell(Suspend(1, True))
     eventually(lambda: all(map(stopped, pids)))
     keeper.tell(Stop(1, 600))
-    assert keeper.hear(Exited) == Exited(1, 7)
+    assert keeper.hear(Exited) == Exited(1, 7, stopped=True)
     assert not any(map(alive, pids))

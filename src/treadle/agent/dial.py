@@ -16,7 +16,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from treadle.agent.options import AgentOptions
 from treadle.model.api import AGENT_PATH
 from treadle.model.errors import Forbidden, Invalid
-from treadle.model.home import connect_unix, open_private
+from treadle.model.home import connect_unix, write_private
 from treadle.model.leader import LEADER_HEADER, Leader
 from treadle.model.tokens import parse_token, pinned_context, urls_in
 
@@ -82,9 +82,7 @@ class Dialer:
             self._known = known
             if self._file:
                 with suppress(OSError):  # On a full disk it is still known for as long as the agent lives.
-                    with open(draft := self._file.with_suffix(".new"), "wb", opener=open_private) as file:
-                        file.write(json.encode(known))
-                    draft.replace(self._file)
+                    write_private(self._file, json.encode(known))
 
     async def _leave_for_successor(self, connection: ClientConnection, leader: Leader, others: list[str]) -> None:
         """A manager that is frozen, or whose machine is gone, does not hang up."""

@@ -21,7 +21,7 @@ from msgspec import DecodeError, Struct, field, json
 
 from treadle.agent.log_store import LogStore
 from treadle.model.errors import Refused
-from treadle.model.home import open_private, socket_address
+from treadle.model.home import socket_address, write_private
 
 
 class FolderInUse(Refused):
@@ -86,11 +86,7 @@ class WorkFolder:
             raise Refused(f"{self.path / 'identity.json'} is damaged ({error}). Use a new --work-dir.") from None
 
     def save_identity(self) -> None:
-        draft = self.path / "identity.new"
-        with open(draft, "wb", buffering=0, opener=open_private) as file:
-            file.write(json.encode(self.identity))
-            os.fsync(file.fileno())
-        draft.replace(self.path / "identity.json")
+        write_private(self.path / "identity.json", json.encode(self.identity))
 
     def take_name(self, node: str) -> None:
         if self.identity.node != node:
