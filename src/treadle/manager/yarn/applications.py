@@ -148,7 +148,7 @@ class Applications:
     def ended_by_state(self) -> Counter[str]:
         """The store is asked once, since it counts them one by one. As in YARN, these figures then only grow."""
         if self._ended is None:
-            stored = self._manager.store.applications.jobs_by_state()
+            stored = self._manager.store.history.jobs_by_state()
             self._ended = Counter({state: stored.get(state, 0) for state in ENDED_STATES})
         return self._ended
 

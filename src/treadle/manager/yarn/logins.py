@@ -134,7 +134,7 @@ class Logins:
     # Delegation tokens stand among the others, so `treadle token list` and `revoke` know them.
 
     def stored(self, identifier: bytes) -> TokenInfo:
-        token = self._manager.store.token(_key(identifier))
+        token = self._manager.store.tokens.with_hash(_key(identifier))
         if token is None or (token.expires or 0) <= time.time():
             raise RpcError(errors.INVALID_TOKEN, f"This token has expired, or was cancelled. {_GET_A_TOKEN}")
         return token
@@ -168,8 +168,8 @@ class Logins:
         def add() -> None:
             if now >= self._next_sweep:  # It reads every token.
                 self._next_sweep = now + _SWEEP_SECONDS
-                store.delete_expired_hadoop_tokens(now)
-            store.put_token(_key(token.identifier), info)
+                store.tokens.delete_expired_of_hadoop(now)
+            store.tokens.add(_key(token.identifier), info)
             audit.mention(f"create token {info.id} for {user}")
 
         await self._manager.commits.change(add)
@@ -184,9 +184,7 @@ class Logins:
         expires = min(time.time() + RENEWAL_SECONDS, identifier.max_date / 1000)
 
         def extend() -> None:
-            info = self.stored(token.identifier)
-            store.delete_token(info.id)
-            store.put_token(_key(token.identifier), structs.replace(info, expires=expires))
+            store.tokens.update(structs.replace(self.stored(token.identifier), expires=expires))
 
         await self._manager.commits.change(extend)
         return expires
@@ -195,7 +193,7 @@ class Logins:
         identifier = self.signer(tokens.DELEGATION).verify(token)
         if caller.user not in (identifier.owner, identifier.renewer):
             raise RpcError(errors.ACCESS_DENIED, f"Only its owner or renewer may cancel this token, not {caller.user}.")
-        await self._manager.commits.change(lambda: self._manager.store.delete_token(self.stored(token.identifier).id))
+        await self._manager.commits.change(lambda: self._manager.store.tokens.delete(self.stored(token.identifier).id))
 
 
 class ClientLogins:
