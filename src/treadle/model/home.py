@@ -109,6 +109,24 @@ def open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def write_private(path: Path, content: bytes) -> None:
+    """It is on disk on return, and a crash leaves the old content or the new."""
+    with open(draft := path.with_suffix(".new"), "wb", opener=open_private) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    move_durably(draft, path)
+
+
+def move_durably(source: Path, target: Path) -> None:
+    source.replace(target)
+    folder = os.open(target.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
 @contextmanager
 def socket_address(path: str | os.PathLike[str]) -> Iterator[str]:
     """A name for the Unix socket at `path` that is short enough for `bind` and `connect`."""
