@@ -51,7 +51,8 @@ class World:
         self.ann, ops = (Api(Home(site.home), self.url, self.tokens[caller]) for caller in ("owner", "ops"))
 
         small = {"queue": "team", "size": {"cpus": 0.1}}
-        self.failed = self._ended({"launch": {"command": [f"/{SECRET}", "{}"]}, "values": [SECRET], "spec": small})
+        named = small | {"name": "failed"}  # Or it would have its program's name, which all may see.
+        self.failed = self._ended({"launch": {"command": [f"/{SECRET}", "{}"]}, "values": [SECRET], "spec": named})
         self.unwritable = self._ended({"launch": {"command": ["true"], "output": f"/dev/null/{SECRET}"}, "spec": small})
         self.running = self.ann.submit(f"echo {SECRET}; cat", env={"A": SECRET}, stdin=True, **small)
         self.ann.first_line(self.running)
