@@ -13,13 +13,14 @@ from treadle.model.units import MIB
 
 
 async def work_of(awaitable):
-    events = []
-    sys.setprofile(lambda _frame, event, _argument: events.append(event))
+    """Less the event loop's own, since how many turns a commit waits depends on the clock."""
+    modules = []
+    sys.setprofile(lambda frame, _event, _argument: modules.append(frame.f_globals.get("__name__", "")))
     try:
         await awaitable
     finally:
         sys.setprofile(None)
-    return len(events)
+    return sum(not name.startswith(("asyncio", "selectors")) for name in modules)
 
 
 async def works_at(scale, folder):
@@ -38,8 +39,8 @@ async def works_at(scale, folder):
         unread = world.manager.store.history.runs_changed(world.named.id, after=_counted(world))[0]
         works = {"runs left to count": len(unread) + 1}
         for method, fields in calls.items():
-            # The first call fills caches, and any may meet a timer or a collection of garbage.
-            works[method] = min([await work_of(world.call(method, **fields)) for _ in range(4)])
+            await world.call(method, **fields)
+            works[method] = await work_of(world.call(method, **fields))
         return works
 
 

@@ -9,6 +9,8 @@ from treadle.model.jobs import STOPPED_BY_MASTER, Outcome, RunRecord, RunState
 from treadle.model.resources import CPUS, GPUS, MEMORY, Resources
 from treadle.model.units import MIB
 
+HADOOP_VERSION: Final = "3.5.0"  # The release whose records these are.
+
 MEMORY_TYPE: Final = "memory-mb"
 CPU_TYPE: Final = "vcores"
 GPU_TYPE: Final = "yarn.io/gpu"
@@ -20,7 +22,7 @@ EXIT_OUT_OF_MEMORY: Final = -104
 EXIT_KILLED_BY_MASTER: Final = -105
 EXIT_KILLED_BY_MANAGER: Final = -106
 
-_MOST_INT32: Final = 2**31 - 1
+MOST_INT32: Final = 2**31 - 1
 _UNITS: Final = (
     {"": 1, "p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3}
     | {unit: 1000**power for power, unit in enumerate("kMGTP", 1)}
@@ -40,13 +42,26 @@ def container_id(stamp: int, job: int, attempt: int, run: int) -> pb.ContainerId
     return pb.ContainerId(app_attempt_id=attempt_id(stamp, job, attempt), id=run)
 
 
+def priority(number: int) -> pb.Priority:
+    return pb.Priority(priority=min(number, MOST_INT32))
+
+
+def milliseconds(seconds: float | None) -> int:
+    """Hadoop writes a time that has not come as 0."""
+    return round((seconds or 0) * 1000)
+
+
+def next_response_id(response_id: int) -> int:
+    return (response_id + 1) & MOST_INT32
+
+
 def type_name(resource: str) -> str:
     return {MEMORY: MEMORY_TYPE, CPUS: CPU_TYPE, GPUS: GPU_TYPE}.get(resource, resource)
 
 
 def to_resource(size: Resources) -> pb.Resource:
     """Fractions are dropped. Java warns of a type that it does not know, so one with no amount is left out."""
-    memory, cores = int(size.get(MEMORY, 0)) // MIB, min(math.floor(size.get(CPUS, 0)), _MOST_INT32)
+    memory, cores = int(size.get(MEMORY, 0)) // MIB, min(math.floor(size.get(CPUS, 0)), MOST_INT32)
     others = [
         pb.ResourceInformation(key=type_name(name), value=math.floor(amount), units="", type=pb.COUNTABLE)
         for name, amount in size.items()

@@ -12,9 +12,8 @@ from treadle.model.errors import Forbidden, Invalid
 
 SERVICE: Final = "mapreduce_shuffle"
 VERSION_HEADERS: Final = {"name": "mapreduce", "version": "1.0.0"}
-INDEX_RECORD: Final = struct.Struct(
-    ">QQQ"
-)  # Of each reducer's part: its offset, its size unpacked, its size as stored.
+INDEX_RECORD: Final = struct.Struct(">QQQ")
+"""Of each reducer's part: its offset, its size unpacked, its size as stored."""
 
 _JOB: Final = re.compile(r"job_[0-9]{1,19}_([0-9]{1,10})")
 _REDUCER: Final = re.compile(r"[0-9]{1,9}")

@@ -76,9 +76,8 @@ class Batching:
 
     def _exchange_all(self, acts: Iterable[Callable[[], Callable[[], Any]]]) -> list[Any]:
         begun = _results(acts)
-        for _ in begun[
-            :_MOST_PASSES
-        ]:  # What can be granted now goes into these replies, not into the next heartbeat's.
+        # What can be granted now goes into these replies, not into the next heartbeat's.
+        for _ in range(min(len(begun), _MOST_PASSES)):
             if not self._commits.core.schedule():
                 break
         self._commits.level_store()

@@ -18,7 +18,7 @@ from treadle.manager.yarn.applications import Applications, Found
 from treadle.manager.yarn.door import is_application
 from treadle.manager.yarn.logins import RENEWAL_SECONDS, Client, ClientLogins, Logins
 from treadle.manager.yarn.nodes import NodeBook
-from treadle.manager.yarn.reports import LIVE_STATES, Reports, milliseconds, time_text
+from treadle.manager.yarn.reports import LIVE_STATES, Reports, time_text
 from treadle.manager.yarn.reservations import ReservationCalls
 from treadle.manager.yarn.tracker_protocol import TrackerService
 from treadle.model.errors import Invalid, Refused
@@ -261,7 +261,7 @@ class ClientService(ClientLogins):
     async def _renew_token(self, client: Client, request: pb.RenewDelegationTokenRequest) -> Message:
         _require_no_token(client)
         expires = await self._logins.renew(client.who.caller, request.token)
-        return pb.RenewDelegationTokenResponse(new_expiry_time=milliseconds(expires))
+        return pb.RenewDelegationTokenResponse(new_expiry_time=records.milliseconds(expires))
 
     async def _cancel_token(self, client: Client, request: pb.CancelDelegationTokenRequest) -> Message:
         await self._logins.cancel(client.who.caller, request.token)

@@ -14,6 +14,7 @@ from treadle.hadoop.client import call_once
 from treadle.hadoop.errors import YARN_FAILED, RpcError
 from treadle.hadoop.tokens import CONTAINER, sign
 from treadle.manager.manager import Manager
+from treadle.manager.yarn.node_manager import EXIT_NOT_STARTED
 from treadle.manager.yarn.nodes import NodeBook, label_of
 from treadle.model.events import RunExited
 from treadle.model.jobs import MASTER_TASK, Launch, RunState
@@ -80,7 +81,7 @@ class Launcher:
             cause = " ".join(str(error).partition("\n\tat ")[0].split())[:500] or "It gave no answer."
             message = f"The NodeManager {spec.name} did not start it. {cause}"
             manager.commits.post(
-                lambda: manager.core.apply(RunExited(manager.commits.now, run.id, 126, message, False))
+                lambda: manager.core.apply(RunExited(manager.commits.now, run.id, EXIT_NOT_STARTED, message, False))
             )
 
     def _request(self, run: Run) -> tuple[pb.Token, pb.StartContainersRequest]:

@@ -23,7 +23,7 @@ from treadle.manager.yarn.batching import Batching
 from treadle.manager.yarn.logins import Logins, address_of
 from treadle.manager.yarn.nodes import NodeBook
 from treadle.manager.yarn.proxy import tracking_url
-from treadle.manager.yarn.session import Session, next_response_id
+from treadle.manager.yarn.session import Session
 from treadle.model.applications import Registration, Told
 from treadle.model.errors import Invalid, TreadleError
 from treadle.model.events import Caller, FinishJob, ResizeRun, SetAsks
@@ -158,7 +158,7 @@ class MasterService:
 
     def _allocate(self, master: Master, request: pb.AllocateRequest) -> Callable[[], bytes]:
         manager = self._manager
-        response = pb.AllocateResponse(response_id=next_response_id(request.response_id))
+        response = pb.AllocateResponse(response_id=records.next_response_id(request.response_id))
         if (job := self._live(master)) is None:
             if self._has_finished(master):
                 return response.SerializeToString  # Its heartbeat may well go on for a moment.
@@ -194,7 +194,7 @@ class MasterService:
             raise self._over(master)
         response.limit.CopyFrom(records.to_resource(headroom(manager.core, job, partition_of(job.queue, partition))))
         response.num_cluster_nodes = self._book.running
-        response.application_priority.priority = min(job.priority, 2**31 - 1)
+        response.application_priority.priority = min(job.priority, records.MOST_INT32)
         if session.key_id != manager.keyring.ring.current:
             session.key_id = manager.keyring.ring.current
             response.am_rm_token.CopyFrom(self._logins.master_token(job.id, job.attempt))

@@ -20,8 +20,8 @@ from treadle.model.jobs import EXIT_KILLED, MASTER_TASK, STOPPED_BY_MASTER, RunS
 from treadle.model.nodes import NodeSpec
 from treadle.model.settings import Settings
 
+EXIT_NOT_STARTED: Final = 126
 _MOST_DIAGNOSTICS: Final = 500
-_EXIT_NOT_STARTED: Final = 126
 _VANISHED: Final = "Its NodeManager no longer knows it, as after a restart without recovery."
 
 
@@ -53,7 +53,7 @@ class News(Struct):
                     by, job = Caller(run.job.user), run.job.id
                     core.apply(SetAsks(now, by, job, run.attempt, release=(run.id,), reason=STOPPED_BY_MASTER))
             if status is not None and status < 0 and run.task == MASTER_TASK:  # It becomes the job's exit status.
-                status = _EXIT_NOT_STARTED if status == records.EXIT_UNKNOWN else EXIT_KILLED
+                status = EXIT_NOT_STARTED if status == records.EXIT_UNKNOWN else EXIT_KILLED
             core.apply(RunExited(now, run.id, status, ending.diagnostics or None))
 
 

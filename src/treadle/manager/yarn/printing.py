@@ -72,7 +72,7 @@ class Printer:
         container = pb.Container(
             id=pb.ContainerId(app_attempt_id=self._attempt_id),
             resource=records.to_resource(run.size),
-            priority=pb.Priority(priority=min(-run.priority, 2**31 - 1)),
+            priority=records.priority(-run.priority),
             container_token=pb.Token(),
             execution_type=pb.GUARANTEED,
             allocation_request_id=run.request_id,

@@ -1,21 +1,19 @@
 """Queues, in the terms of YARN's Capacity scheduler."""
 
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from treadle.core.access import administers, is_admin, may_submit
 from treadle.core.cluster import Cluster
 from treadle.core.entitlements import refresh_queues
 from treadle.core.queues import Origin, Queue
 from treadle.hadoop import messages as pb
-from treadle.hadoop.records import to_resource
+from treadle.hadoop.records import MOST_INT32, to_resource
 from treadle.manager.yarn.nodes import label_of
 from treadle.manager.yarn.reports import share
 from treadle.model.events import Caller
 from treadle.model.nodes import DEFAULT_PARTITION
 from treadle.model.resources import CPUS, MEMORY, Resources
 from treadle.model.settings import EVERYONE
-
-NO_LIMIT: Final = 2**31 - 1
 
 
 class Standing(NamedTuple):
@@ -115,7 +113,7 @@ def info(core: Cluster, queue: Queue, levels: int) -> pb.QueueInfo:
         maximum_capacity=now.fractions.max_capacity,
         current_capacity=now.used_of_guarantee,
         weight=-1 if core.guarantees_stated else own.weight,
-        max_parallel_apps=NO_LIMIT if most is None else min(most, NO_LIMIT),
+        max_parallel_apps=MOST_INT32 if most is None else min(most, MOST_INT32),
         accessible_node_labels=labels_of(core, queue),
         default_node_label_expression=label_of(queue.settings.default_partition) or None,
         preemption_disabled=not core.scheduler.preemption or queue.settings.preemptible is False,

@@ -10,6 +10,7 @@ from treadle.core import queue_tree, views
 from treadle.hadoop import errors, ids, records
 from treadle.hadoop import messages as pb
 from treadle.hadoop.errors import RpcError
+from treadle.hadoop.records import milliseconds
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
 from treadle.manager.yarn.applications import Applications, Found
@@ -34,10 +35,6 @@ _ATTEMPT_STATES: Final = {
     pb.FAILED: pb.APP_ATTEMPT_FAILED,
     pb.KILLED: pb.APP_ATTEMPT_KILLED,
 }
-
-
-def milliseconds(seconds: float | None) -> int:
-    return int((seconds or 0) * 1000)
 
 
 def time_text(seconds: float) -> str:
@@ -150,7 +147,7 @@ class Reports:
             application_tags=application.tags,
             log_aggregation_status=pb.LOG_DISABLED,
             unmanaged_application=unmanaged,
-            priority=pb.Priority(priority=min(job.priority, 2**31 - 1)),
+            priority=records.priority(job.priority),
             app_node_label_expression=application.partition or "<Not set>",
             am_node_label_expression=None if unmanaged else label_of(job.spec.partition) or "<DEFAULT_PARTITION>",
             app_timeouts=[
@@ -254,7 +251,7 @@ class Reports:
             container_id=records.container_id(self._stamp, run.job, _attempt_of(found, run), run.id),
             resource=records.to_resource(run.size),
             node_id=node,
-            priority=pb.Priority(priority=min(-run.priority, 2**31 - 1) if asked else 0),
+            priority=records.priority(-run.priority if asked else 0),
             creation_time=milliseconds(run.started),
             finish_time=milliseconds(run.ended),
             diagnostics_info=run.message if run.message and self._may_view(who, found) else None,

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from treadle.core.reservations import reservable_queue
 from treadle.hadoop import messages as pb
-from treadle.hadoop.records import from_resource, to_resource
+from treadle.hadoop.records import from_resource, milliseconds, to_resource
 from treadle.manager import reservations
 from treadle.manager.manager import Manager
 from treadle.manager.yarn.logins import Client
@@ -91,8 +91,8 @@ class ReservationCalls:
     def _state(self, info: ReservationInfo, with_plan: bool) -> pb.ReservationAllocationState:
         bars = [
             pb.ResourceAllocationRequest(
-                start_time=_milliseconds(slot.start),
-                end_time=_milliseconds(slot.end),
+                start_time=milliseconds(slot.start),
+                end_time=milliseconds(slot.end),
                 resource=to_resource({name: amount * slot.tasks for name, amount in slot.size.items()}),
             )
             for slot in (info.slots if with_plan else ())
@@ -101,16 +101,12 @@ class ReservationCalls:
             reservation_id=self._id(info.id),
             reservation_definition=_definition(info),
             allocation_requests=bars,
-            start_time=_milliseconds(info.start or 0),
-            end_time=_milliseconds(info.end or 0),
+            start_time=milliseconds(info.start),
+            end_time=milliseconds(info.end),
             user=info.user,
             contains_gangs=any((stage.gang or stage.tasks) > 1 for stage in info.spec.stages),
-            acceptance_time=_milliseconds(info.created),
+            acceptance_time=milliseconds(info.created),
         )
-
-
-def _milliseconds(seconds: float) -> int:
-    return round(seconds * 1000)
 
 
 def _spec(definition: pb.ReservationDefinition, base: ReservationSpec) -> ReservationSpec:
@@ -146,7 +142,7 @@ def _definition(info: ReservationInfo) -> pb.ReservationDefinition:
             capability=to_resource(stage.size),
             num_containers=stage.tasks,
             concurrency=stage.gang or stage.tasks,
-            duration=_milliseconds(stage.duration or (spec.deadline or 0) - arrival),
+            duration=milliseconds(stage.duration or (spec.deadline or 0) - arrival),
         )
         for stage in spec.stages
     ]
@@ -154,8 +150,8 @@ def _definition(info: ReservationInfo) -> pb.ReservationDefinition:
         reservation_requests=pb.ReservationRequests(
             reservation_resources=requests, interpreter=_INTERPRETERS[spec.order]
         ),
-        arrival=_milliseconds(arrival),
-        deadline=_MOST_INT64 if spec.deadline is None else _milliseconds(spec.deadline),
+        arrival=milliseconds(arrival),
+        deadline=_MOST_INT64 if spec.deadline is None else milliseconds(spec.deadline),
         reservation_name=spec.name,
-        recurrence_expression=str(_milliseconds(spec.every or 0)),
+        recurrence_expression=str(milliseconds(spec.every)),
     )

@@ -15,6 +15,7 @@ from litestar.types import Receive, Scope, Send
 from treadle.hadoop import errors, ids
 from treadle.hadoop import messages as pb
 from treadle.hadoop.errors import RpcError
+from treadle.hadoop.records import priority
 from treadle.manager.identity import Identity
 from treadle.manager.yarn import rest_json
 from treadle.manager.yarn.applications import Found
@@ -112,7 +113,7 @@ class _Request:
     def field(self, text: str, *, what: str) -> Json:
         job = (found := self._find(text)).job
         state = pb.YarnApplicationState.Name(self._reports.states(found)[0])
-        return {what: {"state": state, "queue": job.queue, "priority": min(job.priority, 2**31 - 1)}[what]}
+        return {what: {"state": state, "queue": job.queue, "priority": priority(job.priority).priority}[what]}
 
     def attempts(self, text: str) -> Json:
         attempts = self._reports.attempts(self._who, found := self._find(text))

@@ -8,11 +8,11 @@ from treadle.core.cluster import Cluster
 from treadle.core.queues import Queue
 from treadle.hadoop import ids
 from treadle.hadoop import messages as pb
-from treadle.hadoop.records import CPU_TYPE, MEMORY_TYPE, to_resource
+from treadle.hadoop.records import CPU_TYPE, HADOOP_VERSION, MEMORY_TYPE, milliseconds, to_resource
 from treadle.manager.admin import treadle_version
 from treadle.manager.manager import Manager
 from treadle.manager.yarn import nodes, queues
-from treadle.manager.yarn.reports import UNKNOWN, milliseconds
+from treadle.manager.yarn.reports import UNKNOWN
 from treadle.model.jobs import JobState
 
 Json = dict[str, Any]
@@ -28,7 +28,7 @@ def info(manager: Manager) -> Json:
         "rmStateStoreName": "treadle.store",
         "resourceManagerVersion": treadle_version(),
         "resourceManagerBuildVersion": version,
-        "hadoopVersion": "3.5.0",  # The release whose protocols these are.
+        "hadoopVersion": HADOOP_VERSION,
         "hadoopBuildVersion": version,
     }
 

@@ -16,10 +16,6 @@ from treadle.model.jobs import MASTER_TASK, Outcome, RunRecord, RunState
 from treadle.model.resources import Resources
 
 
-def next_response_id(response_id: int) -> int:
-    return (response_id + 1) & 0x7FFFFFFF
-
-
 class Session:
     def __init__(
         self,

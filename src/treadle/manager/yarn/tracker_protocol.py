@@ -26,14 +26,12 @@ from treadle.manager.yarn.launcher import Launcher
 from treadle.manager.yarn.logins import address_of
 from treadle.manager.yarn.node_manager import NodeManager
 from treadle.manager.yarn.nodes import id_text
-from treadle.manager.yarn.session import next_response_id
 from treadle.model.errors import Invalid, Refused, TreadleError
 from treadle.model.events import Caller, NodeAway, NodeJoined, NodeLost, RemoveNode
 from treadle.model.jobs import RunState
 from treadle.model.nodes import DEFAULT_PARTITION, Condition, NodeChanges, NodeSpec, NodeState
 from treadle.model.resources import check_resources
 
-HADOOP_VERSION: Final = "3.5.0"
 _HOST: Final = re.compile(r"\w[\w.:-]{0,252}", re.ASCII)
 _MOST_REPORT: Final = 500
 _MISSED_BEATS: Final = 3
@@ -96,7 +94,7 @@ class TrackerService:
         reply = pb.RegisterNodeManagerResponse(
             node_action=pb.DO_NORMAL,
             rm_identifier=manager.keyring.stamp,
-            rm_version=HADOOP_VERSION,
+            rm_version=records.HADOOP_VERSION,
             are_node_labels_accepted_by_rm=True,
             are_node_attributes_accepted_by_rm=True,
         )
@@ -154,7 +152,7 @@ class TrackerService:
             self._leave(known)
             return pb.NodeHeartbeatResponse(node_action=pb.DO_SHUTDOWN, diagnostics_message=reason)
         reply = pb.NodeHeartbeatResponse(
-            response_id=next_response_id(status.response_id),
+            response_id=records.next_response_id(status.response_id),
             node_action=pb.DO_NORMAL,
             next_heart_beat_interval=int(core.settings.hadoop.node_heartbeat * 1000),
         )
