@@ -128,9 +128,9 @@ def test_two_commands_set_up_a_lab_whose_students_need_no_tokens(program, machin
     assert "Only an agent" in node.sh(f"{program} setup agent --join {students_token}", status=1)
     assert "--cpus" in node.sh(f"{program} setup agent --join {token} --cpu 2", status=2)
     assert not (node.root / "etc/treadle").exists()
-    said = node.sh(f"{program} setup agent --join {token} --name gpu1 --cpus 4 --gpus 2 --attribute 'room=B 12' 2>&1")
-    assert said.endswith("--attribute 'room=B 12'\n") and token not in said
-    node.start("agent")
+    told = node.sh(f"{program} setup agent --join {token} --name gpu1 --cpus 4 --gpus 2 --attribute 'room=B 12' 2>&1")
+    assert token not in told
+    node.services.append(node.spawn(["sh", "-c", told.splitlines()[-1].strip(" ()")], "root"))
     eventually(lambda: "room=B 12" in head.sh("treadle nodes"), "the agent")
     assert token not in node.sh("cat /etc/treadle/* /etc/systemd/system/treadle-*; true", "ann")
 

@@ -1,5 +1,6 @@
 """`treadle queues`."""
 
+from collections import Counter
 from typing import Final
 
 import click
@@ -8,6 +9,7 @@ from treadle.cli.output import json_option, print_json, print_table
 from treadle.cli.session import connected
 from treadle.model.nodes import DEFAULT_PARTITION
 from treadle.model.resources import Resources, format_resources
+from treadle.model.text import as_configured
 from treadle.model.units import format_number
 from treadle.model.views import QueueInfo
 
@@ -23,10 +25,18 @@ def queues(as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
+    repeats = _only_default_children(found)
     whole = {queue.partition: queue.limit for queue in found if queue.name == "root"}
-    rows = [_row(queue, whole[queue.partition]) for queue in found]
+    rows = [_row(queue, whole[queue.partition]) for queue in found if queue.name not in repeats]
     headers = [name for name in rows[0] if name not in _USUALLY or any(row[name] != _USUALLY[name] for row in rows)]
     print_table(headers, ([row[name] for name in headers] for row in rows))
+
+
+def _only_default_children(queues: list[QueueInfo]) -> set[str]:
+    """While no reservation stands beside it, a reservable queue's child for ordinary jobs would repeat its row."""
+    names = {queue.name for queue in queues}
+    children = Counter(name.rpartition(".")[0] for name in names)
+    return {name for name in names if (parent := as_configured(name)) != name and children[parent] == 1}
 
 
 def _row(queue: QueueInfo, whole: Resources) -> dict[str, object]:

@@ -83,8 +83,8 @@ def manager(config: Path | None, store: str | None, listen: str, account: str) -
     in_force = _HADOOP_FOLDER.readlink() if _HADOOP_FOLDER.is_symlink() else _CONFIG if _CONFIG.exists() else None
     options = ["--listen", listen, *(["--config", str(in_force)] if in_force else [])]
     _welcome_users(home.socket)
-    by_hand = f"runuser -u {shlex.quote(account)} -- env TREADLE_HOME={home.path}", units.command("manager", options)
-    if _install("manager", units.manager_unit(account, options), *by_hand):
+    by_hand = ["runuser", "-u", account, "--", "env", f"TREADLE_HOME={home.path}", *units.command("manager", options)]
+    if _install("manager", units.manager_unit(account, options), units.STORE_FILE, by_hand):
         with connect(home.socket_url) as cluster:
             cluster.transport.expects_manager = True
             try:
@@ -119,8 +119,8 @@ def agent(join: str, options: tuple[str, ...]) -> None:
     has_manager = (_UNITS / "treadle-manager.service").exists()
     _welcome_users(Home(MANAGER_HOME).socket if has_manager else values["user_socket"] or _USER_SOCKET)
     in_scope = _systemd_runs() and Path("/sys/fs/cgroup/cgroup.controllers").exists()
-    by_hand = f". {units.JOIN_FILE}; TREADLE_JOIN=$TREADLE_JOIN", units.command("agent", [*added, *options])
-    if _install("agent", units.agent_unit([*added, *options], in_scope), *by_hand):
+    by_hand = units.command("agent", [*added, *options])
+    if _install("agent", units.agent_unit([*added, *options], in_scope), units.JOIN_FILE, by_hand):
         say(f"`treadle nodes` will show {values['name'] or socket.gethostname()}; if not: journalctl -u treadle-agent")
 
 
@@ -179,7 +179,7 @@ def _welcome_users(socket_path: Path) -> None:
         _COMMAND.symlink_to(ours)
 
 
-def _install(part: str, unit: str, preamble: str, command: list[str]) -> bool:
+def _install(part: str, unit: str, variables: Path, by_hand: list[str]) -> bool:
     """True if it was started too. Otherwise it says how to do that by hand."""
     name = f"treadle-{part}.service"
     _write(_UNITS / name, unit.encode())
@@ -187,7 +187,8 @@ def _install(part: str, unit: str, preamble: str, command: list[str]) -> bool:
         _run("systemctl", "enable", "--quiet", name)
     if not _systemd_runs():
         say(f"Wrote {_UNITS / name}. systemd is not running, so nothing was started. This does it, as root:")
-        say(f"  {preamble} {shlex.join(command)}")
+        loading = f"set -a; . {variables}; " if variables.exists() else ""
+        say(f"  ({loading}exec {shlex.join(by_hand)})")
         return False
     _run("systemctl", "daemon-reload")
     _run("systemctl", "restart", name)

@@ -32,9 +32,10 @@ def why(job: str, as_json: bool) -> None:
     elif info.ended:
         print_lines([outcome(info)])
     elif info.waiting_on:
-        partly = f", and more of its tasks wait ({task_counts(info)})" if info.state is JobState.RUNNING else ""
-        print_lines([f"{title(info)} is {info.state} in {as_configured(info.queue)}{partly}."])
-        print_fields(cause_fields(info), _LABEL_WIDTH, fold=True)
+        partly = info.state is JobState.RUNNING
+        rest = ", and more of its tasks wait" if partly else ""
+        print_lines([f"{title(info)} is {info.state} in {as_configured(info.queue)}{rest}."])
+        print_fields([("Tasks", task_counts(info) if partly else None), *cause_fields(info)], _LABEL_WIDTH, fold=True)
         sys.stdout.flush()  # On a large cluster, the estimate takes seconds.
         print_fields(estimate_fields(found.why()), _LABEL_WIDTH, fold=True)
     else:
