@@ -63,7 +63,7 @@ def test_the_commands_and_a_restart(site):
 def test_a_reservable_queue_keeps_its_name_for_ordinary_jobs(site):
     assert "Sat 2099-01-03 00:00" in site.treadle("reservation", "create", "--on", "2099-01-02").stderr
     site.submit("--queue", "plan", "--hold", "true")
-    for command in ("ls", "show", "why"):
+    for command in ("ls", "show", "why", "queues"):
         assert "root.plan" in (said := site.treadle(command).stdout) and "plan-default" not in said
 
 
