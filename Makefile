@@ -24,7 +24,7 @@ lint: .venv/installed-lint
 bench: .venv/installed-bench
 	rm -rf build/installed
 	$(BIN)/python -m pip install --quiet --no-deps --target build/installed .
-	PYTHONPATH="$(CURDIR)/build/installed" $(BIN)/python -m bench $(ONLY)
+	PYTHONDONTWRITEBYTECODE= PYTHONPATH="$(CURDIR)/build/installed" $(BIN)/python -m bench $(ONLY)
 
 # After a change to src/treadle/store/schema.py.
 store-sample: .venv/installed-test

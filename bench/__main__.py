@@ -4,7 +4,9 @@ import gc
 import importlib
 import json
 import multiprocessing.connection
+import os
 import pkgutil
+import signal
 import sys
 import time
 import traceback
@@ -13,9 +15,12 @@ from pathlib import Path
 import bench
 from bench import table
 from bench.result import ROWS
+from treadle.core import cluster
 
 RESULTS = Path(__file__).parent.parent / "build/bench.json"
-FIRST = ["core", "rpc", "one-job", "array", "start", "ls", "scale"]
+FIRST = ["core", "rpc", "one-job", "array", "start", "ls", "scale", "wide", "yarn-calls", "readers", "corners"]
+LAST = ["pool", "spark", "mapreduce"]  # Most of their time is the start of JVMs.
+MOST_SILENT_SECONDS, SECONDS_TO_TIDY = 600, 60
 
 
 def import_rows():
@@ -32,6 +37,7 @@ def import_rows():
 
 
 def measure(name, results):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell ignores it for what runs in the background.
     gc.set_threshold(20_000, 20, 100)  # As in the manager.
     for result in ROWS[name].figures():
         results.send({"row": name, **result})
@@ -44,11 +50,17 @@ def run(name, keep):
     process = forking.Process(target=measure, args=(name, writing))
     process.start()
     writing.close()
-    while reading in multiprocessing.connection.wait([reading, process.sentinel]):
+    patience = None if ROWS[name].only_when_named else MOST_SILENT_SECONDS
+    while reading in (ready := multiprocessing.connection.wait([reading, process.sentinel], patience)):
         try:
             keep(reading.recv())
         except EOFError:
             break
+    if not ready:
+        print(f"The row {name} gave no figure in {patience} s, and is interrupted.", file=sys.stderr)
+        os.kill(process.pid, signal.SIGINT)
+    process.join(SECONDS_TO_TIDY)
+    process.kill()
     process.join()
     return process.exitcode == 0
 
@@ -57,8 +69,8 @@ def main(names):
     failed = import_rows()
     if unknown := [name for name in names if name not in ROWS]:
         sys.exit(f"There is no row {unknown[0]}. The rows are: {', '.join(ROWS)}.")
-    usual = [name for name, row in ROWS.items() if not row.only_when_named]
-    usual.sort(key=lambda name: FIRST.index(name) if name in FIRST else len(FIRST))
+    order = [*FIRST, *(name for name in ROWS if name not in FIRST + LAST), *LAST]
+    usual = [name for name in order if name in ROWS and not ROWS[name].only_when_named]
     results, seconds = [], {}
 
     def keep(result):
@@ -69,6 +81,8 @@ def main(names):
 
     RESULTS.parent.mkdir(exist_ok=True)
     RESULTS.write_text("[]\n")
+    if cluster.__file__.endswith(".py"):
+        print("The core is not compiled, so these are not the wheel's figures.")
     print(table.HEADING, flush=True)
     for name in names or usual:
         began = time.monotonic()

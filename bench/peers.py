@@ -127,3 +127,5 @@ def hadoop():
         peer_cluster.amend(conf / "yarn-site.xml", {full_at: 100})
         with peer_cluster.running(conf, "resourcemanager", "nodemanager") as daemons:
             yield conf, daemons
+            for daemon in daemons.values():
+                daemon.kill()  # No container is left, and an orderly end takes a quarter of a minute.

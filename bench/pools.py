@@ -7,7 +7,11 @@ from pathlib import Path
 from unittest.mock import patch
 
 import treadle
+from bench.live import running
+from bench.peers import own_network_with_hadoop
 from bench.result import result, row, timed
+from tests.network import private_network
+from tests.pools.places import real_hadoop
 
 WORKERS = 16
 CALLS = 200
@@ -27,14 +31,15 @@ def until_ready(env, runs):
 
 @row("pool")
 def pool():
-    from bench.live import running
-    from tests.pools.places import real_hadoop
-
     with running() as (home, _):
         ours = until_ready({"TREADLE_HOME": str(home.path), "TREADLE_BACKEND": "treadle"}, runs=9)
     for heartbeat_ms, beside in [(1000, "Hadoop"), (100, "Hadoop, heartbeats of 100 ms")]:
-        with tempfile.TemporaryDirectory() as folder, real_hadoop(Path(folder), heartbeat_ms) as hadoop:
-            yield result(f"{WORKERS} workers ready", ours, "ms", until_ready(hadoop.env, runs=9), beside)
+        with (
+            own_network_with_hadoop(),
+            tempfile.TemporaryDirectory() as folder,
+            real_hadoop(Path(folder), heartbeat_ms) as hadoop,
+        ):
+            yield result(f"{WORKERS} workers ready", ours, "ms", until_ready(hadoop.env, runs=5), beside)
 
 
 def call_costs(executor, began):
@@ -57,10 +62,13 @@ def call_costs(executor, began):
 @row("executor")
 def executor():
     """The peer is Dask's own executor, on two workers of the same cluster."""
-    from bench.live import running
     from treadle.dask import TreadleCluster
 
-    with running() as (home, _), patch.dict(os.environ, TREADLE_HOME=str(home.path), TREADLE_BACKEND="treadle"):
+    with (
+        private_network(),
+        running() as (home, _),
+        patch.dict(os.environ, TREADLE_HOME=str(home.path), TREADLE_BACKEND="treadle"),
+    ):
         began = time.perf_counter()
         with treadle.Executor() as calls:
             ours = call_costs(calls, began)

@@ -1,7 +1,5 @@
 """How soon a cluster works again, in wall-clock seconds: after a failover, and after a restart on a large store."""
 
-import statistics
-import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 import psutil
 from msgspec import structs
 
+from bench.live import folder_on_disk
 from bench.result import result, row
 from tests.harness import Site
 from tests.managers import Managers
@@ -22,10 +21,10 @@ _BATCH = 10_000
 
 
 def failover(times=5):
-    """From SIGKILL of the leader until a job that was submitted after it has run. The slowest, and the median."""
+    """From SIGKILL of the leader until a job that was submitted after it has run."""
     seconds = []
     with (
-        tempfile.TemporaryDirectory() as folder,
+        folder_on_disk() as folder,
         Server(sync=True) as database,
         Managers(Path(folder), database.new_database()) as managers,
     ):
@@ -37,7 +36,7 @@ def failover(times=5):
                 raise RuntimeError("/bin/true failed")
             seconds.append(time.perf_counter() - began)
             managers.start(killed)
-    return max(seconds), statistics.median(seconds)
+    return seconds
 
 
 def fill(site, live=LIVE, finished=FINISHED):
@@ -65,9 +64,9 @@ def fill(site, live=LIVE, finished=FINISHED):
 
 
 def restart(times=3):
-    """From the start of `treadle manager` to its first answer. The median, and that of the CPU time spent."""
+    """From the start of `treadle manager` to its first answer. By the clock, and in CPU time."""
     wall, cpu = [], []
-    with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
+    with folder_on_disk() as folder, Site(Path(folder)) as site:
         fill(site)
         for _ in range(times):
             began = time.perf_counter()
@@ -78,14 +77,14 @@ def restart(times=3):
                 raise RuntimeError("jobs are missing")
             site.manager.kill()
             site.manager.wait()
-    return statistics.median(wall), statistics.median(cpu)
+    return wall, cpu
 
 
 @row("failover")
 def failover_row():
-    slowest, median = failover()
-    yield result("kill to a new job's end, worst", slowest, "s")
-    yield result("the same, median", median, "s")
+    seconds = failover()
+    yield result("kill to a new job's end, worst", max(seconds), "s")
+    yield result("the same, median", seconds, "s")
 
 
 @row("restart")

@@ -2,16 +2,15 @@
 
 import json
 import subprocess
-import sys
-import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from bench.live import folder_on_disk
+from bench.peers import PEER, own_network_with_hadoop
 from bench.result import median_and_spread, result, row
 from tests.harness import Site
 from tests.spark.rig import peer_cluster
 
-PEER = Path(peer_cluster.__file__).with_name("peer")
 TARGETS = {8000: 1, 2000: 2}  # By rate. The higher comes first, and so warms Hadoop further for the lower.
 
 
@@ -19,6 +18,7 @@ TARGETS = {8000: 1, 2000: 2}  # By rate. The higher comes first, and so warms Ha
 def hadoop(conf):
     with peer_cluster.running(conf, "resourcemanager") as daemons:
         yield daemons["resourcemanager"].pid
+        daemons["resourcemanager"].kill()
 
 
 @contextmanager
@@ -29,42 +29,39 @@ def treadle(conf):
 
 
 def under_load(manager, scheduler, warm_up, seconds):
-    """By rate, the mean in microseconds and its spread. A median would leave out collections and checkpoints."""
-    # Not in /tmp, which may be in memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+    """By rate, what `peer load` measured."""
+    with own_network_with_hadoop(), folder_on_disk() as scratch:
         peer_cluster.write_conf(conf := Path(scratch, "conf"), scheduler)
         with manager(conf) as pid:
-            command = [
-                sys.executable,
-                PEER,
-                "load",
-                conf,
-                pid,
-                "--warm-up",
-                warm_up,
-                "--seconds",
-                seconds,
-                "--rate",
-                *TARGETS,
-            ]
-            lines = subprocess.check_output(list(map(str, command))).splitlines()
-    costs = {}
-    for measured in map(json.loads, lines):
-        rate, slowest = measured["rate"], min(measured["granted_per_second"], measured["finished_per_second"])
-        if slowest < 0.95 * rate:
-            raise RuntimeError(
-                f"{manager.__name__} kept up with only {slowest} of {rate} a second. Is the machine busy?"
-            )
-        costs[rate] = measured["manager_cpu_us_per_task"], median_and_spread(measured["parts"])[1]
-    return costs
+            arguments = [conf, pid, "--warm-up", warm_up, "--seconds", seconds, "--rate", *TARGETS]
+            lines = subprocess.check_output([*PEER, "load", *map(str, arguments)]).splitlines()
+    return {measured["rate"]: measured for measured in map(json.loads, lines)}
+
+
+def beside(scheduler):
+    """Costs are means, since a median would leave out collections and checkpoints."""
+    ours = under_load(treadle, "capacity", warm_up=2, seconds=24)  # The store files its backlog about every 16 s.
+    theirs = under_load(hadoop, scheduler, warm_up=30, seconds=16)
+    name, behind = f"Hadoop's {scheduler.title()}", []
+    for rate, target in sorted(TARGETS.items()):
+        both, case = (ours[rate], theirs[rate]), f"{rate:,} containers a second"
+        for side, measured in zip(("Treadle", name), both, strict=True):
+            if (kept := min(measured["granted_per_second"], measured["finished_per_second"])) < 0.95 * rate:
+                behind.append(f"{side} kept up with only {kept:,} of {rate:,} a second.")
+                case, target = f"{rate:,} a second, not kept up with", None
+        cost, peer = (each["manager_cpu_us_per_task"] for each in both)
+        spread, peer_spread = (median_and_spread(each["parts"])[1] for each in both)
+        yield result(case, cost, "us CPU", peer, name, target=target) | {"spread": spread, "peer_spread": peer_spread}
+    if behind:
+        raise RuntimeError(f"{' '.join(behind)} Is the machine busy?")
 
 
 @row("rpc")
-def beside_the_cheaper_scheduler():
-    ours = under_load(treadle, "capacity", warm_up=2, seconds=24)  # The store files its backlog about every 16 s.
-    theirs = {scheduler: under_load(hadoop, scheduler, warm_up=30, seconds=16) for scheduler in ("capacity", "fair")}
-    for rate, target in sorted(TARGETS.items()):
-        cost, spread = ours[rate]
-        (peer, peer_spread), name = min((costs[rate], name) for name, costs in theirs.items())
-        figures = result(f"{rate:,} containers a second", cost, "us CPU", peer, f"Hadoop {name}", target=target)
-        yield figures | {"spread": spread, "peer_spread": peer_spread}
+def beside_fair():
+    return beside("fair")
+
+
+@row("rpc-capacity", only_when_named=True)
+def beside_capacity():
+    """It is the dearer of Hadoop's two, by about a fifth."""
+    return beside("capacity")

@@ -8,6 +8,7 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
+from bench.peers import own_network_with_hadoop
 from bench.result import result, row
 from tests.harness import Site
 from tests.spark.rig import SparkSubmit, real_hadoop, start_two_agents, treadle_env
@@ -41,6 +42,7 @@ def until_registered(folder, env):
 def figures():
     """They take turns, so that a change in the machine's load falls on both."""
     with (
+        own_network_with_hadoop(),
         tempfile.TemporaryDirectory() as ours,
         tempfile.TemporaryDirectory() as theirs,
         Site(Path(ours)) as site,

@@ -9,6 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from bench.result import result, row
@@ -87,8 +89,8 @@ def packed_percent(tasks, seed):
 
 
 def mean_packed_percent(name):
-    tasks = gpu_tasks(name)
-    return sum(packed_percent(tasks, seed) for seed in SEEDS) / len(SEEDS)
+    with ProcessPoolExecutor() as pool:
+        return sum(pool.map(partial(packed_percent, gpu_tasks(name)), SEEDS)) / len(SEEDS)
 
 
 @row("kth")
