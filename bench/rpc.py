@@ -40,14 +40,16 @@ def under_load(manager, scheduler, warm_up, seconds):
 
 def beside(scheduler):
     """Costs are means, since a median would leave out collections and checkpoints."""
-    ours = under_load(treadle, "capacity", warm_up=2, seconds=24)  # The store files its backlog about every 16 s.
+    # The load is a JVM too, and must warm up. The store files its backlog about every 16 s.
+    ours = under_load(treadle, "capacity", warm_up=10, seconds=24)
     theirs = under_load(hadoop, scheduler, warm_up=30, seconds=16)
     name, behind = f"Hadoop's {scheduler.title()}", []
     for rate, target in sorted(TARGETS.items()):
         both, case = (ours[rate], theirs[rate]), f"{rate:,} containers a second"
         for side, measured in zip(("Treadle", name), both, strict=True):
-            if (kept := min(measured["granted_per_second"], measured["finished_per_second"])) < 0.95 * rate:
-                behind.append(f"{side} kept up with only {kept:,} of {rate:,} a second.")
+            # Above the rate, it is catching up with calls from before.
+            if abs((kept := min(measured["granted_per_second"], measured["finished_per_second"])) / rate - 1) > 0.05:
+                behind.append(f"{side} served {kept:,} a second, not {rate:,}.")
                 case, target = f"{rate:,} a second, not kept up with", None
         cost, peer = (each["manager_cpu_us_per_task"] for each in both)
         spread, peer_spread = (median_and_spread(each["parts"])[1] for each in both)
