@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 
 import pytest
 
@@ -25,3 +26,10 @@ def test_a_row_that_dies_loses_no_result_and_fails_the_command(monkeypatch, tmp_
         runner.main([])
     assert [each["case"] for each in json.loads(runner.RESULTS.read_text())] == ["before", "after"]
     assert "2x MISSED" in capsys.readouterr().out
+
+
+def test_a_row_that_hangs_is_interrupted_and_counts_as_failed(monkeypatch):
+    monkeypatch.setattr(runner, "ROWS", {"hangs": Row("hangs", signal.pause, False)})
+    monkeypatch.setattr(runner, "MOST_SILENT_SECONDS", 0.05)
+    monkeypatch.setattr(runner, "SECONDS_TO_TIDY", 1)
+    assert not runner.run("hangs", keep=print)
