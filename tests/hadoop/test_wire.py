@@ -15,8 +15,8 @@ from treadle.hadoop import messages as pb
 from treadle.hadoop.credentials import Credentials, decode_credentials
 from treadle.hadoop.errors import RpcError
 from treadle.hadoop.keys import new_ring
-from treadle.hadoop.peer import peer_uid
 from treadle.model.errors import Invalid
+from treadle.model.tcp_owners import peer_uid
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 

@@ -18,7 +18,7 @@ from treadle.model.api import AGENT_PATH
 from treadle.model.errors import Forbidden, Invalid
 from treadle.model.home import connect_unix, write_private
 from treadle.model.leader import LEADER_HEADER, Leader
-from treadle.model.tokens import parse_token, pinned_context, urls_in
+from treadle.model.tokens import Token, parse_token, pinned_context, urls_in
 
 _SETTINGS: Final[dict[str, Any]] = {
     "compression": None,
@@ -48,6 +48,7 @@ class Dialer:
         self._token = None if options.join is None else parse_token(options.join)
         self.address = self._given = self._token.url if self._token else str(options.socket)
         self._tls = pinned_context(self._token.fingerprint) if self._token and "https:" in self._given else None
+        self._checked = _checked_with(self._token) if self._token else None
         self._known = _Known()
         self._file: Path | None = None
         self._watch: asyncio.Task[None] | None = None
@@ -164,9 +165,19 @@ class Dialer:
         return connect(
             "ws" + url.removeprefix("http") + AGENT_PATH,
             ssl=self._tls,
+            create_connection=self._checked,
             additional_headers={"Authorization": self._token.authorization()},
             **_SETTINGS,
         )
+
+
+def _checked_with(token: Token) -> type[ClientConnection]:
+    class Checked(ClientConnection):
+        async def handshake(self, *args: Any, **kwargs: Any) -> None:
+            token.check_server(self.transport.get_extra_info("socket"))
+            await super().handshake(*args, **kwargs)
+
+    return Checked
 
 
 def _leader_at(connection: ClientConnection) -> Leader:

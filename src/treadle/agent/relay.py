@@ -102,6 +102,7 @@ class Relay:
         with suppress(OSError, EOFError, asyncio.LimitOverrunError):
             async with asyncio.timeout(_PATIENCE):
                 reader, writer = await asyncio.open_connection(url.hostname, url.port, ssl=tls)
+                self._token.check_server(writer.get_extra_info("socket"))
                 writer.write(head.encode() + body)
                 answer = await reader.readuntil(b"\r\n\r\n")
                 if found := re.match(rb"(?is)HTTP/1.1 (\d+) .*\ncontent-length: *(\d+)", answer):

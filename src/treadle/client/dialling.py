@@ -13,6 +13,12 @@ def connect_tcp(url: str, token: Token | None, timeout: float) -> socket.socket:
     plain = socket.create_connection((parts.hostname, parts.port or (443 if secure else 80)), timeout)
     plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if not secure:
+        try:
+            if token:
+                token.check_server(plain)
+        except OSError:
+            plain.close()
+            raise
         return plain
     import ssl
 

@@ -1,5 +1,6 @@
 """The parts of a running manager, which every front door shares."""
 
+import os
 import secrets
 import time
 from collections.abc import Callable
@@ -49,6 +50,7 @@ class Manager:
         self.url = url
         self.started = time.time()
         self._fingerprint = fingerprint
+        self._uid = "" if fingerprint else str(os.geteuid())
         with store.transaction():
             self.cluster_id = _made_once(store, "cluster_id", size=8).hex()
             token_key = _made_once(store, "token_key", size=32)
@@ -92,7 +94,7 @@ class Manager:
         return node in self.core.nodes and self.core.nodes[node].state is NodeState.UP
 
     def token_text(self, secret: str) -> str:
-        return Token(self.term.urls(self.url), self._fingerprint, secret).text()
+        return Token(self.term.urls(self.url), self._fingerprint, secret, self._uid).text()
 
     def shut_down(self) -> None:
         self.stop_local_agents = self.options.local
@@ -105,7 +107,7 @@ class Manager:
 
     def _variables_of(self, run: Run) -> dict[str, str]:
         urls = self.term.urls(self.urls_by_node.get(run.node.name, self.url))
-        token = Token(urls, self._fingerprint, self.identities.run_secret(run)).text()
+        token = Token(urls, self._fingerprint, self.identities.run_secret(run), self._uid).text()
         own = {RUN_URL_VARIABLE: urls, RUN_TOKEN_VARIABLE: token, "TREADLE_HOST": run.node.spec.host}
         return own | self.launches.variables(run)
 

@@ -1,11 +1,14 @@
-"""The text of a token, and the TLS connection that it pins."""
+"""The text of a token, and how its holder knows the manager before sending the secret."""
 
+import os
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from treadle.model.errors import Invalid
+from treadle.model.hosts import is_loopback
 
 if TYPE_CHECKING:
+    from socket import socket
     from ssl import SSLContext
 
 TOKEN_PREFIX: Final = "treadle_"
@@ -19,13 +22,26 @@ class Token(NamedTuple):
     url: str  # http://127.0.0.1:PORT, or https://HOST:PORT. With standbys, several of them; see `urls_in`.
     fingerprint: str  # SHA-256 of the manager's certificate, in hex; empty without TLS.
     secret: str
+    uid: str = ""  # Of the manager; empty with TLS.
 
     def text(self) -> str:
-        return TOKEN_PREFIX + urlsafe_b64encode(" ".join(self).encode()).decode().rstrip("=")
+        return TOKEN_PREFIX + urlsafe_b64encode(
+            f"{self.url} {self.fingerprint} {self.uid} {self.secret}".encode()
+        ).decode().rstrip("=")
 
     def authorization(self) -> str:
         """The value of the Authorization header."""
         return f"Bearer {self.secret}"
+
+    def check_server(self, connection: "socket") -> None:
+        """While a manager is down, any user can take its loopback port. A tunnel there is root's or the caller's."""
+        if self.uid and is_loopback((address := connection.getpeername())[0]):
+            from treadle.model.tcp_owners import is_served_by
+
+            if not is_served_by(connection, {int(self.uid), 0, os.geteuid()}):
+                raise ConnectionRefusedError(
+                    f"port {address[1]} is not held by the manager's user, uid {self.uid}, so the token was not sent"
+                )
 
 
 def parse_token(text: str) -> Token:
@@ -34,11 +50,13 @@ def parse_token(text: str) -> Token:
         parts = urlsafe_b64decode(packed.removeprefix(TOKEN_PREFIX) + "==").decode("ascii").split(" ")
     except ValueError:
         parts = []
-    if not packed.startswith(TOKEN_PREFIX) or len(parts) != 3 or not "".join(parts).isprintable():
+    whole = len(parts) == 4 and "".join(parts).isprintable() and (parts[2] or "0")[:20].isdecimal()
+    if not (packed.startswith(TOKEN_PREFIX) and whole):
         raise Invalid(
             f"That is not a whole token. Copy all that `treadle token create` printed, from {TOKEN_PREFIX} on."
         )
-    return Token(*parts)
+    url, fingerprint, uid, secret = parts
+    return Token(url, fingerprint, secret, uid[:20])
 
 
 def urls_in(text: str) -> list[str]:

@@ -46,6 +46,8 @@ def _blocks(token: Token, url: str, digest: str, offset: int) -> Iterator[bytes]
     else:
         connection = HTTPConnection(place.netloc, timeout=_SILENCE)
     with closing(connection):
+        connection.connect()
+        token.check_server(connection.sock)
         path = f"{PREFIX}/files/{digest}?offset={offset}"
         connection.request("GET", path, headers={"Authorization": token.authorization()})
         answer = connection.getresponse()

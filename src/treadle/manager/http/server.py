@@ -14,13 +14,13 @@ from uvicorn import Config
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
-from treadle.hadoop.peer import peer_uid
 from treadle.manager.http.agent_socket import AgentSocket
 from treadle.manager.http.gate import Gate
 from treadle.manager.limits import Limits, Line, address_of
 from treadle.manager.listen import BACKLOG, TCP_BACKLOG
 from treadle.manager.vouching import Relay
 from treadle.model.peers import peer_of
+from treadle.model.tcp_owners import peer_uid
 
 _KEEP_ALIVE_SECONDS: Final = 600
 _MOST_FRAME_BYTES: Final = 64 << 20

@@ -17,7 +17,6 @@ from treadle.hadoop import errors, rpc, tokens
 from treadle.hadoop import messages as pb
 from treadle.hadoop.errors import RpcError
 from treadle.hadoop.frames import M
-from treadle.hadoop.peer import peer_uid
 from treadle.hadoop.records import attempt_id
 from treadle.manager import audit
 from treadle.manager.identity import Identity, Kind
@@ -25,6 +24,7 @@ from treadle.manager.manager import Manager
 from treadle.model.api import TokenInfo
 from treadle.model.events import Caller
 from treadle.model.settings import EVERYONE
+from treadle.model.tcp_owners import peer_uid
 
 RENEWAL_SECONDS: Final = 86400.0
 LONGEST_TOKEN_SECONDS: Final = 7 * 86400.0  # The key ring keeps a key for this long after its last use.
