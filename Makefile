@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
+# Tests and benchmarks start hundreds of Pythons, and each would compile the whole package again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test slow-test lint bench pins protos store-sample
 
 demo: .venv/installed-test
@@ -24,7 +27,7 @@ lint: .venv/installed-lint
 bench: .venv/installed-bench
 	rm -rf build/installed
 	$(BIN)/python -m pip install --quiet --no-deps --target build/installed .
-	PYTHONDONTWRITEBYTECODE= PYTHONPATH="$(CURDIR)/build/installed" $(BIN)/python -m bench $(ONLY)
+	PYTHONPATH="$(CURDIR)/build/installed" $(BIN)/python -m bench $(ONLY)
 
 # After a change to src/treadle/store/schema.py.
 store-sample: .venv/installed-test

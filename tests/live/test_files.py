@@ -99,7 +99,8 @@ def test_an_archive_stays_within_its_folder_and_the_cache(shared, tmp_path, name
     job = shared.cluster.submit("true", archives=[tmp_path / "kit.tgz"])
     job.wait(PATIENCE)
     assert job.exit_code == 126 and complaint in job.runs()[0].message
-    assert not list(shared.folder.glob("work-n1/scratch/**/escape"))
+    # Unlike glob, this passes over a folder that the agent removes meanwhile.
+    assert not any("escape" in files for _, _, files in os.walk(shared.folder / "work-n1"))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import termios
+from glob import glob
 
 import pytest
 
@@ -114,7 +115,9 @@ def test_exec_shares_the_tasks_folder_environment_and_cgroup(local, tmp_path):
     assert "no task 5" in local.treadle("exec", job.id, "--task", 5, "--", "true", status=125).stderr
     assert "ran a command in task 1" in local.treadle("show", job.id).stdout
     assert job.refresh().running == 2
-    eventually(lambda: not list(local.home.glob("**/logs/*/*/-*")), "the removal of the commands' output")
+    eventually(
+        lambda: not glob("**/logs/*/*/-*", root_dir=local.home, recursive=True), "the removal of the commands' output"
+    )
 
 
 def test_exec_at_a_terminal_and_its_end_with_its_client_or_its_task(local):
