@@ -26,5 +26,5 @@ def line(result):
         _figure(result["peer"], result["peer_spread"]),
         result["beside"],
         "" if result["ratio"] is None else f"{result['ratio']:,.2f}x",
-        "" if result["target"] is None else f"{result['target']:g}x {'MISSED' if missed(result) else 'met'}",
+        "" if result["target"] is None else f"{result['target']:.2g}x {'MISSED' if missed(result) else 'met'}",
     ).rstrip()

@@ -63,6 +63,16 @@ class Server:
         self._process.send_signal(how)
         self._process.wait()
 
+    def offer_tls(self):
+        self.stop()
+        command = (
+            "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=store -keyout data/server.key -out data/server.crt"
+        )
+        subprocess.run(command.split(), check=True, capture_output=True, **self._as_user)
+        with open(self._folder / "data/postgresql.conf", "a") as settings:
+            settings.write("ssl = on\n")
+        self.start()
+
     def url(self, database):
         return f"postgresql://treadle:{PASSWORD}@{self.host}:{self.port}/{database}"
 

@@ -31,6 +31,7 @@ def remove_services(reader):
 
 def postgres(reader):
     server = reader.stack.enter_context(Server())
+    server.offer_tls()
     with psycopg.connect(server.url("postgres"), autocommit=True) as connection:
         connection.execute("CREATE DATABASE treadle")
     reader.type(f"""

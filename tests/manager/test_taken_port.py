@@ -45,6 +45,13 @@ def test_a_client_sends_nothing(taken):
     assert heard_by(listener) == b""
 
 
+def test_a_token_for_tls_is_not_sent_to_a_plain_address(taken):
+    token, listener = taken
+    with pytest.raises(TimeoutError):
+        connect_tcp(token.url, token._replace(fingerprint="0" * 64, uid=""), 0.05)
+    assert heard_by(listener).startswith(b"\x16\x03")  # A TLS handshake.
+
+
 def test_an_agent_sends_nothing(taken, tmp_path):
     token, listener = taken
     with pytest.raises(ConnectionRefusedError, match="token was not sent"):

@@ -1,12 +1,14 @@
 """What only PostgreSQL has: the lease, round trips, and a password."""
 
+import subprocess
 from contextlib import closing, suppress
 
 import pytest
 from psycopg import pq
 
 from tests.harness import Site, eventually
-from tests.postgres import PASSWORD
+from tests.network import private_network
+from tests.postgres import PASSWORD, Server, free_port
 from tests.store.test_store import job, run, tamper
 from treadle.manager import term
 from treadle.model.api import PREFIX
@@ -123,6 +125,28 @@ def test_a_server_that_may_be_elsewhere_must_offer_tls(postgres):
     with pytest.raises(TreadleError, match="offers no TLS"):
         Store(url)
     Store(f"{url}?sslmode=disable").close()
+
+
+@pytest.mark.slow
+def test_a_service_file_does_not_lift_the_need_for_tls(tmp_path, monkeypatch):
+    with private_network():
+        subprocess.run(["ip", "address", "add", "10.9.9.9/32", "dev", "lo"], check=True)
+        with Server("10.9.9.9") as server:
+            (services := tmp_path / "services").write_text("[lax]\n[chosen]\nsslmode=disable\n")
+            monkeypatch.setenv("PGSERVICEFILE", str(services))
+            url = server.new_database()
+            with pytest.raises(TreadleError, match="offers no TLS"):
+                Store(f"{url}?service=lax")
+            Store(f"{url}?service=chosen").close()
+
+
+@pytest.mark.slow
+def test_a_replica_that_refuses_us_is_waited_out_while_another_host_is_away(postgres):
+    url = postgres.url("missing")
+    with pytest.raises(TreadleError, match="refuses us"):
+        Store(url)
+    with pytest.raises(StoreLost):
+        Store(url.replace("@", f"@{postgres.host}:{free_port()},"))
 
 
 @pytest.mark.slow

@@ -22,6 +22,8 @@ from typing import Final
 
 from msgspec import Struct
 
+from treadle.model.disks import unescape_mount
+
 _CONTROLLERS: Final[tuple[str, ...]] = ("memory", "cpu", "pids")
 _AGENT_LEAF: Final = "treadle-agent"
 _PROCESSES_LEAST: Final = 4096
@@ -60,7 +62,7 @@ def _own_folders() -> dict[str, str]:
     folders = {}
     for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
         before, _, after = line.partition(" - ")
-        (root, mount), (kind, _, options) = before.split(" ")[3:5], after.split(" ")[:3]
+        (root, mount), (kind, _, options) = map(unescape_mount, before.split(" ")[3:5]), after.split(" ")[:3]
         for name in {"cgroup": options.split(","), "cgroup2": [""]}.get(kind, ()):
             if name in paths and paths[name].is_relative_to(root):
                 folders[name] = str(mount / paths[name].relative_to(root))

@@ -7,12 +7,12 @@ from treadle.model.tokens import Token, pinned_context
 
 
 def connect_tcp(url: str, token: Token | None, timeout: float) -> socket.socket:
-    """TLS trusts the certificate that the token names, or else the system's."""
+    """TLS trusts the certificate that the token names, or else the system's. Such a token goes over TLS alone."""
     parts = urlsplit(url)
     secure = parts.scheme == "https"
     plain = socket.create_connection((parts.hostname, parts.port or (443 if secure else 80)), timeout)
     plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    if not secure:
+    if not (secure or (token and token.fingerprint)):
         try:
             if token:
                 token.check_server(plain)

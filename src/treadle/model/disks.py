@@ -20,12 +20,16 @@ def network_file_system(path: str | os.PathLike[str]) -> str | None:
     return kind if _NETWORK.fullmatch(kind) else None
 
 
+def unescape_mount(path: str) -> str:
+    """Linux writes spaces and backslashes in its lists of mounts in octal."""
+    return re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), path)
+
+
 def file_system_type(path: str, mounts: str) -> str:
     """Of the mounts above the path, the last one hides those before it."""
     for line in reversed(mounts.strip().split("\n")):
         _, point, kind, *_ = line.split(" ")
-        if "\\" in point:
-            point = re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), point)
+        point = unescape_mount(point)
         if point != "/" and f"{path}/".startswith(f"{point}/"):
             return kind
     return next((line.split(" ")[2] for line in reversed(mounts.split("\n")) if line.split(" ")[1:2] == ["/"]), "")

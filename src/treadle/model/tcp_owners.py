@@ -1,5 +1,6 @@
 """Asks Linux which user owns the other end of a TCP connection on this machine; see sock_diag(7)."""
 
+import errno
 import socket
 import struct
 from typing import Any, Final
@@ -10,6 +11,7 @@ _NLM_F_REQUEST: Final = 1
 _ESTABLISHED: Final = 1
 _LISTEN: Final = 10
 _ANY: Final = 0xFFFFFFFF
+_SHORTAGES: Final = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS)
 _REQUEST: Final = struct.Struct("=IHHII BBxxI 4s16s16sIII")  # nlmsghdr, inet_diag_req_v2
 _ANSWER: Final = struct.Struct("=4xH10x xB2x 4s44x 12xII")  # Message type; state, ports; uid, inode.
 
@@ -44,7 +46,9 @@ def _owner(family: int, local: tuple[Any, ...], remote: tuple[Any, ...], state: 
         with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK, _NETLINK_SOCK_DIAG) as kernel:
             kernel.send(_REQUEST.pack(*header, family, socket.IPPROTO_TCP, _ANY, ports, *addresses, 0, _ANY, _ANY))
             kind, found_state, found_ports, uid, inode = _ANSWER.unpack_from(kernel.recv(4096))
-    except (OSError, struct.error):
+    except (OSError, struct.error) as error:
+        if getattr(error, "errno", None) in _SHORTAGES:  # Not to be taken for a kernel that cannot tell.
+            raise
         return None
     # A peer that has closed reads as uid 0, and with no such connection the kernel offers a listener on that port.
     sure = kind == _SOCK_DIAG_BY_FAMILY and state in (found_state, None) and found_ports == ports and inode != 0

@@ -41,6 +41,7 @@ class Token(NamedTuple):
             if not is_served_by(connection, {int(self.uid), 0, os.geteuid()}):
                 raise ConnectionRefusedError(
                     f"port {address[1]} is not held by the manager's user, uid {self.uid}, so the token was not sent"
+                    " (in a user namespace, use the Unix socket or TLS)"
                 )
 
 

@@ -67,9 +67,15 @@ class Postgres:
         try:
             self._connection = psycopg.connect(autocommit=True, **settings)
         except psycopg.Error as error:
-            raise _cannot_connect(self.name, " ".join(str(error).split())) from None
+            raise _cannot_connect(self.name, " ".join(str(error).split()), several="," in _hosts(given)) from None
+        info = self._connection.info
+        chosen = "sslmode" in given or "sslmode" in info.get_parameters()
+        # A service file may have named the host, and left libpq to its default.
+        if not (chosen or self._connection.pgconn.ssl_in_use or is_loopback(info.hostaddr or "localhost")):
+            self.close()
+            raise _no_tls(self.name)
         # In another encoding, a job with an odd letter would fail its whole commit.
-        if (encoding := self._connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+        if (encoding := info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
             self.close()
             raise Refused(f"{self.name} has the encoding {encoding}. Make one with `createdb -E UTF8 -T template0`.")
         self._connection.adapters.register_loader("numeric", _Number)
@@ -159,7 +165,7 @@ class Postgres:
             yield from cursor.execute(f"SELECT {quoted(columns)} FROM {table}")
 
     def fill_table(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        self.execute(f"TRUNCATE {table}")
+        self.execute(f"DELETE FROM {table}")  # After TRUNCATE, a backup that has begun would find it empty.
         query = "SELECT attname FROM pg_attribute WHERE attrelid = ?::regclass AND attidentity <> ''"
         numbered = self.execute(query, (table,)).fetchall()
         with self._errors(), self._connection.cursor().copy(f"COPY {table} ({quoted(columns)}) FROM STDIN") as copy:
@@ -229,15 +235,17 @@ def _parse(url: str) -> dict[str, Any]:
     return given
 
 
+def _hosts(given: dict[str, Any]) -> str:
+    return given.get("hostaddr") or given.get("host") or os.environ.get("PGHOST", "")
+
+
 def _tls(given: dict[str, Any]) -> dict[str, str]:
     """By its own default, libpq would send the cluster's keys in the clear to a server that offers no TLS."""
-    hosts = given.get("hostaddr") or given.get("host") or os.environ.get("PGHOST", "")
-    if all(host[:1] in ("", "/", "@") or is_loopback(host) for host in hosts.split(",")):
+    if all(host[:1] in ("", "/", "@") or is_loopback(host) for host in _hosts(given).split(",")):
         return {}
     # Each of these may ask for more, and an option here would override it.
-    has_choice = (
-        "service" in given or {"PGSSLMODE", "PGSERVICE"} & os.environ.keys() or given.get("sslrootcert") == "system"
-    )
+    verifies = given.get("sslrootcert", os.environ.get("PGSSLROOTCERT")) == "system"
+    has_choice = "service" in given or {"PGSSLMODE", "PGSERVICE"} & os.environ.keys() or verifies
     return {} if has_choice else {"sslmode": "require"}
 
 
@@ -247,10 +255,17 @@ def _name(given: dict[str, Any]) -> str:
     return f"postgresql://{server}/{given.get('dbname', '')}"
 
 
-def _cannot_connect(name: str, cause: str) -> Refused | StoreLost:
+def _cannot_connect(name: str, cause: str, several: bool) -> Refused | StoreLost:
     """libpq gives no code for a failed connection, only the server's words."""
+    lost = StoreLost(f"The store {name} cannot be reached: {cause}")
+    if several:  # The words may be a replica's, while the primary is only away.
+        return lost
     if re.search(r"authentication failed|no password supplied|does not exist|pg_hba\.conf", cause):
         return Refused(f"The store {name} refuses us: {cause}. Check the URL, the password and the database.")
     if "SSL was required" in cause:
-        return Refused(f"The store {name} offers no TLS. Turn on its `ssl`, or add ?sslmode=disable to the URL.")
-    return StoreLost(f"The store {name} cannot be reached: {cause}")
+        return _no_tls(name)
+    return lost
+
+
+def _no_tls(name: str) -> Refused:
+    return Refused(f"The store {name} offers no TLS. Turn on its `ssl`, or add ?sslmode=disable to the URL.")

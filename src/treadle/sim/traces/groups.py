@@ -19,9 +19,12 @@ def with_likely_groups(jobs: list[JobPlan], cluster: Cluster, notes: list[str]) 
     """Each job did run, so its user was in a group that let it into its queue."""
     callers: dict[tuple[str | None, str], Caller] = {}
     assumed: Counter[str] = Counter()
-    fitted = jobs.copy()
+    fitted, nowhere = jobs.copy(), set[str | None]()
+    if not cluster.settings.placement:  # Then a name leads all users alike, and each refusal would list every queue.
+        one_of_each = {job.spec.queue: job for job in jobs}
+        nowhere = {name for name, job in one_of_each.items() if _destination(cluster, job.by, job) is None}
     for index, job in enumerate(jobs):
-        if job.by.groups:
+        if job.by.groups or job.spec.queue in nowhere:
             continue
         if (key := (job.spec.queue, job.by.user)) not in callers:
             callers[key] = _likely_caller(cluster, job)
