@@ -8,6 +8,7 @@ from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Final
+from urllib.parse import urlsplit
 
 from msgspec import DecodeError, Struct, json
 from websockets.asyncio.client import ClientConnection, connect, unix_connect
@@ -18,7 +19,7 @@ from treadle.model.api import AGENT_PATH
 from treadle.model.errors import Forbidden, Invalid
 from treadle.model.home import connect_unix, write_private
 from treadle.model.leader import LEADER_HEADER, Leader
-from treadle.model.tokens import Token, parse_token, pinned_context, urls_in
+from treadle.model.tokens import Token, parse_token, urls_in
 
 _SETTINGS: Final[dict[str, Any]] = {
     "compression": None,
@@ -47,7 +48,6 @@ class Dialer:
         self._socket = options.socket
         self._token = None if options.join is None else parse_token(options.join)
         self.address = self._given = self._token.url if self._token else str(options.socket)
-        self._tls = pinned_context(self._token.fingerprint) if self._token and "https:" in self._given else None
         self._checked = _checked_with(self._token) if self._token else None
         self._known = _Known()
         self._file: Path | None = None
@@ -162,9 +162,10 @@ class Dialer:
         if self._token is None:
             assert self._socket is not None
             return unix_connect(uri=f"ws://localhost{AGENT_PATH}", sock=connect_unix(self._socket), **_SETTINGS)
+        tls = self._token.tls_for(url)
         return connect(
-            "ws" + url.removeprefix("http") + AGENT_PATH,
-            ssl=self._tls,
+            f"{'wss' if tls else 'ws'}://{urlsplit(url).netloc}{AGENT_PATH}",
+            ssl=tls,
             create_connection=self._checked,
             additional_headers={"Authorization": self._token.authorization()},
             **_SETTINGS,

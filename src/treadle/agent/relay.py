@@ -21,7 +21,7 @@ from treadle.model.api import ERRORS, VOUCH_PATH, Unavailable, VouchRequest, err
 from treadle.model.errors import Forbidden, Refused, TreadleError
 from treadle.model.home import connect_unix, socket_address
 from treadle.model.peers import peer_of
-from treadle.model.tokens import Token, pinned_context, urls_in
+from treadle.model.tokens import Token, urls_in
 
 _MOST_CONNECTIONS_EACH: Final = 128
 _PATIENCE: Final = 10.0
@@ -97,9 +97,9 @@ class Relay:
             f"POST {VOUCH_PATH} HTTP/1.1\r\nHost: {url.netloc}\r\nAuthorization: {self._token.authorization()}\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
-        tls = pinned_context(self._token.fingerprint) if url.scheme == "https" else None
-        writer, status = None, 503
-        with suppress(OSError, EOFError, asyncio.LimitOverrunError):
+        tls = self._token.tls_for(url.geturl())
+        writer, status, cause = None, 503, ""
+        try:
             async with asyncio.timeout(_PATIENCE):
                 reader, writer = await asyncio.open_connection(url.hostname, url.port, ssl=tls)
                 self._token.check_server(writer.get_extra_info("socket"))
@@ -109,11 +109,13 @@ class Relay:
                     await reader.readexactly(int(found[2]))
                     if (status := int(found[1])) == 200:
                         return reader, writer
+        except (OSError, EOFError, asyncio.LimitOverrunError) as problem:
+            cause = f": {str(problem).rstrip('.') or 'no answer'}"
         if writer:
             writer.close()
         if status < 500:
             raise Forbidden(f"The manager does not let this node's agent vouch for {user}. Ask an administrator.")
-        raise Unavailable(f"This node's agent cannot reach the manager at {url.geturl()}. Ask an administrator.")
+        raise Unavailable(f"This node's agent cannot reach the manager at {url.geturl()}{cause}. Ask an administrator.")
 
 
 def _name_of(uid: int) -> str:

@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 
 from httptools import HttpParserError, HttpResponseParser
 
-from treadle.client.dialling import connect_tcp
 from treadle.client.endpoint import Endpoint
 from treadle.client.leader import await_bytes, leader_of
 from treadle.model.api import PREFIX
 from treadle.model.home import UNIX_SCHEME, connect_unix
+from treadle.model.token_dialling import connect_tcp
 
 _CONNECT_TIMEOUT: Final = 10.0
 _READ_BYTES: Final = 96 << 10  # From 128 KiB, malloc would map and unmap memory for each read.

@@ -6,9 +6,9 @@ from select import poll
 from typing import Final
 from urllib.parse import urlsplit
 
-from treadle.client.dialling import connect_tcp
 from treadle.client.endpoint import Endpoint
 from treadle.model.api import PREFIX
+from treadle.model.token_dialling import connect_tcp
 from treadle.model.tokens import urls_in
 
 SILENCE: Final = 2.0

@@ -2,6 +2,7 @@
 
 import os
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from functools import cache
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from treadle.model.errors import Invalid
@@ -33,16 +34,41 @@ class Token(NamedTuple):
         """The value of the Authorization header."""
         return f"Bearer {self.secret}"
 
+    def tls_for(self, url: str) -> "SSLContext | None":
+        """A token that names a certificate goes to that certificate alone, whatever the URL's scheme.
+
+        Connect with this, and call `check_server` before sending anything.
+        """
+        if self.fingerprint:
+            return pinned_context(self.fingerprint)
+        if not url.startswith("https:"):
+            return None
+        import ssl
+
+        return ssl.create_default_context()
+
     def check_server(self, connection: "socket") -> None:
         """While a manager is down, any user can take its loopback port. A tunnel there is root's or the caller's."""
         if self.uid and is_loopback((address := connection.getpeername())[0]):
             from treadle.model.tcp_owners import is_served_by
 
-            if not is_served_by(connection, {int(self.uid), 0, os.geteuid()}):
+            if not is_served_by(connection, {int(self.uid), 0, os.geteuid()} - _uid_of_outsiders()):
                 raise ConnectionRefusedError(
                     f"port {address[1]} is not held by the manager's user, uid {self.uid}, so the token was not sent"
                     " (in a user namespace, use the Unix socket or TLS)"
                 )
+
+
+def _uid_of_outsiders() -> set[int]:
+    """In a user namespace, all whom it does not map have one uid, which so proves nothing; see user_namespaces(7)."""
+    try:
+        with open("/proc/self/uid_map", "rb") as uid_map:
+            if uid_map.read().split()[2:] == [b"4294967295"]:
+                return set()
+        with open("/proc/sys/kernel/overflowuid", "rb") as overflow:
+            return {int(overflow.read())}
+    except OSError:
+        return set()
 
 
 def parse_token(text: str) -> Token:
@@ -73,6 +99,7 @@ def fingerprint_of(certificate_der: bytes) -> str:
     return sha256(certificate_der).hexdigest()
 
 
+@cache
 def pinned_context(fingerprint: str) -> "SSLContext":
     """For sockets and for asyncio. The handshake fails, before anything is sent, on any other certificate."""
     import ssl

@@ -6,16 +6,18 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPException
 from itertools import cycle
 from typing import Final
 from urllib.parse import urlsplit
 
 from msgspec import DecodeError, json
 
+from treadle.model import tcp_owners  # noqa: F401  # And so would Token.check_server.
 from treadle.model.api import PREFIX, ErrorBody
 from treadle.model.errors import Refused
-from treadle.model.tokens import Token, parse_token, pinned_context, urls_in
+from treadle.model.token_dialling import connect_tcp
+from treadle.model.tokens import Token, parse_token, urls_in
 
 _SILENCE: Final = 10.0
 _PATIENCE: Final = 600.0  # As long as a waiting client has for a manager that is away.
@@ -39,15 +41,8 @@ def download(run_token: str, digest: str) -> Iterator[bytes]:
 
 
 def _blocks(token: Token, url: str, digest: str, offset: int) -> Iterator[bytes]:
-    place = urlsplit(url)
-    if place.scheme == "https":
-        context = pinned_context(token.fingerprint)
-        connection: HTTPConnection = HTTPSConnection(place.netloc, timeout=_SILENCE, context=context)
-    else:
-        connection = HTTPConnection(place.netloc, timeout=_SILENCE)
-    with closing(connection):
-        connection.connect()
-        token.check_server(connection.sock)
+    with closing(HTTPConnection(urlsplit(url).netloc)) as connection:
+        connection.sock = connect_tcp(url, token, _SILENCE)
         path = f"{PREFIX}/files/{digest}?offset={offset}"
         connection.request("GET", path, headers={"Authorization": token.authorization()})
         answer = connection.getresponse()
