@@ -3,16 +3,20 @@
 import asyncio
 import os
 import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
 import pytest
 
 from treadle.agent.dial import Dialer
 from treadle.agent.options import AgentOptions
+from treadle.agent.relay import Relay
 from treadle.agent.yarn import download
-from treadle.client.dialling import connect_tcp
-from treadle.model.errors import Refused
+from treadle.model.errors import TreadleError
 from treadle.model.tcp_owners import is_served_by
+from treadle.model.token_dialling import connect_tcp
 from treadle.model.tokens import Token, parse_token
 
 STRANGER = 61_001
@@ -38,33 +42,52 @@ def test_a_token_without_tls_names_the_managers_user(cluster):
     assert parse_token(cluster.api.post("/tokens", {})["token"]).uid == str(os.geteuid())
 
 
-def test_a_client_sends_nothing(taken):
-    token, listener = taken
-    with pytest.raises(ConnectionRefusedError, match="token was not sent"):
-        connect_tcp(token.url, token, 10)
-    assert heard_by(listener) == b""
+def as_client(token, folder):
+    connect_tcp(token.url, token, 10).close()
 
 
-def test_a_token_for_tls_is_not_sent_to_a_plain_address(taken):
-    token, listener = taken
-    with pytest.raises(TimeoutError):
-        connect_tcp(token.url, token._replace(fingerprint="0" * 64, uid=""), 0.05)
-    assert heard_by(listener).startswith(b"\x16\x03")  # A TLS handshake.
+def as_agent(token, folder):
+    asyncio.run(Dialer(AgentOptions(work_dir=folder, join=token.text())).dial())
 
 
-def test_an_agent_sends_nothing(taken, tmp_path):
-    token, listener = taken
-    with pytest.raises(ConnectionRefusedError, match="token was not sent"):
-        asyncio.run(Dialer(AgentOptions(work_dir=tmp_path, join=token.text())).dial())
-    assert heard_by(listener) == b""
+def as_relay(token, folder):
+    asyncio.run(Relay(folder / "users.sock", token, lambda: token.url)._vouch("ann"))
 
 
-def test_a_download_sends_nothing(taken, monkeypatch):
-    token, listener = taken
-    monkeypatch.setattr(download, "_PATIENCE", 0)
-    with pytest.raises(Refused, match="token was not sent"):
+def as_download(token, folder):
+    with patch.object(download, "_PATIENCE", 0):
         list(download.download(token.text(), "0" * 64))
+
+
+each_holder = pytest.mark.parametrize("call", [as_client, as_agent, as_relay, as_download])
+
+
+@each_holder
+def test_nothing_is_sent(taken, tmp_path, call):
+    token, listener = taken
+    with pytest.raises((ConnectionRefusedError, TreadleError), match="token was not sent"):
+        call(token, tmp_path)
     assert heard_by(listener) == b""
+
+
+@each_holder
+def test_a_token_for_tls_is_not_sent_to_a_plain_address(taken, tmp_path, call):
+    token, listener = taken
+    with ThreadPoolExecutor() as stranger:
+        heard = stranger.submit(heard_by, listener)
+        with pytest.raises((OSError, TreadleError)):
+            call(token._replace(fingerprint="0" * 64, uid=""), tmp_path)
+    assert heard.result().startswith(b"\x16\x03")  # A TLS handshake.
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("mapping", "trusted"), [("--map-root-user", True), ("--user", False)])
+def test_in_a_user_namespace_only_an_owner_whom_it_maps_is_trusted(mapping, trusted):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        token = Token(f"http://127.0.0.1:{listener.getsockname()[1]}", "", "secret", str(os.geteuid()))
+        program = f"from {connect_tcp.__module__} import *; token = {token!r}; connect_tcp(token.url, token, 10)"
+        said = subprocess.run(["unshare", mapping, sys.executable, "-c", program], capture_output=True, text=True)
+    assert (said.returncode == 0, "token was not sent" in said.stderr) == (trusted, not trusted)
 
 
 def test_the_owner_is_known_before_and_after_it_accepts_and_one_that_hides_is_not_trusted():
