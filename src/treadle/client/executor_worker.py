@@ -67,11 +67,12 @@ class Worker:
         self._key = os.urandom(KEY_BYTES)
         self.mark = hashlib.sha256(self._key).digest()
         self._run = -1
-        self._leaving = self._refused = False
+        self._leaving = False
 
     def serve(self, job: Job) -> None:
         """Returns when the job has ended. `call` is then the one that it left unanswered, if any."""
-        for piece in job.output(follow=True, stream="stdout"):
+        # Grouped, so that an outcome from a run that was preempted is heard before the next run asks for that call.
+        for piece in job.output(follow=True, stream="stdout", grouped=True):
             if isinstance(piece, Missing) or piece.run < self._run:
                 continue
             if piece.run > self._run:
@@ -79,9 +80,6 @@ class Worker:
             self._output += piece.data
             while self.call and (sealed := self._next_sealed()):
                 self._hear(job, self.call, *sealed)
-        if self.call and self._refused:  # It ended between two calls.
-            self._give_back(self.call)
-            self.call = None
 
     def _begin(self, job: Job, run: int) -> None:
         """Each run starts the exchange afresh, so a call that was preempted is made again."""
@@ -100,8 +98,8 @@ class Worker:
             return
         self._call_seal = seal(self._key, self._last_seal, request)
         data = b"".join([b"" if self._sent_bytes else self._key, self._call_seal, request])
-        # A refusal may be of a repeat, after a lost answer. Only the output says whether the call was made.
-        self._refused = not job.send_input(data, offset=self._sent_bytes) and self._sent_bytes > 0
+        # A refusal may be of a repeat, after a lost answer. Only the task itself can say that the call was not made.
+        job.send_input(data, offset=self._sent_bytes)
         self._sent_bytes += len(data)
 
     def _next_sealed(self) -> tuple[bytes, memoryview] | None:

@@ -7,6 +7,7 @@ from contextlib import ExitStack, aclosing
 from functools import partial
 from typing import Final, NamedTuple
 
+from treadle.core.cluster import Cluster
 from treadle.manager import jobs
 from treadle.manager.manager import Manager
 from treadle.manager.streams import LogReader
@@ -147,7 +148,18 @@ class Logs(NamedTuple):
             reader.skip(run, where_its_output_is(self.manager.keyring.stamp, run))
             return
         offsets = {stream: 0 for stream, name in _STREAM_NAMES.items() if self.stream in (None, name)}
-        reader.add(run, self.job.user, offsets=offsets, tail=tail, follow=follow)
+        may_return = partial(_may_return, self.manager.core, run)
+        reader.add(run, self.job.user, offsets=offsets, tail=tail, follow=follow, may_return=may_return)
+
+
+def _may_return(core: Cluster, run: RunRecord) -> bool:
+    """Whether a lost run has been adopted, or would be if its node came back now."""
+    node, job = core.nodes.get(run.node), core.jobs.get(run.job)
+    if node is None or job is None:
+        return False
+    if run.id in node.given_up:
+        return any((again.task, again.attempt) == (run.task, run.attempt + 1) for again in job.again or ())
+    return run.id in node.runs
 
 
 def _frames(manager: Manager, piece: link.Output | link.OutputEnd, run: RunRecord) -> Iterator[Frame]:

@@ -38,6 +38,7 @@ from treadle.store.logs import Copy, Logs
 RETURN_WAIT: Final = 3.0
 """For this long after a node went away or the manager started, a reader waits for the node instead of failing."""
 VISIT_GRACE: Final = 1.0
+_LOST_LOOK_EVERY: Final = 0.5
 _STORED_BYTES_IN_A_TURN: Final = 512 << 10
 _STEP_BYTES_LEAST: Final = 4096
 
@@ -45,7 +46,7 @@ _STEP_BYTES_LEAST: Final = 4096
 class _Source:
     """How far one reader has come in one run, so that it can go on over a new connection."""
 
-    __slots__ = ("follow", "offsets", "run", "tail", "unplaced", "user")
+    __slots__ = ("follow", "lost", "may_return", "offsets", "run", "tail", "unplaced", "user")
 
     def __init__(self, run: RunRecord, user: str, offsets: dict[Stream, int], tail: int | None, follow: bool) -> None:
         self.run = run
@@ -54,6 +55,8 @@ class _Source:
         self.tail = tail
         self.unplaced = set() if tail is None else set(offsets)  # Streams whose tail the agent has yet to find.
         self.follow = follow
+        self.lost = run.state is RunState.ENDED  # A follower then waits for its node only while the run `may_return`.
+        self.may_return: Callable[[], bool] = lambda: False
 
     def read(self, channel: int) -> Read:
         tail = self.tail if self.unplaced else None
@@ -92,15 +95,18 @@ class LogReader:
         offsets: Mapping[Stream, int] | None = None,
         tail: int | None = None,
         follow: bool = False,
+        may_return: Callable[[], bool] = lambda: False,
     ) -> None:
         """Starts to read a committed run, at most once per reader. `user` owns its job. May be called during `take`.
 
         `offsets` names the wanted streams and where each begins (default: both, whole). `tail` keeps the last lines of
-        each. `follow` goes on until the run has ended, also across restarts of the agent.
+        each. `follow` goes on until the run has ended, also across restarts of the agent. If the run is lost, it goes
+        on for as long as that `may_return`, by being adopted.
         """
         wanted = dict.fromkeys(Stream, 0) if offsets is None else dict(offsets)
         self.pending += 1
-        source = _Source(run, user, wanted, tail, follow and run.state is not RunState.ENDED)
+        source = _Source(run, user, wanted, tail, follow and (run.state is not RunState.ENDED or may_return()))
+        source.may_return = may_return
         copy = self._streams._copy_of(run) if run.state is RunState.ENDED else None
         # Of a long one, the node may still have more than the store.
         if copy and (max(copy.lengths.values()) <= COLLECTED_WHOLE or run.node not in self._streams._senders):
@@ -255,6 +261,7 @@ class Streams:
         self._node_came(node)
         for channel in self._channels[node].values():
             for source in channel.sources.values():
+                source.lost = False
                 send(source.read(channel.number))
 
     def detach(self, node: str) -> None:
@@ -271,9 +278,11 @@ class Streams:
                 visit.exited.set_result(None)
 
     def give_up(self, node: str) -> None:
-        """The node is down or removed, so not even followers wait for it."""
+        """The node is down or removed, so followers wait only for the runs that may be adopted."""
         for channel in self._channels[node].values():
-            self._fail(channel, followers_too=True)
+            for source in channel.sources.values():
+                source.lost = True
+            self._fail(channel)
 
     def run_ended(self, run: int) -> None:
         if run in self._inputs:
@@ -327,17 +336,23 @@ class Streams:
             channel.timer.cancel()
 
     def _await_return(self, channel: _Channel) -> None:
+        self._fail_in(self._away_since.get(channel.node, self._started) + RETURN_WAIT - time.monotonic(), channel)
+
+    def _fail_in(self, seconds: float, channel: _Channel) -> None:
         if channel.timer:
             channel.timer.cancel()
-        wait = self._away_since.get(channel.node, self._started) + RETURN_WAIT - time.monotonic()
-        channel.timer = asyncio.get_running_loop().call_later(max(wait, 0), self._fail, channel, False)
+        channel.timer = asyncio.get_running_loop().call_later(max(seconds, 0), self._fail, channel)
 
-    def _fail(self, channel: _Channel, followers_too: bool) -> None:
+    def _fail(self, channel: _Channel) -> None:
         if channel.node in self._senders:
             return
-        for run in [run for run, source in channel.sources.items() if followers_too or not source.follow or run < 0]:
+        for run, source in list(channel.sources.items()):
+            if source.follow and run >= 0 and (not source.lost or source.may_return()):
+                continue
             error = (
                 f"The output of run {run} is on the node {channel.node}, which is away. "
                 "It has not been collected, and can be read when that node's agent is back."
             )
             channel.reader._deliver(channel, OutputEnd(channel.number, run, error))
+        if any(source.lost for source in channel.sources.values()):
+            self._fail_in(_LOST_LOOK_EVERY, channel)
