@@ -136,14 +136,11 @@ def test_a_crash_or_a_cancel_costs_no_other_call(native):
     assert isinstance(calls[1].exception(), treadle.TaskFailed)
 
 
-@pytest.mark.parametrize("end", ["killed", "tired of waiting"])
-def test_a_call_goes_elsewhere_if_its_worker_ended_before_it(native, end):
+def test_a_call_goes_elsewhere_if_its_worker_tired_of_waiting_for_it(native):
     def impatient():
-        sys._getframe(1).f_globals["NEXT_CALL_PATIENCE"] = 0 if end != "killed" else 60
+        sys._getframe(1).f_globals["NEXT_CALL_PATIENCE"] = 0
 
     def hold_up_our_side(call):
-        if end == "killed":
-            call.job.kill()
         native.site.cluster.job(call.job.id).wait(PATIENCE)
 
     with treadle.Executor(1, **SMALL) as executor:
@@ -153,11 +150,14 @@ def test_a_call_goes_elsewhere_if_its_worker_ended_before_it(native, end):
         assert second.result(PATIENCE) == 2 and second.job is not first.job
 
 
-def test_a_call_is_made_once_though_it_is_sent_again_after_its_worker_has_ended(native, tmp_path, monkeypatch):
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_call_is_made_once_though_it_is_sent_again_after_its_worker_has_ended(native, tmp_path, monkeypatch, crash):
     def note_and_leave():
         sys._getframe(2).f_globals["NEXT_CALL_PATIENCE"] = 0
         with open(tmp_path / "made", "a") as file:
             file.write("once")
+        if crash:
+            os._exit(7)
 
     def send_and_lose_the_answer(job, data=b"", eof=False, offset=None):
         if data and offset:
@@ -169,7 +169,8 @@ def test_a_call_is_made_once_though_it_is_sent_again_after_its_worker_has_ended(
     monkeypatch.setattr(treadle.Job, "send_input", send_and_lose_the_answer)
     with treadle.Executor(1, **SMALL) as executor:
         calls = [executor.submit(int), executor.submit(note_and_leave)]
-    assert (calls[1].result(), (tmp_path / "made").read_text()) == (None, "once")
+    assert (tmp_path / "made").read_text() == "once"
+    assert isinstance(calls[1].exception(), treadle.TaskFailed if crash else type(None))
 
 
 def test_calls_that_need_each_other_get_workers_and_spare_ones_are_withdrawn(native, tmp_path):

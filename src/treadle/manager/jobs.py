@@ -82,9 +82,12 @@ def timeline(manager: Manager, job: JobInfo) -> list[Note]:
         notes.append(Note(job.id, job.started, "Started."))
     notes += manager.store.history.notes(job.id, _MOST_NOTES)
     if job.finished is not None:
-        status = f" with status {job.exit_code}" if job.exit_code else ""
-        notes.append(Note(job.id, job.finished, f"{job.state.capitalize()}{status}. {job.reason or ''}".strip()))
+        notes.append(Note(job.id, job.finished, f"{_ending(job.state, job.exit_code)} {job.reason or ''}".strip()))
     return sorted(notes, key=lambda note: note.at)
+
+
+def _ending(state: JobState, exit_code: int | None) -> str:
+    return state.capitalize() + (f" with status {exit_code}." if exit_code else ".")
 
 
 async def why(manager: Manager, who: Identity, job: JobInfo, with_estimate: bool) -> Why:
@@ -177,6 +180,10 @@ async def retry(manager: Manager, who: Identity, reference: str, changes: dict[s
         spec = _changed(record.spec, changes)
         last_runs, ended = history.unsuccessful_last_runs(job.id), _ended_dependencies(manager, spec)
         manager.core.apply(Retry(manager.commits.now, who.caller, record, last_runs, spec, ended))
+        # Without the reason, which may quote the command: every user can read a note.
+        count = f" {record.failed} of {job.tasks} tasks failed." if record.failed and job.tasks > 1 else ""
+        ending = _ending(record.state, record.exit_code) + count
+        manager.store.add_notes([Note(job.id, record.finished or manager.commits.now, ending)])
         if (launch := history.launch(job.id, JOB_LAUNCH)) and launch.stdin:
             # Whoever fed it has gone, and a task that read on would wait for ever.
             manager.store.put_launch(job.id, JOB_LAUNCH, structs.replace(launch, stdin=False))

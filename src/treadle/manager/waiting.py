@@ -34,14 +34,18 @@ async def _frames(
 ) -> AsyncGenerator[Sequence[Frame], None]:
     until = after(request.timeout)
     with manager.commits.watchers.watch(*ids) as watch:
-        live = {job for job in ids if job in manager.core.jobs}
-        async with manager.lending.lend(who.run if live and request.timeout != 0 else None):
-            while live and not _passed(until):
-                if request.progress:
-                    yield [Progress(await _shown(manager, who, ids))]
-                await _until_news(manager, watch, live, until, len(ids) if request.progress else None)
-    await manager.lending.until_awake(who.run)
-    yield [End(await _shown(manager, who, ids))]
+        while True:
+            live = {job for job in ids if job in manager.core.jobs}
+            async with manager.lending.lend(who.run if live and request.timeout != 0 else None):
+                while live and not _passed(until):
+                    if request.progress:
+                        yield [Progress(await _shown(manager, who, ids))]
+                    await _until_news(manager, watch, live, until, len(ids) if request.progress else None)
+            await manager.lending.until_awake(who.run)
+            shown = await _shown(manager, who, ids)
+            if _passed(until) or all(job.ended for job in shown):  # Or one has been retried meanwhile.
+                break
+    yield [End(shown)]
 
 
 async def _shown(manager: Manager, who: Identity, ids: list[int]) -> list[JobInfo]:
