@@ -72,7 +72,7 @@ def follow(state: State, booking: Booking) -> None:
         queue_tree.mark_stale(plan)
     pool.unclaimable = 0
     for each in (pool, pool.borrower or pool):
-        each.reconsider(each.shapes.all)
+        each.reconsider(each.shapes.with_standing)
     if not booking.is_over(now):
         state.timers.set(booking, next_edge)
     elif plan is not None and plan.settings.reservable and booking.held and ended + rules.window > now:

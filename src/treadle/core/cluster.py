@@ -23,7 +23,7 @@ from treadle.core.access import require_admin
 from treadle.core.configure import configure
 from treadle.core.effects import Effects
 from treadle.core.lives import RUN_GRANTED, SUCCESS
-from treadle.core.seating import follow_memory_share, resize_asks, seat
+from treadle.core.seating import follow_memory_share, seat
 from treadle.core.state import State
 from treadle.model import events
 from treadle.model.jobs import Outcome, RunRecord
@@ -53,9 +53,6 @@ def _on_run_listens(state: State, event: events.RunListens) -> None:
 def _on_configure(state: State, event: events.Configure) -> None:
     require_admin(state, event.by, "change the configuration")
     configure(state, event.settings)
-    for job in state.jobs.values():
-        if job.asks:
-            resize_asks(state, job)
 
 
 _HANDLERS: Final[dict[type[events.Event], Callable[[State, Any], None]]] = {
@@ -135,6 +132,8 @@ class Cluster(State):
             deadlines.fire(self, including_now=True)
         if self.explained:
             self.explained.clear()
+        if scheduler.catch_up_somewhat(self):
+            return True
         diary = self.diary
         replans = diary.in_use and replanning.go_on(self)
         return (clearing.schedule(self, steps) if diary.due else scheduler.schedule(self, steps)) or replans

@@ -129,6 +129,8 @@ def _count_waiting(pool: Pool, ask: Ask, change: int) -> None:
 
 def set_count(state: State, ask: Ask, count: int) -> None:
     ask.count = count
+    if count and ask.shape.form.opens_job == ask.job.has_slot:
+        reshape(state, ask)
     if ask.job.seated or (not ask.job.has_slot and state.scheduler.slots_by_arrival):
         state.to_seat[ask.job] = None
     while len(ask.claims) > count:
@@ -206,7 +208,8 @@ def settle_slot(state: State, job: Job) -> None:
                 account.wake()
             tally.parked.clear()
     for ask in job.all_asks():
-        reshape(state, ask)
+        if ask.count:  # Most of the others never ask again, and a new shape is dear.
+            reshape(state, ask)
         if (crowd := ask.stake.leaf.crowd) is not None:
             crowd.recount(ask.stake.user)  # Its user may now wait for nothing but a slot.
     for pool in state.pool_order:

@@ -108,6 +108,8 @@ def end_run(
         outcome, message = run.outcome, run.message
     if outcome is SUCCESS or run.node.state is not NodeState.DOWN:  # Or it may be adopted, and end a second time.
         past_use.add(state, run)
+    if state.held_otherwise:
+        state.held_otherwise.pop(run, None)
     if run.node.growing:
         withdraw(state, job, growth_key(run))
     vacate(run)

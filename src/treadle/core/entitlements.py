@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Final
+
 from treadle.core import booked_gates
 from treadle.core.accounts import Account, QueueShare, Scale, UserShare, dominant_share
 from treadle.core.gates import AmountGate, Gate, InsideGuarantee, RunningJobs, SizeLimit, TaskRoom
@@ -26,6 +28,8 @@ from treadle.model.settings import (
     part_of,
 )
 from treadle.model.units import MIB
+
+_WORK_FOR_A_QUEUE: Final = 12  # A user's account counts for 1.
 
 
 def stated(queue: Queue, partition: str) -> PartitionShare:
@@ -94,32 +98,53 @@ def _needs_of_children(queue: Queue, partition: str, name: str, total: float) ->
 
 def refresh_queues(state: State) -> None:
     """Has no effects, so a view may call it."""
+    refresh_some(state, UNLIMITED)
+
+
+def refresh_some(state: State, work: int) -> bool:
+    """Stops after about so much work. True if some is left, and until then nothing may be granted."""
     new_resource = state.lanes_divided != len(state.lanes.names)
     state.lanes_divided = len(state.lanes.names)
+    for pool in state.pool_order if new_resource else ():
+        pool.stale[pool.root] = None
     for pool in state.pool_order:
-        if new_resource:
-            pool.stale[pool.root] = None
-        if pool.stale:
-            _refresh(state, pool)
+        if pool.root in pool.stale:
+            _measure_root(state, pool)
+        while pool.stale:
+            if work <= 0:
+                return True
+            work -= _refresh(state, pool.stale.popitem()[0])
+            if not pool.stale:
+                pool.eased = dict.fromkeys(pool.over_limit)
+                pool.restless = True
         follow_moving_caps(pool)
+    return False
 
 
-def _refresh(state: State, pool: Pool) -> None:
+def refresh_lineage(state: State, queue: Queue, partition: str) -> None:
+    """Only as far as this queue's amounts, and its siblings'."""
+    _measure_root(state, state.pools[partition])
+    for each in reversed(queue.lineage[1:]):
+        _refresh(state, each.shares[partition])
+
+
+def _measure_root(state: State, pool: Pool) -> None:
     lanes, root = state.lanes, pool.root
-    stale, pool.stale = [root] if root in pool.stale else list(pool.stale), {}
-    if stale == [root]:
-        reach = pool.total + sum(lender.total for lender in pool.lenders)
-        pool.scale = [(lane * LANE_BITS, float(amount)) for lane, amount in enumerate(lanes.split(reach)) if amount]
-        root.guarantee = pool.total
-        pool.one_of_each = lanes.present(pool.total) & lanes.ones
-        _limit(state, root, stated(root.queue, pool.name), pool.total)
-        pool.contested = pool.borrower is not None
-    for share in stale:
-        if state.queues.get(share.queue.path) is share.queue:
-            _divide(state, share)
-    pool.fair_shares.clear()
-    pool.eased = dict.fromkeys(pool.over_limit)
-    pool.restless = True
+    reach = pool.total + sum(lender.total for lender in pool.lenders)
+    pool.scale = [(lane * LANE_BITS, float(amount)) for lane, amount in enumerate(lanes.split(reach)) if amount]
+    root.guarantee = pool.total
+    pool.one_of_each = lanes.present(pool.total) & lanes.ones
+    _limit(state, root, stated(root.queue, pool.name), pool.total)
+    pool.contested = pool.borrower is not None
+    pool.stale = {root: None}
+
+
+def _refresh(state: State, share: QueueShare) -> int:
+    """Leaves its children stale. Returns the work."""
+    if state.queues.get(share.queue.path) is not share.queue:
+        return 0
+    _divide(state, share)
+    return _WORK_FOR_A_QUEUE * len(share.queue.children) + len(share.users)
 
 
 def _divide(state: State, parent: QueueShare) -> None:
@@ -169,8 +194,8 @@ def _divide(state: State, parent: QueueShare) -> None:
         ranked = child.guarantee if above_limit is AboveLimit.CUT else guarantee
         _measure_need(child, ranked, parent.inner_scale, state.scheduler.below_guarantee)
         pool.contested = pool.contested or (child.guarantee > 0 and len(children) > 1)
-        _divide(state, child)
         child.refile()
+    pool.stale.update(dict.fromkeys(reversed(children)))
 
 
 def _measure_need(share: QueueShare, guarantee: int, measured: Scale, rule: BelowGuarantee) -> None:

@@ -114,7 +114,8 @@ def _check_jobs(state: State) -> None:
                 _same(f"What run {run.id} holds", run.held, holding(state, run))
         for ask in job.all_asks():
             _same(f"{name} ask in line", (ask.in_line, ask in ask.stake.asks), (ask.count > len(ask.claims),) * 2)
-            _same(f"{name} need of a slot", ask.shape.form.opens_job, not job.has_slot)
+            if ask.count:
+                _same(f"{name} need of a slot", ask.shape.form.opens_job, not job.has_slot)
         for tally in job.tallies:
             counts[tally].update(
                 jobs=1,

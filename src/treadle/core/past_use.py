@@ -19,10 +19,19 @@ _log2: Final = math.log2
 def add(state: State, run: Run) -> None:
     half_life, user = state.scheduler.half_life, run.stake.user
     amount = dominant_share(run.held, user.leaf.inner_scale) * (state.now - run.started)
+    if state.held_otherwise:
+        amount += state.held_otherwise.get(run, 0.0)
     if half_life and amount > 0:
         new, old = _log2(amount) + state.now / half_life, user.past
         user.past = max(new, old) + _log2(1 + math.pow(2, -abs(new - old)))
         state.used_lately[user] = None
+
+
+def before_change(state: State, run: Run, held: int) -> None:
+    """It is about to hold another amount. Its end charges the last one for all its time, so the rest is noted."""
+    scale = run.stake.leaf.inner_scale
+    more = (dominant_share(run.held, scale) - dominant_share(held, scale)) * (state.now - run.started)
+    state.held_otherwise[run] = state.held_otherwise.get(run, 0.0) + more
 
 
 def save(state: State) -> None:

@@ -254,7 +254,8 @@ def _in_order(
 
 def _named(pool: Pool, indexed: Iterable[Node], size: int, names: Collection[str], spread: bool) -> Iterable[Node]:
     """The index may find one of many sooner than looking at each would. It gets about as many steps as that takes."""
-    steps = len(names) * len(pool.racks.get(next(iter(names), ""), "1"))
+    rack = pool.racks.get(next(iter(names), ""))  # The first name stands for all: a rack's, or else one node's.
+    steps = len(names) * (1 if rack is None else len(rack))
     if steps > _MOST_NAMED_NODES:
         for node in indexed:
             if is_named(node, names):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from heapq import heappop, heappush
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from treadle.core.entities import Ask, Claim, Node
 from treadle.core.gpu_mix import GpuMix
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from treadle.core.accounts import Account, QueueShare, Scale
     from treadle.core.master_limits import MasterCap
     from treadle.core.user_shares import Crowd
+
+_NODES_PER_MISS: Final = 32  # Looking at so many costs about as much as one search in vain.
 
 
 class Bar(Timed):
@@ -94,7 +96,8 @@ class Pool(Timed):
         self.fresh: dict[Node, None] = {}
         self.loose = 0
         self.maybe = 0
-        self.misses = 0
+        self.misses = 0  # Searches in vain since the fresh nodes were looked at,
+        self.loose_misses = 0  # and since all were, in this pass.
 
         self.claim_line = Line()  # All claims, promised ones first, then by age.
         self.ordinary: dict[Claim, None] = {}
@@ -253,6 +256,33 @@ class Pool(Timed):
         if self.misses * 16 >= len(self.fresh):
             self.narrow(horizon)
 
+    def sift(self, horizon: float) -> None:
+        """After an ask has missed. Once misses have cost as much, one look at each node rules out all that fit none."""
+        self.loose_misses += 1
+        if self.loose_misses * _NODES_PER_MISS < len(self.nodes):
+            return
+        self.loose_misses = 0
+        homeless = self.loose ^ self.loose & self.shapes.pinned
+        if (homeless & self.shapes.wanted).bit_count() * _NODES_PER_MISS < len(self.nodes):
+            return
+        with_room: dict[int, int] = {}  # By room. It may hold some that have since found a node.
+        for pool in (self, *self.lenders):
+            for node in pool.nodes.values() if pool is self or pool.lending else ():
+                if not node.open:
+                    continue
+                if node.holds:
+                    roomy = self._with_room(node, horizon) & homeless
+                elif node.room in with_room:
+                    roomy = with_room[node.room]
+                else:
+                    roomy = self.shapes.fitting(node.room)
+                if roomy:
+                    homeless ^= self._allowed(node, roomy & homeless)
+                if not node.holds:
+                    with_room[node.room] = roomy & homeless
+        self.loose ^= self.loose & homeless
+        self.maybe ^= self.maybe & homeless
+
     def _has_room(self, size: int) -> bool:
         return any(pool.by_room.tightest(size) for pool in (self, *self.lenders) if pool is self or pool.lending)
 
@@ -277,5 +307,6 @@ class Pool(Timed):
             self.narrow(horizon)
             self.fresh.clear()
         self.loose = self.maybe
+        self.loose_misses = 0
         self.restless = False
         self.unreviewed = True

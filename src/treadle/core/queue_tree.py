@@ -105,9 +105,9 @@ def configure_booked(state: State, queue: Queue, booking: Booking) -> None:
     queue.configure(own, Origin.BOOKED, state.scheduler)
 
 
-def mark_stale(reservable: Queue) -> None:
-    """After a change to what is booked there."""
-    for share in reservable.shares.values():
+def mark_stale(queue: Queue) -> None:
+    """After a change to its children, or to what is booked there."""
+    for share in queue.shares.values():
         share.pool.stale[_first_with_guarantee(share)] = None
 
 

@@ -50,6 +50,7 @@ class Queue(Timed):
         self.deadline = None
         self.origin = Origin.CONFIGURED
         self.settings = QueueSettings(name=path)  # With what it inherits.
+        self.configured_as: QueueSettings | None = None  # Without; only if the settings list it.
         self.booking: Booking | None = None
         self.sibling_priority = 0
         self.order = Order.FAIR
@@ -60,6 +61,7 @@ class Queue(Timed):
 
     def configure(self, own: QueueSettings, origin: Origin, scheduler: SchedulerSettings) -> None:
         self.origin = origin
+        self.configured_as = own if origin is Origin.CONFIGURED else None
         settings = self.settings = inherit(own, self.parent.settings) if self.parent else own
         self.sibling_priority = settings.sibling_priority
         self.slots_by_arrival = scheduler.slots_by_arrival

@@ -1,8 +1,10 @@
 """The chain of placement rules that picks a job's queue."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from functools import partial
+from typing import TypeAlias
 
 from msgspec import structs
 
@@ -11,10 +13,13 @@ from treadle.core.booked_access import live_booking, queue_of
 from treadle.core.queue_tree import draft, lookup, unknown, whole_path
 from treadle.core.queues import Origin, Queue
 from treadle.core.state import State
-from treadle.model.errors import Refused, listed
+from treadle.model.errors import Refused, TreadleError, listed
 from treadle.model.events import Caller
 from treadle.model.jobs import JobRecord, JobSpec
 from treadle.model.settings import DEFAULT_QUEUE, ROOT, Listed, Otherwise, PlacementRule
+
+_Found: TypeAlias = Queue | Callable[[], TreadleError]
+"""A refusal is worded only when it is raised, since that looks at every queue."""
 
 
 def choose_queue(state: State, caller: Caller, spec: JobSpec) -> Queue:
@@ -41,6 +46,29 @@ def queue_for_retry(state: State, owner: Caller, old: JobRecord, spec: JobSpec) 
 
 
 def placed_queue(state: State, caller: Caller, spec: JobSpec) -> Queue:
+    return _or_refuse(_place(state, caller, spec))
+
+
+def named_queue(state: State, name: str) -> Queue:
+    return _or_refuse(_named(state, name))
+
+
+def destination(state: State, caller: Caller, spec: JobSpec) -> Queue | None:
+    """What `choose_queue` would give, or None for a refusal."""
+    try:
+        found = _place(state, caller, spec) if spec.reservation is None else choose_queue(state, caller, spec)
+    except TreadleError:
+        return None
+    return found if isinstance(found, Queue) else None
+
+
+def _or_refuse(found: _Found) -> Queue:
+    if isinstance(found, Queue):
+        return found
+    raise found()
+
+
+def _place(state: State, caller: Caller, spec: JobSpec) -> _Found:
     if spec.queue == "default" and state.scheduler.default_is_unnamed:
         spec = structs.replace(spec, queue=None)
     for number, rule in enumerate(state.settings.placement, start=1):
@@ -53,41 +81,44 @@ def placed_queue(state: State, caller: Caller, spec: JobSpec) -> Queue:
             return queue
         if rule.queue is None or rule.otherwise is Otherwise.REJECT:
             what = f"sends it to {path or rule.queue}, where no queue takes jobs" if rule.queue else "rejects it"
-            raise Refused(f"Placement rule {number} matches this job and {what}. {_choices(state, caller)}")
+            return partial(_with_choices, state, caller, f"Placement rule {number} matches this job and {what}.")
         if rule.otherwise is Otherwise.DEFAULT:
             return _default(state, caller)
-    return named_queue(state, spec.queue) if spec.queue else _default(state, caller)
+    return _named(state, spec.queue) if spec.queue else _default(state, caller)
 
 
-def named_queue(state: State, name: str) -> Queue:
+def _named(state: State, name: str) -> _Found:
     queue = lookup(state, name) or draft(state, whole_path(name))
     if queue is None:
-        raise unknown(state, name)
+        return partial(unknown, state, name)
     if queue.booking is not None:
         raise Refused(f"Queue {queue.path} is a reservation's. Use --reservation {queue.booking.record.id}.")
     queue = _or_default_child(queue)
-    if not queue.is_leaf:
-        leaves = listed(each.path for each in queue.walk() if each.is_leaf)
-        fix = f"Use one of: {leaves}." if leaves else f"Name a queue beneath it, such as {queue.path}.mine."
-        raise Refused(f"Queue {queue.path} holds other queues, not jobs. {fix}")
-    return queue
+    return queue if queue.is_leaf else partial(_holds_queues, queue)
 
 
-def _default(state: State, caller: Caller) -> Queue:
+def _holds_queues(queue: Queue) -> Refused:
+    leaves = listed(each.path for each in queue.walk() if each.is_leaf)
+    fix = f"Use one of: {leaves}." if leaves else f"Name a queue beneath it, such as {queue.path}.mine."
+    return Refused(f"Queue {queue.path} holds other queues, not jobs. {fix}")
+
+
+def _default(state: State, caller: Caller) -> _Found:
     queue = state.queues.get(DEFAULT_QUEUE)
     if queue is None or queue.origin is Origin.DRAINING:
         others = [each for each in state.queues_by_name.get("default", ()) if each.origin is not Origin.DRAINING]
         queue = others[0] if len(others) == 1 else None
     if queue is None or not (queue := _or_default_child(queue)).is_leaf:
-        raise Refused(f"The job names no queue, and there is no queue 'default'. {_choices(state, caller)}")
+        return partial(_with_choices, state, caller, "The job names no queue, and there is no queue 'default'.")
     return queue
 
 
-def _choices(state: State, caller: Caller) -> str:
+def _with_choices(state: State, caller: Caller, problem: str) -> Refused:
     usable = listed(
         queue.path for queue in state.queues.values() if _takes_any_job(queue) and may_submit(state, caller, queue)
     )
-    return f"Give one of these with --queue: {usable}." if usable else f"Ask an operator for a queue for {caller.user}."
+    fix = f"Give one of these with --queue: {usable}." if usable else f"Ask an operator for a queue for {caller.user}."
+    return Refused(f"{problem} {fix}")
 
 
 def _matches(rule: PlacementRule, caller: Caller, spec: JobSpec) -> bool:

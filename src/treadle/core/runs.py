@@ -2,6 +2,7 @@
 
 import math
 
+from treadle.core import past_use
 from treadle.core.demand import count_master
 from treadle.core.entities import Run
 from treadle.core.lanes import LANE, MEMORY_SHIFT
@@ -85,6 +86,7 @@ def _asked_for_memory(run: Run) -> bool:
 
 
 def hold(state: State, run: Run, held: int) -> None:
+    past_use.before_change(state, run, held)
     vacate(run)
     run.held = held
     occupy(state, run, new=False)

@@ -19,6 +19,7 @@ _STEPS_ON_A_GPU_NODE: Final = 9
 _STEPS_TO_START_A_JOB: Final = 2
 _STEPS_FOR_A_SEARCH: Final = 3
 _STEPS_FOR_A_CLAIM: Final = 30
+_REFRESHED_AT_ONCE: Final = 3000
 
 
 def catch_up(state: State) -> None:
@@ -28,6 +29,16 @@ def catch_up(state: State) -> None:
     new_resource = state.lanes_divided != len(state.lanes.names)
     if new_resource or any(pool.stale or pool.moving_caps or pool.fair_shares for pool in state.pool_order):
         entitlements.refresh_queues(state)
+
+
+def catch_up_somewhat(state: State) -> bool:
+    """True if queues' amounts are left to work out. The turns grow, so a stream of changes cannot hold off grants."""
+    for pool in state.pool_order:
+        if pool.stale and entitlements.refresh_some(state, _REFRESHED_AT_ONCE << state.turns_behind // 16):
+            state.turns_behind += 1
+            return True
+    state.turns_behind = 0
+    return False
 
 
 def run(state: State, steps: int) -> bool:
@@ -82,6 +93,7 @@ def _step(state: State, pool: Pool, horizon: float) -> int:
     nodes = find(state, ask)
     if nodes is None:
         pool.rule_out(ask.shape, horizon)
+        pool.sift(horizon)
         return _STEPS_FOR_A_SEARCH
     if leave_out_used_up(pool):
         return 1

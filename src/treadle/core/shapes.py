@@ -54,35 +54,37 @@ class Shape:
 
 
 class _AtMost:
-    """The shapes whose amount is at most a given one. `digits[d][v]` holds those whose hex digit d is at most v."""
+    """The shapes whose amount is at most a given one. `digits[d]` holds those whose binary digit d is 1."""
 
     def __init__(self, shapes: int) -> None:
         self.shapes = shapes
-        self.digits: list[list[int]] = []
+        self.digits: list[int] = []
         self.remembered: dict[int, int] = {}
 
     def toggle(self, bit: int, amount: int) -> None:
-        while amount >> 4 * len(self.digits):
-            self.digits.append([self.shapes] * 16)
+        self.digits += [0] * (amount.bit_length() - len(self.digits))
         self.shapes ^= bit
-        for digit in self.digits:
-            digit[amount & 15 :] = [shapes ^ bit for shapes in digit[amount & 15 :]]
-            amount >>= 4
+        while amount:
+            digit = amount.bit_length() - 1
+            self.digits[digit] ^= bit
+            amount ^= 1 << digit
         self.remembered.clear()
 
     def query(self, amount: int) -> int:
-        if amount >> 4 * len(self.digits):
+        if amount >> len(self.digits):
             return self.shapes
         found = self.remembered.get(amount)
         if found is None:
-            found, rest = self.shapes, amount
-            for digit in self.digits:
-                value = rest & 15
-                found = found & digit[value] | digit[value - 1] if value else found & digit[0]
-                rest >>= 4
+            above, rest = 0, amount  # By the digits so far.
+            for shapes in self.digits:
+                if rest & 1:
+                    above &= shapes
+                elif shapes:
+                    above = above | shapes if above else shapes
+                rest >>= 1
             if len(self.remembered) > _MOST_REMEMBERED:
                 self.remembered.clear()
-            self.remembered[amount] = found
+            found = self.remembered[amount] = self.shapes ^ above
         return found
 
 
@@ -139,12 +141,13 @@ class Shapes:
         self.masters = 0
         self.no_preempt = 0
         self.patient = 0
-        self.firm = 0  # Those that must stay off booked room.
+        self.pinned = 0
+        self.with_standing = 0  # Those to which booked room makes a difference,
+        self.firm = 0  # and those that must stay off it.
         self.choosy = 0  # Those in either of the next two.
         self._by_place: dict[str, int] = {}  # Those that may use only a few nodes or racks, by each name,
         self._by_requirement: dict[tuple[str, frozenset[str]], int] = {}
         self._placed = 0  # and all of the first.
-        self._pinned = 0
         self._amounts = _Fitting()
         self._gang_demands = _Fitting()
         self._durations = _AtMost(0)
@@ -178,16 +181,27 @@ class Shapes:
         self._amounts.toggle(bit, form.size)
         if form.members > 1:
             self._gang_demands.toggle(bit, shape.demand)
-        self._toggle_choice(bit, form.where)
+        if form.where.only is not None or form.where.require:
+            self._toggle_choice(bit, form.where)
         self._durations.toggle(bit, int(min(form.duration, _LONGEST_SECONDS)))
         self.all ^= bit
-        self._pinned ^= bit if form.where.pinned is not None else 0
-        self.firm ^= bit if form.where.standing < 0 else 0
-        self.gangs ^= bit if form.members > 1 else 0
-        self.openers ^= bit if form.opens_job else 0
-        self.masters ^= bit if form.master else 0
-        self.no_preempt ^= bit if form.no_preempt else 0
-        self.patient ^= bit if form.patient else 0
+        # `^= 0` would copy the whole mask.
+        if form.where.pinned is not None:
+            self.pinned ^= bit
+        if form.where.standing:
+            self.with_standing ^= bit
+        if form.where.standing < 0:
+            self.firm ^= bit
+        if form.members > 1:
+            self.gangs ^= bit
+        if form.opens_job:
+            self.openers ^= bit
+        if form.master:
+            self.masters ^= bit
+        if form.no_preempt:
+            self.no_preempt ^= bit
+        if form.patient:
+            self.patient ^= bit
 
     def _toggle_choice(self, bit: int, where: Where) -> None:
         placed = where.only is not None and len(where.only) <= _MOST_PLACES_INDEXED
@@ -216,7 +230,7 @@ class Shapes:
     def at_least(self, shape: Shape) -> int:
         """The lone tasks that need as much of every resource as one of this shape."""
         found = self._amounts.at_least(shape.size)
-        return found ^ found & (self.gangs | self._pinned)
+        return found ^ found & (self.gangs | self.pinned)
 
     def within(self, mask: int, headroom: int) -> int:
         """Those of `mask` that fit whole, with all of a gang."""

@@ -14,9 +14,11 @@ from treadle.model.jobs import JobState
 def seat_waiting_jobs(state: State) -> None:
     """Before a pass, with the gates up to date. A job that finds a limit full stands in that limit's line."""
     if state.seated_under is not state.settings:
+        matters = state.seated_under.scheduler.slots_by_arrival or state.scheduler.slots_by_arrival
         state.seated_under = state.settings
         state.slot_lines.clear()
-        state.to_seat = {job: None for job in state.jobs.values() if job.seated or state.scheduler.slots_by_arrival}
+        jobs = state.jobs.values() if matters else ()
+        state.to_seat = {job: None for job in jobs if job.seated or state.scheduler.slots_by_arrival}
     if not state.to_seat and not state.slot_lines:
         return
     changed, state.to_seat = state.to_seat, {}

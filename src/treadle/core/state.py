@@ -41,11 +41,13 @@ class State:
         self.dependents: dict[int, dict[Job, None]] = {}
         self.past: dict[tuple[str, str, str], float] = {}  # By queue, user and partition. A live account knows better.
         self.used_lately: dict[UserShare, None] = {}
+        self.held_otherwise: dict[Run, float] = {}  # See past_use.py. A restart forgets it.
         self.accounts_named = {"root"}  # The users whom some node treats specially.
         self.default_memory = default_memory
         self.memory_per_cpu: dict[str, float] = {}  # By partition, in bytes.
         self.ratios_changed = False
         self.lanes_divided = 0  # How many resource types the limits were worked out for.
+        self.turns_behind = 0  # Calls of `schedule` in a row that went to queues' amounts.
         self.excluded_nodes = frozenset(settings.excluded_nodes)
         self.allowed_nodes = None if settings.allowed_nodes is None else frozenset(settings.allowed_nodes)
         self.to_seat: dict[Job, None] = {}  # This and the next two are for slots.py.

@@ -1,14 +1,13 @@
 """Why a job waits: the first check that stops its neediest ask, with that check's numbers."""
 
 import math
-from bisect import bisect_left
 from collections import Counter
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Final, NamedTuple
 
 from treadle.core import booked_views
 from treadle.core.accounts import Stake
-from treadle.core.claims import outlook, through_gates
+from treadle.core.claims import copies_when_empty, outlook, through_gates
 from treadle.core.entities import Ask, Claim, Job, Node, Run
 from treadle.core.grounds import Ground, headroom
 from treadle.core.lanes import GPU_SHIFT, LANE
@@ -44,8 +43,8 @@ class Census(NamedTuple):
 
     failed: Counter[str]
     usable: list[Node]
-    rooms: list[list[int]]  # For each resource, the usable nodes' room, sorted.
-    totals: set[int]
+    rooms: Counter[int]  # These two count the usable nodes.
+    totals: Counter[int]
     claimed: list[Node]
     unfit: list[Node]
     withholding: int
@@ -166,19 +165,59 @@ def _census(state: State, pool: Pool, where: Where) -> Census:
                 unfit.append(node)
             else:
                 usable.append(node)
-        rooms = [sorted([node.room >> shift & LANE for node in usable]) for shift in state.lanes.shifts.values()]
-        totals, claimed = {node.total for node in usable}, [node for node in usable if node.holds]
+        rooms, totals = Counter([node.room for node in usable]), Counter([node.total for node in usable])
+        claimed = [node for node in usable if node.holds]
         withholding = sum([bool(node.withheld) for node in usable])
         census = state.explained[pool, where] = Census(failed, usable, rooms, totals, claimed, unfit, withholding)
     return census
 
 
-def _some_node_would_do(state: State, pool: Pool, form: Form) -> bool:
+def _nodes_would_do(state: State, pool: Pool, form: Form) -> bool:
     where = form.where
     if form.master or where.pinned is not None:
         return False
     nodes = pool.nodes.values() if where.only is None else named_nodes(pool, where.only)
-    return any(node.open and state.lanes.fits(form.size, node.total) and not unsuitable(node, where) for node in nodes)
+    seats = (_seats(form, node.total) for node in nodes if node.open and not unsuitable(node, where))
+    return any(so_far >= form.members for so_far in accumulate(seats))
+
+
+def _seats(form: Form, total: int) -> int:
+    return copies_when_empty(form.size, total, 1 if form.one_per_node else form.members)
+
+
+def _too_few_nodes(state: State, ask: Ask, census: Census, place: str) -> Refusal | None:
+    """For a gang that the nodes which it may use could not hold even if they were empty."""
+    pool, form = ask.stake.pool, ask.shape.form
+    lenders = () if form.no_preempt else pool.lenders
+    censuses = [census, *(_census(state, lender, form.where) for lender in lenders)]
+    seats = sum(_seats(form, total) * count for each in censuses for total, count in each.totals.items())
+    if seats >= form.members:
+        return None
+    counts = _failed_tests(ask, census)
+    small = sum(count for total, count in census.totals.items() if not _seats(form, total))
+    counts |= {test: count for test, count in (("too small", small), ("unfit", len(census.unfit))) if count}
+    apart, total = ", one to a node" * form.one_per_node, len(pool.nodes)
+    text = f"It needs {_needs(state, ask)}{apart}, but the nodes that it may use could hold {seats} even if empty."
+    return Refusal(
+        kind="no_suitable_node",
+        text=f"{text} {_of_nodes(total, place, counts)}" if counts else text,
+        until="more suitable nodes are up",
+        setting=_first_setting(census) or "fewer or smaller tasks",
+        details={"size": state.lanes.unpack(form.size), "nodes": total, "failed": counts},
+    )
+
+
+def _failed_tests(ask: Ask, census: Census) -> dict[str, int]:
+    required = ", ".join(f"{key}={values}" for key, values in ask.job.spec.require.items())
+    return {_TESTS[test][0].format(required): count for test, count in census.failed.items()}
+
+
+def _of_nodes(total: int, place: str, counts: dict[str, int]) -> str:
+    return f"Of {total} node{'s' * (total != 1)}{place}: {', '.join(f'{n} {test}' for test, n in counts.items())}."
+
+
+def _first_setting(census: Census) -> str | None:
+    return next((setting for test, _ in census.failed.most_common() if (setting := _TESTS[test][1])), None)
 
 
 def _no_node(state: State, ask: Ask, brief: bool) -> Refusal:
@@ -202,17 +241,16 @@ def _no_node(state: State, ask: Ask, brief: bool) -> Refusal:
         return Refusal(
             kind="locality", text=text, until="room frees there, or the wait ends", setting="scheduler.locality_wait"
         )
-    if brief and len(pool.nodes) > _LARGE and _some_node_would_do(state, pool, form):
+    if brief and len(pool.nodes) > _LARGE and _nodes_would_do(state, pool, form):
         return Refusal(kind="no_room", text=f"It needs {_needs(state, ask)}, and there is no room.", until="tasks end")
     census = _census(state, pool, form.where)
-    required = ", ".join(f"{key}={values}" for key, values in ask.job.spec.require.items())
-    counts = {_TESTS[test][0].format(required): count for test, count in census.failed.items()}
-    for name, wanted, rooms in zip(lanes.names, lanes.split(form.size), census.rooms, strict=False):
-        if short := bisect_left(rooms, wanted):
-            most = lanes.unpack(rooms[-1] << lanes.shifts[name], 1 << lanes.shifts[name])
-            counts[
-                f"short of {name}" + (f" (at most {format_resources(most)} free)" if short == len(rooms) else "")
-            ] = short
+    counts = _failed_tests(ask, census)
+    for name, shift in lanes.shifts.items():
+        wanted = form.size >> shift & LANE
+        if wanted and (short := sum([count for room, count in census.rooms.items() if room >> shift & LANE < wanted])):
+            most = lanes.unpack(max([room & LANE << shift for room in census.rooms]), 1 << shift)
+            all_short = short == len(census.usable)
+            counts[f"short of {name}" + (f" (at most {format_resources(most)} free)" if all_short else "")] = short
     claimed = [node for node in census.claimed if lanes.fits(form.size, node.room)]
     if claimed:
         counts["claimed by others"] = len(claimed)
@@ -222,26 +260,23 @@ def _no_node(state: State, ask: Ask, brief: bool) -> Refusal:
         counts["with GPUs that other processes hold (see `treadle nodes --gpus`)"] = census.withholding
     total = len(census.usable) + census.failed.total() + len(census.unfit)
     place = "" if pool.name == DEFAULT_PARTITION else f" in partition {pool.name}"
-    nodes = (
-        f"Of {total} node{'s' * (total != 1)}{place}: "
-        + ", ".join(f"{count} {test}" for test, count in counts.items())
-        + "."
-    )
+    nodes = _of_nodes(total, place, counts)
     details = {"size": lanes.unpack(form.size), "nodes": total, "failed": counts}
     if not any(lanes.fits(form.size, each) for each in census.totals):
         if unfit := next((node for node in census.unfit if lanes.fits(form.size, node.total)), None):
             text = f"Node {unfit.name} takes no new tasks: it is {unfit.spec.condition.unfit}."
             text += f" {nodes}" * (total > 1)
             return Refusal(kind="unfit_node", text=text, until="that passes", details=details)
-        settings = [setting for test, _ in census.failed.most_common() if (setting := _TESTS[test][1])]
         text = f"No node that it may use can hold {_needs(state, ask)}. {nodes}"
         if census.totals:
             largest = max(census.totals, key=lambda each: (-lanes.minus(form.size, each), each))
             text += f" The largest has {format_resources(lanes.unpack(largest & lanes.present(form.size), form.size))}."
-        setting = settings[0] if settings else "the task's size"
+        setting = _first_setting(census) or "the task's size"
         return Refusal(
             kind="no_suitable_node", text=text, until="a suitable node is up", setting=setting, details=details
         )
+    if form.members > 1 and ask.grows is None and (too_few := _too_few_nodes(state, ask, census, place)):
+        return too_few
     crowds, barred = _as_master(state, pool, form, census) if form.master else (False, False)
     if crowds:
         text = "One more master would leave no node with room for the masters' own tasks."

@@ -8,8 +8,8 @@ from typing import Final
 from msgspec import structs
 
 from treadle.core.cluster import Cluster
-from treadle.core.routing import choose_queue
-from treadle.model.errors import TreadleError, listed
+from treadle.core.routing import destination
+from treadle.model.errors import listed
 from treadle.model.events import Snapshot
 from treadle.model.nodes import NodeSpec
 from treadle.model.resources import CPUS, GPUS, MOST_GPUS_ON_A_NODE, Resources, format_resources
@@ -89,11 +89,8 @@ def _in_known_queues(jobs: list[JobPlan], cluster: Cluster, notes: list[str]) ->
 
     def choose(job: JobPlan) -> str | None:
         for name in (job.spec.queue, None, *(leaves if len(leaves) == 1 else ())):
-            try:
-                choose_queue(cluster, job.by, structs.replace(job.spec, queue=name))
-            except TreadleError:
-                continue
-            return name
+            if destination(cluster, job.by, structs.replace(job.spec, queue=name)):
+                return name
         return job.spec.queue
 
     chosen: dict[object, str | None] = {}

@@ -9,7 +9,7 @@ from treadle.core.access import may_submit
 from treadle.core.cluster import Cluster
 from treadle.core.queue_tree import lookup
 from treadle.core.queues import Queue
-from treadle.core.routing import choose_queue
+from treadle.core.routing import destination
 from treadle.model.errors import TreadleError, listed
 from treadle.model.events import Caller
 from treadle.sim.scenario import JobPlan
@@ -19,12 +19,9 @@ def with_likely_groups(jobs: list[JobPlan], cluster: Cluster, notes: list[str]) 
     """Each job did run, so its user was in a group that let it into its queue."""
     callers: dict[tuple[str | None, str], Caller] = {}
     assumed: Counter[str] = Counter()
-    fitted, nowhere = jobs.copy(), set[str | None]()
-    if not cluster.settings.placement:  # Then a name leads all users alike, and each refusal would list every queue.
-        one_of_each = {job.spec.queue: job for job in jobs}
-        nowhere = {name for name, job in one_of_each.items() if _destination(cluster, job.by, job) is None}
+    fitted = jobs.copy()
     for index, job in enumerate(jobs):
-        if job.by.groups or job.spec.queue in nowhere:
+        if job.by.groups:
             continue
         if (key := (job.spec.queue, job.by.user)) not in callers:
             callers[key] = _likely_caller(cluster, job)
@@ -43,21 +40,14 @@ def _likely_caller(cluster: Cluster, job: JobPlan) -> Caller:
     logged = None
     with suppress(TreadleError):
         logged = lookup(cluster, job.spec.queue) if job.spec.queue else None
-    placed = _destination(cluster, job.by, job)
+    placed = destination(cluster, job.by, job.spec)
     for queue in filter(None, (logged, placed)):
         for groups in ((), *((name,) for name in _groups_of(cluster, queue))):
             caller = Caller(job.by.user, groups)
-            reached = _destination(cluster, caller, job)
+            reached = destination(cluster, caller, job.spec)
             if reached and reached.path == queue.path and may_submit(cluster, caller, queue):
                 return caller
     return job.by
-
-
-def _destination(cluster: Cluster, caller: Caller, job: JobPlan) -> Queue | None:
-    try:
-        return choose_queue(cluster, caller, job.spec)
-    except TreadleError:
-        return None
 
 
 def _groups_of(cluster: Cluster, queue: Queue) -> dict[str, None]:
