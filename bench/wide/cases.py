@@ -177,7 +177,8 @@ PAGES = {
     **dict.fromkeys(["/jobs/{sweep.id}", "/jobs/{talker.id}"], FLAT),
     **dict.fromkeys(["/jobs?q=absent", "/nodes?q=rack-9"], GROWS),
     # The very last cases, since each leaves a worker running.
-    **dict.fromkeys(["/usage", "/jobs/{array.id}?first=50000"], FLAT),
+    "/usage?range={new_period}": GROWS,
+    "/jobs/{array.id}?first=50000": FLAT,
 }
 
 WITHOUT_A_CASE = {

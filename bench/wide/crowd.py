@@ -18,6 +18,7 @@ from bench.rig import size
 from bench.wide.meter import LoopMeter
 from treadle.config.load import load_settings
 from treadle.manager import admin
+from treadle.manager.garbage import Garbage
 from treadle.manager.http.app import make_app
 from treadle.manager.http.gate import Gate
 from treadle.manager.http.server import serving
@@ -82,9 +83,7 @@ class Crowd:
                 serving(gate, stack.enter_context(listen_unix(self._home)), tcp.sock, None),
                 manager.door.serving(),
             ):
-                gc.freeze()  # As in a manager that has started on such a store.
-                gc.set_threshold(20_000, 20, 100)
-                gc.enable()
+                manager.commits.after_cycle = Garbage().tend
                 self._meter, asked = LoopMeter(), asyncio.Event()
                 asyncio.get_running_loop().add_reader(pipe.fileno(), asked.set)
                 pipe.send(self._jobs)

@@ -138,6 +138,11 @@ class World:
         return f"new-{next(self._numbers)}"
 
     @property
+    def new_period(self):
+        """The console keeps its last answer for each."""
+        return ("7d", "30d", "90d")[next(self._numbers) % 3]
+
+    @property
     def new_node(self):
         return f"n{next(self._numbers)}"
 

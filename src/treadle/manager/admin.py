@@ -1,5 +1,6 @@
 """What operators do to a cluster: its status, its settings, its tokens and its end."""
 
+import asyncio
 import os
 from contextlib import suppress
 from functools import cache
@@ -77,8 +78,8 @@ def _sum(amounts: list[Resources]) -> Resources:
     return {name: round(sum(each.get(name, 0) for each in amounts), 3) for name in names}
 
 
-def check_settings(manager: Manager, who: Identity, settings: Settings) -> None:
-    validate(settings)
+async def check_settings(manager: Manager, who: Identity, settings: Settings) -> None:
+    await asyncio.to_thread(validate, settings)  # Thousands of queues would hold up the loop.
     if settings.topology.script not in (None, manager.core.settings.topology.script):
         require_operator(who, "set topology.script, which the manager runs")
     new, old = settings.hadoop, manager.core.settings.hadoop
@@ -89,7 +90,7 @@ def check_settings(manager: Manager, who: Identity, settings: Settings) -> None:
 
 
 async def apply_settings(manager: Manager, who: Identity, settings: Settings) -> None:
-    check_settings(manager, who, settings)
+    await check_settings(manager, who, settings)
     topology = manager.core.settings.topology
     await manager.commits.change(lambda: configure(manager, who.caller, settings))
     if settings.topology != topology:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain
-from typing import Final, TypeVar
+from typing import Final, TypeVar, cast
+
+from msgspec import Raw, json
 
 from treadle.core import views
 from treadle.manager.gpus import gpu_infos
@@ -26,6 +28,17 @@ async def job_page(manager: Manager, who: Identity, wanted: JobFilter, limit: in
         job for job in await job_infos(manager, who, ids[:limit]) if not wanted.states or job.state in wanted.states
     ]
     return JobPage(jobs, next=ids[limit - 1] if len(ids) > limit else None)
+
+
+async def encoded(page: JobPage) -> JobPage:
+    """Fit only to be sent, which is then a copy of bytes."""
+
+    def rows() -> Iterator[Raw]:
+        page.jobs.reverse()
+        while page.jobs:  # So they are freed in turns too.
+            yield Raw(json.encode(page.jobs.pop()))
+
+    return JobPage(cast(list[JobInfo], await in_turns(rows())), page.next)
 
 
 async def job_infos(manager: Manager, who: Identity, ids: list[int]) -> list[JobInfo]:

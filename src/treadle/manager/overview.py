@@ -21,7 +21,7 @@ from treadle.model.jobs import JobState
 from treadle.model.views import QueueInfo
 
 MOST_ASKED: Final = 200  # Waiting jobs, for their reasons.
-_ASKING_SECONDS: Final = 0.015
+_ASKING_SECONDS: Final = 0.01
 _GOLDEN_RATIO: Final = (5**0.5 - 1) / 2  # Steps of this share of a list cover it evenly, however few are taken.
 _MOST_SICK: Final = 20
 _MOST_QUEUES: Final = 20

@@ -41,6 +41,8 @@ _TYPES: Final = {
 _SCHEMA_LOCK: Final = int.from_bytes(b"treadle")
 # A null breaks the column's constraint, which fails the transaction with no round trip to ask first.
 _FENCE: Final = "UPDATE lease SET epoch = CASE WHEN epoch = %s THEN epoch END"
+_REFUSAL: Final = re.compile(r"authentication failed|no password supplied|does not exist|pg_hba\.conf")
+_NO_TLS: Final = "SSL was required"
 _NO_PASSWORD_HINT: Final = "Write postgresql://USER@HOST:PORT/DATABASE, with the password in ~/.pgpass."
 
 
@@ -67,7 +69,7 @@ class Postgres:
         try:
             self._connection = psycopg.connect(autocommit=True, **settings)
         except psycopg.Error as error:
-            raise _cannot_connect(self.name, " ".join(str(error).split()), several="," in _hosts(given)) from None
+            raise _cannot_connect(self.name, str(error), several="," in _hosts(given)) from None
         info = self._connection.info
         chosen = "sslmode" in given or "sslmode" in info.get_parameters()
         # A service file may have named the host, and left libpq to its default.
@@ -255,16 +257,17 @@ def _name(given: dict[str, Any]) -> str:
     return f"postgresql://{server}/{given.get('dbname', '')}"
 
 
-def _cannot_connect(name: str, cause: str, several: bool) -> Refused | StoreLost:
-    """libpq gives no code for a failed connection, only the server's words."""
-    lost = StoreLost(f"The store {name} cannot be reached: {cause}")
-    if several:  # The words may be a replica's, while the primary is only away.
-        return lost
-    if re.search(r"authentication failed|no password supplied|does not exist|pg_hba\.conf", cause):
+def _cannot_connect(name: str, words: str, several: bool) -> Refused | StoreLost:
+    """libpq gives no code for a failed connection, only the server's words. psycopg lists each host's."""
+    cause, of_hosts = " ".join(words.split()), words.split("\n- host: ")[1:]
+    # Replicas have the primary's passwords. Any other refusal may be one replica's, while the primary is only away.
+    is_final = not several or "password authentication failed" in cause
+    is_final |= bool(of_hosts) and all(_REFUSAL.search(each) or _NO_TLS in each for each in of_hosts)
+    if is_final and _REFUSAL.search(cause):
         return Refused(f"The store {name} refuses us: {cause}. Check the URL, the password and the database.")
-    if "SSL was required" in cause:
+    if is_final and _NO_TLS in cause:
         return _no_tls(name)
-    return lost
+    return StoreLost(f"The store {name} cannot be reached: {cause}")
 
 
 def _no_tls(name: str) -> Refused:

@@ -3,6 +3,7 @@
 SQLite keeps no figures on how many jobs have each value, and so would take any of the indexes. We count, and choose.
 """
 
+import heapq
 import re
 from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
@@ -56,6 +57,38 @@ def search(database: Database, wanted: JobFilter, limit: int) -> Iterator[list[i
         end = newest + 1 - STEP
         yield (found := ids(in_order, end, newest + 1))
         limit -= len(found)
+        if limit and wanted.name is None and wanted.name_pattern is not None and _is_rare(database, tests[-1], end):
+            yield from _by_names(database, wanted._replace(before=end), limit)
+            return
+
+
+def _is_rare(database: Database, pattern: _Test, first: int) -> bool:
+    query = f"SELECT COUNT(*) FROM jobs WHERE id >= ? AND id < ? AND {pattern.sql(by_index=False)}"
+    return bool(database.execute(query, (first, first + STEP, *pattern.values)).fetchone()[0] <= STEP // 50)
+
+
+def _by_names(database: Database, wanted: JobFilter, limit: int) -> Iterator[list[int]]:
+    """Goes through the index of names, which is a small part of the table's size, and reads only rows that match."""
+    *others, pattern = _tests(wanted)
+    where = "".join(f" AND {test.sql(by_index=False)}" for test in (pattern, *others))
+    values = [value for test in (pattern, *others) for value in test.values]
+    best: list[int] = []
+    after, start = "name >= ?", ""
+    while True:
+        query = f"SELECT name FROM jobs WHERE {after} ORDER BY name LIMIT 1 OFFSET {STEP}"
+        last = database.execute(query, (start,)).fetchone() or ()
+        query = f"SELECT id FROM jobs WHERE {after}{' AND name < ?' * len(last)} AND id + 0 < ?{where}"
+        found = [job for (job,) in database.execute(query, (start, *last, wanted.before, *values))]
+        # Any number of jobs may have the name at which a step ends.
+        if last and database.execute("SELECT " + pattern.text.format("?"), (*last, *pattern.values)).fetchone()[0]:
+            for more in search(database, wanted._replace(name=last[0], name_pattern=None), limit):
+                found += more
+                yield []
+        best = heapq.nlargest(limit, best + found) if found else best
+        yield [] if last else best
+        if not last:
+            return
+        after, start = "name > ?", last[0]
 
 
 def at_or_beneath(path: str, column: str = "queue") -> tuple[str, list[str]]:

@@ -38,5 +38,12 @@ def environment() -> Environment:
     return made
 
 
+@cache
+def compile_pages() -> None:
+    """Otherwise each is compiled at its first use, which takes far longer than filling it."""
+    for name in environment().list_templates():
+        environment().get_template(name)
+
+
 def render(template: str, **values: object) -> str:
     return environment().get_template(f"{template}.html").render(values)

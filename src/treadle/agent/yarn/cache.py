@@ -4,6 +4,7 @@ lock               held while an entry is claimed or dropped
 KEY/lock           held while the copy is made, so that each is made once
 KEY/users/RUN      a link to the folder of each container that has used it. While that folder exists, the entry stays
 KEY/copy/NAME
+KEY/stamps         of an upload, as it was unpacked
 KEY/size           written last: without it, the copy is unfinished
 """
 
@@ -17,8 +18,9 @@ from typing import Final
 
 from treadle.agent.removal import remove_tree
 from treadle.agent.system import SYSTEM
+from treadle.agent.yarn import links
 from treadle.agent.yarn.copying import Sources, copy
-from treadle.model.containers import UPLOAD_TIME, StagedFile
+from treadle.model.containers import StagedFile
 
 _ENTRIES_MOST: Final = 2000
 
@@ -30,8 +32,9 @@ class Cache:
         self._sources = sources
         self._has_grown = False
 
-    def fetch(self, staged: StagedFile, user: Path) -> Path:
-        """The copy, which stays for as long as the folder `user` exists."""
+    @contextmanager
+    def fetch(self, staged: StagedFile, user: Path) -> Iterator[tuple[Path, links.Stamps]]:
+        """The copy stays for as long as the folder `user` exists. An upload's, which has stamps, only in this block."""
         # Copies are not synced, so one from before a crash of the machine cannot be trusted.
         name = Path(staged.source or staged.name).name.strip(".") or "files"
         # Users who share an account differ on HDFS, and in their uploads.
@@ -47,7 +50,8 @@ class Cache:
             os.utime(entry)
         target = entry / "copy" / name
         with _locked(entry):
-            if _size_of(entry) is None or (staged.digest and not _is_as_uploaded(target)):
+            stamps = links.load(entry / "stamps")
+            if _size_of(entry) is None or (staged.digest and not links.is_unchanged(target, stamps)):
                 self._has_grown = True
                 (entry / "size").unlink(missing_ok=True)
                 remove_tree(target.parent)
@@ -56,8 +60,10 @@ class Cache:
                 except BaseException:
                     remove_tree(target.parent)
                     raise
+                if staged.digest:
+                    links.save(stamps := links.stamps_of(target), entry / "stamps")
                 (entry / "size").write_text(f"{size}\n")
-        return target
+            yield target, stamps
 
     def trim(self) -> None:
         """Keeps the entries that were used last, as far as they fit, and all that are in use."""
@@ -74,11 +80,6 @@ class Cache:
                 if entry not in in_use and (size is None or total > self._bytes_most or place >= _ENTRIES_MOST):
                     (entry / "size").unlink(missing_ok=True)
                     remove_tree(entry)
-
-
-def _is_as_uploaded(copy: Path) -> bool:
-    """Root, or an owner who lifts the write protection, can change it. The next task must not get that."""
-    return copy.exists() and copy.stat().st_mtime == UPLOAD_TIME
 
 
 def _size_of(entry: Path) -> int | None:

@@ -32,8 +32,6 @@ def copy(staged: StagedFile, target: Path, bytes_most: int, sources: Sources) ->
         if staged.unpack:
             _copy_local(staged, packed, tree)
             shutil.rmtree(packed.parent)
-            for folder, _, _ in os.walk(target):  # Or what one task writes there, later tasks would find.
-                os.chmod(folder, 0o500)
         os.utime(target, (UPLOAD_TIME, UPLOAD_TIME))
         return tree.size
     if not staged.file_system:

@@ -15,6 +15,7 @@ from typing import Final, NoReturn
 from treadle.agent.keeper.program import EXIT_NOT_FOUND, CannotStart
 from treadle.agent.keeper.protocol import EXIT_CANNOT_RUN
 from treadle.agent.removal import remove_tree
+from treadle.agent.yarn import links
 from treadle.agent.yarn.cache import Cache
 from treadle.agent.yarn.copying import Sources
 from treadle.model.containers import Place, StagedFile, check_link_name
@@ -81,14 +82,14 @@ def link_files(files: Sequence[StagedFile], folder: Path, work: Path, place: Pla
     shared = Cache(Path(place.cache_folder), place.cache_bytes, sources)
     own = Cache(folder.parent / "files", place.cache_bytes, sources)
     try:
-        for staged in files:
+        for number, staged in enumerate(files):
             try:
-                copy = (own if staged.job_only else shared).fetch(staged, folder)
-                if staged.digest and not staged.unpack:
-                    # Python looks for modules beside the file to which a script's symbolic link leads.
-                    (work / staged.name).hardlink_to(copy)
-                else:
-                    (work / staged.name).symlink_to(copy)
+                with (own if staged.job_only else shared).fetch(staged, folder) as (copy, stamps):
+                    if stamps:
+                        links.save(stamps, folder / f"stamps-{number}")
+                        links.link(copy, work / staged.name, stamps)
+                    else:
+                        (work / staged.name).symlink_to(copy)
             except (FileNotFoundError, PermissionError) as error:
                 advice = "Keep a job's files where its user can read them on every node."
                 raise Refused(f"cannot fetch {staged.source}: {error.strerror}. {advice}") from None
@@ -98,6 +99,15 @@ def link_files(files: Sequence[StagedFile], folder: Path, work: Path, place: Pla
     finally:
         shared.trim()
         own.trim()
+
+
+def unlink_files(files: Sequence[StagedFile], folder: Path, work: Path) -> None:
+    """Leaves what the task has changed or added."""
+    for number, staged in enumerate(files):
+        links.unlink_unchanged(work / staged.name, links.load(folder / f"stamps-{number}"))
+        with suppress(OSError):
+            if (work / staged.name).is_symlink():
+                (work / staged.name).unlink()
 
 
 def close_run_folder(folder: Path, result: Exited) -> None:

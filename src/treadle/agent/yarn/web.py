@@ -7,7 +7,9 @@ import asyncio
 import json
 import os
 import re
+import select
 import socket
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -26,6 +28,7 @@ MOST_CONNECTIONS: Final = 256
 MOST_HEAD_BYTES: Final = 16 * 1024
 
 _THREADS: Final = 8
+_LINGER_SECONDS: Final = 0.05
 _KEEP_ALIVE: Final = 5
 _READER_PATIENCE: Final = 180.0  # As long as a reducer waits for a node.
 _CONTAINER: Final = re.compile(r"/container_(?:e\d+_)?(\d+_\d+)_\d+_\d+(/logs$)?", re.ASCII)
@@ -70,12 +73,21 @@ class Web:
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 while request := await _read_request(connection):
                     steps = self._answer(connection, request)
-                    while await loop.run_in_executor(self._threads, next, steps, False):
+                    while await loop.run_in_executor(self._threads, self._advance, connection, steps):
                         await writable(connection, _READER_PATIENCE)
                     if not request.keep_alive:
                         break
         finally:
             self._connections -= 1
+
+    def _advance(self, connection: socket.socket, steps: Iterator[bool]) -> bool:
+        """Whether there is more. While threads are to spare, one waits for room itself, which is far cheaper."""
+        until, room = time.monotonic() + _LINGER_SECONDS, select.poll()
+        room.register(connection, select.POLLOUT)
+        for _ in steps:
+            if self._connections > _THREADS or (left := until - time.monotonic()) < 0 or not room.poll(1000 * left):
+                return True
+        return False
 
     def _answer(self, connection: socket.socket, request: _Request) -> Iterator[bool]:
         """Yields whenever the connection is full."""

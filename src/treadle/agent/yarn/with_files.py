@@ -5,7 +5,6 @@ even a crash of the keeper or the machine.
 """
 
 import os
-import stat
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -17,9 +16,10 @@ from treadle.agent.removal import remove_tree
 from treadle.agent.system import SYSTEM
 from treadle.agent.yarn.copying import Sources
 from treadle.agent.yarn.hdfs import Hdfs
-from treadle.agent.yarn.staging import close_run_folder, fork_task, link_files, run_folder
+from treadle.agent.yarn.links import BYTECODE
+from treadle.agent.yarn.staging import close_run_folder, fork_task, link_files, run_folder, unlink_files
 from treadle.model.api import RUN_TOKEN_VARIABLE
-from treadle.model.containers import UPLOAD_TIME, StagedFile
+from treadle.model.containers import StagedFile
 from treadle.model.errors import Refused
 from treadle.model.link import Define, Exited, Start, Stream
 
@@ -101,12 +101,7 @@ class _OwnFolder:
         work = self._work
         if self._script:
             self._script.close(result)
-        for staged in self._files:
-            with suppress(OSError):
-                found = (work / staged.name).lstat()
-                unchanged = stat.S_ISREG(found.st_mode) and found.st_nlink > 1 and found.st_mtime == UPLOAD_TIME
-                if unchanged or stat.S_ISLNK(found.st_mode):
-                    (work / staged.name).unlink()
+        unlink_files(self._files, self._folder, work)
         if _holds_files(work):
             note = f"The files that this task wrote stay until you delete them, in {self._node}:{work}"
             with suppress(OSError):
@@ -122,5 +117,5 @@ def _holds_files(work: Path) -> bool:
     for count, (_, folders, names) in enumerate(os.walk(work, onerror=errors.append)):
         if names or count > _FOLDERS_SEARCHED_MOST:
             return True
-        folders[:] = [name for name in folders if name != "__pycache__"]
+        folders[:] = [name for name in folders if name != BYTECODE]
     return any(not isinstance(error, FileNotFoundError) for error in errors)

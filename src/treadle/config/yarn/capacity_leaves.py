@@ -131,10 +131,10 @@ def _priority_groups(text: str) -> list[tuple[tuple[str, ...], int, int]]:
     for group in filter(str.strip, re.findall(r"\[([^\]]+)", text)):
         fields = {name.lower(): value for name, value in re.findall(r"([^\s=]+)\s*=(\S*)", group)}
         if not {"max_priority"} < fields.keys() <= {"user", "group", "max_priority", "default_priority"}:
-            raise Invalid("Write each part like [user=ann,bob group=data max_priority=5 default_priority=2].")
+            raise Invalid("Write each part like [user=USER,USER group=GROUP max_priority=5 default_priority=2].")
         who = values.people(f"{fields.get('user', '')} {fields.get('group', '')}")
         default = max(values.whole(fields.get("default_priority", "0")), 0)
         groups.append((who, values.whole(fields["max_priority"]), default))
     if not groups and text.strip() not in ("", EVERYONE):
-        raise Invalid("Write *, or parts like [user=ann,bob group=data max_priority=5 default_priority=2].")
+        raise Invalid("Write *, or parts like [user=USER,USER group=GROUP max_priority=5 default_priority=2].")
     return sorted(groups, key=lambda group: group[1])[::-1]

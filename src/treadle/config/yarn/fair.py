@@ -62,7 +62,7 @@ def _user_limits(site: Site, top: Fields) -> dict[str, int]:
     for element in top.all("user"):
         name = element.get("name", "").strip()
         if not name:
-            top.note(Topic.NO_EFFECT, element, 'It names nobody. Write <user name="ann">.')
+            top.note(Topic.NO_EFFECT, element, 'It names nobody. Write <user name="USER">.')
             continue
         user = Fields(site, top.path, element, f"user {name}")
         limits[name] = user.get("maxRunningApps", values.count, None)

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Final
 
 from treadle.config.problems import shown
+from treadle.hadoop.acls import people_in
 from treadle.model.errors import Invalid, did_you_mean, listed
 from treadle.model.resources import CPUS, GPUS, MEMORY, check_resources
-from treadle.model.settings import EVERY_RESOURCE, EVERYONE, Basis, Part, People, Portion
+from treadle.model.settings import EVERY_RESOURCE, Basis, Part, People, Portion
 from treadle.model.units import MIB
 
 DECIMAL: Final = r"[+-]?(?:\d{1,18}(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,2})?"
@@ -79,12 +80,9 @@ def people(text: str) -> People:
     plain = text.strip()
     if "\n" in text or re.search(r"[^,\s]\s+[^,\s]", plain):
         text = plain
-    users, _, groups = text.partition(" ")
-    if EVERYONE in (users.strip(), groups.strip()):
-        return (EVERYONE,)
-    if odd := [name for name in names(users) if name.startswith("@")]:
-        raise Invalid(f"{shown(odd[0])} cannot be a user. Write users, one space, then groups: 'ann,bob data'.")
-    return (*(name for name in names(users) if name != EVERYONE), *(f"@{name}" for name in names(groups)))
+    if odd := [name for name in names(text.partition(" ")[0]) if name.startswith("@")]:
+        raise Invalid(f"{shown(odd[0])} cannot be a user. Write users, one space, then groups: 'USER,USER GROUP'.")
+    return tuple(dict.fromkeys(people_in(text.replace("\n", ","))))
 
 
 def resource_name(name: str) -> str:

@@ -10,7 +10,7 @@ from treadle.manager.console.query import Page, Query
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
 from treadle.model.errors import NotFound
-from treadle.web.render import render
+from treadle.web.render import compile_pages, render
 
 # By the first part of the path, and the number of its parts.
 PAGES: Final[dict[tuple[str, int], Callable[[Manager, Identity, Query], Awaitable[Page]]]] = {
@@ -29,6 +29,9 @@ async def page(manager: Manager, who: Identity, address: str) -> dict[str, Any]:
     query, began = Query(address), time.perf_counter()
     if (gather := PAGES.get(("".join(query.parts[:1]), len(query.parts)))) is None:
         raise NotFound("The console has no page at this address.")
+    if not compile_pages.cache_info().currsize:
+        await asyncio.to_thread(compile_pages)
+        began = time.perf_counter()
     found = await gather(manager, who, query)
     await asyncio.sleep(0)  # Commits go on between the two halves of the work.
     html = render(found.template, query=query, now=manager.commits.clock(), **found.values)

@@ -1,14 +1,19 @@
 """Tells `treadle hadoop-env` how Hadoop's clients reach this cluster."""
 
-from treadle.hadoop.records import CPU_TYPE, MEMORY_TYPE
+import asyncio
+from importlib import import_module
+
 from treadle.manager.identity import Identity
 from treadle.manager.manager import Manager
 from treadle.manager.permissions import require_login
-from treadle.manager.yarn.logins import LONGEST_TOKEN_SECONDS
 from treadle.model.applications import HadoopAccess
 
 
 async def access(manager: Manager, who: Identity, with_token: bool) -> HadoopAccess:
+    await asyncio.to_thread(import_module, "treadle.manager.yarn.front")  # The first time, it would hold up the loop.
+    from treadle.hadoop.records import CPU_TYPE, MEMORY_TYPE
+    from treadle.manager.yarn.logins import LONGEST_TOKEN_SECONDS
+
     door, token, expires = manager.door, None, None
     if with_token:
         require_login(who, "make tokens")

@@ -1,6 +1,5 @@
 """Submitting, finding and changing jobs as YARN's applications. Every job is one; those that came as one have more."""
 
-import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection
@@ -21,6 +20,7 @@ from treadle.manager.identity import Identity, Kind
 from treadle.manager.launches import checked_launch
 from treadle.manager.manager import Manager
 from treadle.manager.privacy import may_read
+from treadle.manager.turns import taking_turns
 from treadle.manager.yarn.door import is_application
 from treadle.manager.yarn.launcher import with_context
 from treadle.manager.yarn.lifetimes import end_of_life
@@ -36,7 +36,6 @@ from treadle.store.history import JobFilter
 
 OWN_TYPE: Final = "TREADLE"
 MOST_ENDED_LISTED: Final = 1000
-_LISTED_AT_ONCE: Final = 50
 MOST_TEXT: Final = 4096
 _MOST_LIST_TEXT: Final = 1 << 16
 _MOST_TAGS, _MOST_TAG_LENGTH, _MOST_TYPE_LENGTH = 10, 100, 20  # As in YARN.
@@ -102,10 +101,12 @@ class Applications:
                 yield found
 
     async def _in_turns(self, jobs: list[int]) -> AsyncIterator[Found]:
-        for number, job in enumerate(jobs, 1):
-            if number % _LISTED_AT_ONCE == 0:
-                await asyncio.sleep(0)  # A long list must not hold up scheduling.
-            yield self.find(self._manager.keyring.stamp, job)
+        async for job in taking_turns(jobs):
+            try:
+                found = self.find(self._manager.keyring.stamp, job)
+            except RpcError:  # It has been pruned meanwhile.
+                continue
+            yield found
 
     def counted(self, job: Job) -> Application:
         """With the use of all runs that have ended."""

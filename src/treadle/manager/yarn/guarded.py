@@ -16,7 +16,6 @@ from treadle.manager.manager import Manager
 from treadle.manager.yarn.logins import Client
 from treadle.manager.yarn.master_protocol import Master
 from treadle.manager.yarn.rounds import Rounds
-from treadle.model.api import Unavailable
 
 _ONLY_TAKE_IDS: Final = ("getNewApplication", "getNewReservation")
 _READ_BYTES: Final = 64 * 1024
@@ -28,7 +27,7 @@ class Connection(server.Connection):
     def __init__(self, manager: Manager, service: server.Service) -> None:
         super().__init__(service)
         self._limits = manager.limits
-        self._stopped = manager.commits.stopped
+        self._commits = manager.commits
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -54,8 +53,7 @@ class Connection(server.Connection):
     def _method(self, call: rpc.Call) -> server.Method:
         """NodeManagers prove nothing, so they go on counting against their address, and call at the manager's pace."""
         self._line.expect_nothing()
-        if self._stopped.done():  # The core may hold a commit that was lost, and a node would delete files on its word.
-            raise Unavailable("The manager is stopping. Try again once it is back.")
+        self._commits.require_sound()  # Or a node would delete files on the word of a commit that was lost.
         kind, handler = super()._method(call)
         if isinstance(caller := self._who, Master):
             self._line.admit(f"the master of job {caller.job}")
