@@ -15,7 +15,7 @@ import pytest
 from msgspec import Raw
 
 import treadle
-from tests.harness import PATIENCE, TREADLE, Site, kill_9, until_logged
+from tests.harness import PATIENCE, TREADLE, Site, eventually, kill_9, until_logged
 from treadle.agent.yarn.download import download
 from treadle.client.transport import route
 from treadle.model.api import SubmitRequest, TooLarge
@@ -73,6 +73,24 @@ def test_what_a_task_writes_is_kept_and_does_not_reach_the_next(shared, tmp_path
         assert done.stdout == "first\n"
     kept = re.search(r"stay until you delete them, in n1:(\S+)", done.stderr)[1]
     assert [subprocess.getoutput(f"cat {kept}/{name}") for name in ("result", "data")] == ["42", "changed"]
+
+
+def test_what_a_task_does_in_a_sent_folder_is_its_own(shared, tmp_path):
+    (tmp_path / "src/sub").mkdir(parents=True)
+    for name in ("sub/keep", "same"):
+        (tmp_path / "src" / name).write_text("first\n")
+    gate, options = shared.gate(), {"files": [tmp_path / "src"], "cpus": 0.1}
+    slow = f"mkdir src/__pycache__; touch src/__pycache__/x; echo on; {gate}; cat src/same"
+    earlier = shared.cluster.submit(slow, **options)
+    eventually(earlier.logs)
+    script = "ls src; cat src/sub/keep; chmod u+w src/sub/keep; echo changed > src/sub/keep; echo 42 > src/result"
+    jobs = [shared.treadle("run", "--cpus", "0.1", "--file", "src", "sh", "-c", script, cwd=tmp_path) for _ in range(2)]
+    for done in jobs:
+        assert done.stdout == "same\nsub\nfirst\n"
+        kept = re.search(r"stay until you delete them, in n1:(\S+)", done.stderr)[1]
+        assert subprocess.getoutput(f"cd {kept}; grep -r . | sort") == "src/result:42\nsrc/sub/keep:changed"
+    gate.open()
+    assert (earlier.wait(PATIENCE), earlier.logs()) == (0, "on\nfirst\n")
 
 
 def test_a_named_folder_and_output_files_are_the_submitters(shared, tmp_path):

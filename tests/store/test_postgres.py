@@ -12,10 +12,11 @@ from tests.postgres import PASSWORD, Server, free_port
 from tests.store.test_store import job, run, tamper
 from treadle.manager import term
 from treadle.model.api import PREFIX
-from treadle.model.errors import TreadleError
+from treadle.model.errors import Refused, TreadleError
 from treadle.model.home import Home, connect_unix
 from treadle.store.database import StoreLost
 from treadle.store.lease import Lease
+from treadle.store.opening import open_database, transaction
 from treadle.store.store import Store
 
 
@@ -147,6 +148,27 @@ def test_a_replica_that_refuses_us_is_waited_out_while_another_host_is_away(post
         Store(url)
     with pytest.raises(StoreLost):
         Store(url.replace("@", f"@{postgres.host}:{free_port()},"))
+
+
+@pytest.mark.slow
+def test_several_hosts_refuse_us_for_a_wrong_password_or_when_all_do(postgres):
+    wrong = postgres.new_database().replace(PASSWORD, "wrong").replace("@", f"@{postgres.host}:{free_port()},")
+    for url in (wrong, postgres.url("missing").replace("@", f"@{postgres.host}:{postgres.port},")):
+        with pytest.raises(Refused, match="refuses us"):
+            Store(url)
+
+
+@pytest.mark.slow
+def test_a_backup_that_has_begun_sees_nothing_of_a_restore(postgres):
+    url = postgres.new_database()
+    with closing(open_database(url)) as target, closing(open_database(url, read_only=True)) as reader:
+        target.execute("INSERT INTO nodes VALUES ('old', '')")
+        with transaction(reader):
+            assert reader.tables()
+            with transaction(target, alone=True):
+                target.fill_table("nodes", ["name", "record"], [("new", "")])
+            assert list(reader.read_table("nodes", ["name"])) == [("old",)]
+        assert reader.execute("SELECT name FROM nodes").fetchall() == [("new",)]
 
 
 @pytest.mark.slow

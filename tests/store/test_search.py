@@ -19,7 +19,7 @@ def fill(store):
         (
             number + 10**9 * (number > 1000),
             chance.choices(["ann", "bob", "cy"], [60, 40, 0.5])[0],
-            chance.choices(["train", "test", "odd"], [60, 40, 0.5])[0],
+            chance.choices(["train", "test", "odd", f"x{number}"], [60, 40, 0.5, 8 if number < 2000 else 0])[0],
             chance.choices(["root.a.x", "root.a.y", "root.ab", "root.b.z"], [50, 30, 20, 0.5])[0],
             chance.choices(["succeeded", "failed", "waiting"], [90, 10, 0.5])[0],
         )
@@ -34,7 +34,7 @@ def fill(store):
 
 def filters():
     states = [(), [JobState.SUCCEEDED], [JobState.WAITING], [JobState.FAILED, JobState.SUCCEEDED]]
-    names = [(None, None), ("train", None), ("odd", None), (None, "t*"), (None, "*absent*")]
+    names = [(None, None), ("train", None), ("odd", None), (None, "t*"), (None, "o*"), (None, "x*"), (None, "*absent*")]
     for owner, queue, some, name, before in product(
         [None, "ann", "cy"], [None, "root.a", "root.b"], states, names, [None, 900]
     ):
@@ -83,6 +83,15 @@ def test_a_rare_value_is_found_by_its_index_in_one_step(file_store):
     common = JobFilter("ann", "root.a", [JobState.SUCCEEDED], "train")
     for rare in [{"owner": "cy"}, {"queue": "root.b"}, {"states": [JobState.WAITING]}, {"name": "odd"}]:
         assert len(list(file_store.history.search(common._replace(**rare), 100))) == 1
+
+
+def test_a_pattern_that_matches_nothing_reads_only_the_newest_rows(file_store):
+    fill(file_store)
+    queries = []
+    file_store.database.set_trace_callback(queries.append)
+    assert not any(file_store.history.search(JobFilter(name_pattern="*absent*"), 20))
+    plans = [file_store.database.execute(f"EXPLAIN QUERY PLAN {query}").fetchone()[-1] for query in queries[4:]]
+    assert plans and all("COVERING INDEX jobs_by_name" in plan or "CONSTANT" in plan for plan in plans), plans
 
 
 def test_the_audit_log_is_not_read_beyond_the_period(file_store):

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from typing import Final, TypeVar
 
 T = TypeVar("T")
@@ -13,10 +13,14 @@ TURN_SECONDS: Final = 0.004
 
 async def in_turns(items: Iterable[T]) -> list[T]:
     """Commits come between the items, so their source must hold no open query, and iterate over nothing of the core."""
-    found, ends = [], time.perf_counter() + TURN_SECONDS
+    return [item async for item in taking_turns(items)]
+
+
+async def taking_turns(items: Iterable[T]) -> AsyncIterator[T]:
+    """The time that the caller spends on each item counts too."""
+    ends = time.perf_counter() + TURN_SECONDS
     for item in items:
-        found.append(item)
+        yield item
         if time.perf_counter() > ends:
             await asyncio.sleep(0)
             ends = time.perf_counter() + TURN_SECONDS
-    return found

@@ -71,7 +71,7 @@ async def list_jobs(
         name_pattern=name if is_pattern else None,
         before=before,
     )
-    return await listing.job_page(request.manager, request.who, wanted, limit)
+    return await listing.encoded(await listing.job_page(request.manager, request.who, wanted, limit))
 
 
 @get("/jobs/{job:str}")

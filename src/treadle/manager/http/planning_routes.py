@@ -45,7 +45,7 @@ async def history(request: Call, since: Moment = None, before: PageMark = None) 
 async def plan_config(request: Call, data: JSONBody[dict[str, Any]]) -> Response[ConfigPlan]:
     """What these settings would change, and whom they would preempt, start or delay. For administrators."""
     manager, settings = request.manager, settings_in(data)
-    admin.check_settings(manager, request.who, settings)
+    await admin.check_settings(manager, request.who, settings)
     question = Question(manager.commits.clock(), settings=settings_to_json(with_labels(settings, manager.store)))
     return _encoded(await manager.forecaster.report(question))
 
