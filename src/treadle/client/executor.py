@@ -8,9 +8,11 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, partial
+from io import BytesIO
 from itertools import chain, islice
 from pathlib import Path
+from types import FunctionType
 from typing import Any, Final, Literal, ParamSpec, TypeVar
 
 import cloudpickle
@@ -41,11 +43,17 @@ class Executor(concurrent.futures.Executor):
         self,
         max_workers: int | None = None,
         *,
+        initializer: Callable[..., object] | None = None,
+        initargs: Iterable[Any] = (),
         max_tasks_per_child: int | None = None,
         python: str | os.PathLike[str] = sys.executable,
         **options: object,
     ) -> None:
         _require_counts(max_workers=max_workers, max_tasks_per_child=max_tasks_per_child)
+        if not (initializer is None or callable(initializer)):
+            raise Invalid(f"initializer must be a function, not {initializer!r}.")
+        self._anchor = initializer and _anchor_of(initializer)
+        setup = initializer and cloudpickle.dumps((initializer, tuple(initargs), self._anchor))
         given, surroundings = split_options(options)
         # -P: the task begins in a folder that every node has, and nothing there is to be imported.
         command = [os.fspath(python), "-Pc", f"import os; exec(os.environ.pop('{_PROGRAM_VARIABLE}'))"]
@@ -60,7 +68,9 @@ class Executor(concurrent.futures.Executor):
             lambda mark: cluster.submit([*command, mark.hex()], stdin=True, **chosen),
             max_workers or DEFAULT_WORKERS,
             max_tasks_per_child,
+            setup,
         )
+        self._mapper = _Mapper(self)
         self._pid = os.getpid()
 
     @property
@@ -73,27 +83,28 @@ class Executor(concurrent.futures.Executor):
         if os.getpid() != self._pid:
             raise Refused("An Executor does not work after a fork. Make one in this process.")
         call: Call[T] = Call()
+        pickle.dump((_VERSION, self._folder, *_search_paths()), request := BytesIO())
         try:
-            pickled = cloudpickle.dumps((fn, args, kwargs))
+            cloudpickle.dump((fn, args, kwargs, self._anchor), request)
         except Exception as error:
             call.set_exception(error)
             return call
-        call.request = pickle.dumps((_VERSION, self._folder, *_search_paths(), pickled))
+        call.request = request.getvalue()
         self._crew.add(call)
         return call
 
     def map(self, fn: Callable[..., T], *iterables: Iterable[Any], chunksize: int = 1, **options: Any) -> Iterator[T]:
-        """Each `chunksize` items make one call."""
+        """Each `chunksize` items make one call. If it is broken off, the calls that have begun still finish."""
         _require_counts(chunksize=chunksize)
         if chunksize == 1:
-            return super().map(fn, *iterables, **options)
+            return self._mapper.map(fn, *iterables, **options)
 
         def each_of(chunk: list[tuple[Any, ...]]) -> list[T]:  # Local, so that it travels by value.
             return [fn(*arguments) for arguments in chunk]
 
         items = zip(*iterables, strict=False)
         chunks: Iterator[list[tuple[Any, ...]]] = iter(lambda: list(islice(items, chunksize)), [])
-        return chain.from_iterable(super().map(each_of, chunks, **options))
+        return chain.from_iterable(self._mapper.map(each_of, chunks, **options))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """`cancel_futures` cancels the calls that have not begun."""
@@ -119,6 +130,24 @@ class Executor(concurrent.futures.Executor):
     def _finish(self) -> None:
         self._crew.join()
         self._cluster.close()
+
+
+class _Mapper(concurrent.futures.Executor):
+    """The standard `map` cancels all that is left when it stops, and counts on running calls to ignore that."""
+
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Call[T]:
+        call = self._executor.submit(fn, *args, **kwargs)
+        self._executor._crew.spare_once_begun(call)
+        return call
+
+
+def _anchor_of(initializer: Callable[..., object]) -> FunctionType:
+    """See `executor_task.make_call`."""
+    function = initializer.func if isinstance(initializer, partial) else initializer
+    return FunctionType((lambda: None).__code__, getattr(function, "__globals__", vars(sys.modules["__main__"])))
 
 
 def _require_counts(**counts: object) -> None:

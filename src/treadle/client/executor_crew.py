@@ -17,8 +17,10 @@ _LOOK: Final = 0.05  # Seconds between looks at the backlog. About what a worker
 class Crew:
     """A call is bound to a worker only when that can make it at once. Each worker has a thread here."""
 
-    def __init__(self, submit: Callable[[bytes], Job], most_workers: int, most_calls_each: int | None) -> None:
-        self._submit = submit
+    def __init__(
+        self, submit: Callable[[bytes], Job], most_workers: int, most_calls_each: int | None, setup: bytes | None
+    ) -> None:
+        self._submit, self._setup = submit, setup
         self._most_workers, self._most_calls_each = most_workers, most_calls_each
         self._lock = threading.RLock()
         self._work_came = threading.Condition(self._lock)
@@ -43,6 +45,9 @@ class Crew:
             self._backlog[call] = None
             self._on_work()
 
+    def spare_once_begun(self, call: Call[Any]) -> None:
+        call.spared_under = self._lock
+
     def close(self, cancel_backlog: bool) -> None:
         with self._lock:
             self._closed = True
@@ -61,6 +66,7 @@ class Crew:
             self._dismissed.update(workers)
         for worker in workers:
             if call := worker.call:
+                call.spared_under = None
                 call.cancel()
             kill(worker.job)
 
@@ -105,7 +111,7 @@ class Crew:
                 kill(worker.job)
 
     def _hire(self) -> None:
-        worker = Worker(self._take, self._give_back, self._most_calls_each)
+        worker = Worker(self._take, self._give_back, self._most_calls_each, self._setup)
         threading.Thread(target=self._employ, args=(worker,), name="treadle-executor").start()
         self._workers.add(worker)
         self._starting.append(worker)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from threading import RLock
 from typing import Any, Final, TypeVar
 
 from treadle.client.executor_task import KEY_BYTES, SEAL_BYTES, SIZE_BYTES, seal
@@ -22,7 +23,8 @@ IDLE: Final = 0.5
 TURN: Final = 10.0
 """A task takes calls for only so many seconds, so that the scheduler decides again who gets its place."""
 _TURN_IN_TIME_LIMIT: Final = 0.01
-_TURN_BYTES: Final = 4 << 20  # Results share the task's log.
+_TURN_BYTES: Final = 64 << 20  # Results share the task's log.
+_NO_SETUP: Final = pickle.dumps(None)
 _NOT_WHOLE: Final = (
     "Its output is cut short, or is not its own. If the result is larger than its node keeps of a log, "
     "have the call write it to a file."
@@ -42,6 +44,13 @@ class Call(Future[T]):
 
     job: Job | None = None
     request = b""
+    spared_under: "RLock | None" = None  # If set, it can be cancelled only until it begins, which takes this lock.
+
+    def cancel(self) -> bool:
+        if self.spared_under is None:
+            return super().cancel()
+        with self.spared_under:
+            return not self.running() and super().cancel()
 
     def running(self) -> bool:
         return self.job is not None and not self.done()
@@ -59,10 +68,12 @@ class Worker:
         take: Callable[["Worker", float], Call[Any] | None],
         give_back: Callable[[Call[Any]], None],
         most_calls: int | None,
+        setup: bytes | None,
     ) -> None:
         self.job: Job | None = None
         self.call: Call[Any] | None = None
         self._take, self._give_back = take, give_back
+        self._setup = setup
         self._calls_left = most_calls or math.inf
         self._key = os.urandom(KEY_BYTES)
         self.mark = hashlib.sha256(self._key).digest()
@@ -96,8 +107,9 @@ class Worker:
         if call is None or call.cancelled():
             self._leave(job)
             return
-        self._call_seal = seal(self._key, self._last_seal, request)
-        data = b"".join([b"" if self._sent_bytes else self._key, self._call_seal, request])
+        key, setup = (b"", _NO_SETUP) if self._sent_bytes else (self._key, pickle.dumps(self._setup))
+        self._call_seal = seal(self._key, self._last_seal, setup, request)
+        data = b"".join([key, self._call_seal, setup, request])
         # A refusal may be of a repeat, after a lost answer. Only the task itself can say that the call was not made.
         job.send_input(data, offset=self._sent_bytes)
         self._sent_bytes += len(data)
@@ -167,8 +179,9 @@ def _settle(call: Call[Any], job: Job, outcome: memoryview) -> bool:
 
 
 def _unpickled(job: Job, outcome: memoryview) -> Any:
-    pickled, story = pickle.loads(outcome)
-    if story is None:
+    end = SIZE_BYTES + int.from_bytes(outcome[:SIZE_BYTES])
+    story, pickled = str(outcome[SIZE_BYTES:end], "utf-8"), outcome[end:]
+    if not story:
         return pickle.loads(pickled)
     try:
         error = pickle.loads(pickled)
