@@ -196,6 +196,49 @@ def test_map_sends_chunks(native):
     assert [total for total, _ in made] == list(range(0, 14, 2)) and len({pid for _, pid in made}) == 2
 
 
+def test_a_map_that_fails_lets_running_calls_finish(native, tmp_path):
+    os.mkfifo(begun := tmp_path / "begun")
+    gate = native.site.gate()
+    command = gate.command
+
+    def work(number):
+        if number == 0:
+            raise ValueError(begun.read_text())
+        begun.write_text("the other has begun")
+        subprocess.run(command)
+        (tmp_path / "finished").touch()
+
+    with treadle.Executor(2, **SMALL) as executor:
+        with pytest.raises(ValueError, match="has begun"):
+            list(executor.map(work, range(2)))
+        gate.open()
+    assert (tmp_path / "finished").exists()
+
+
+def test_calls_find_the_globals_that_their_workers_initializer_set(native):
+    program = """
+import treadle
+model, seen, calls = None, [], 0
+def load(name):
+    global model, calls
+    model, calls = name.upper(), 10
+    seen.append(name)
+def use(_):
+    global calls
+    calls += 1
+    return model, seen, calls
+with treadle.Executor(1, initializer=load, initargs=["m"], max_tasks_per_child=2) as executor:
+    print(*executor.map(use, range(3)))
+"""
+    said = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=PATIENCE)
+    assert said == "('M', ['m'], 11) ('M', ['m'], 12) ('M', ['m'], 11)\n"
+    with treadle.Executor(initializer=int, initargs=["x"], **SMALL) as executor:
+        with pytest.raises(treadle.TaskFailed, match="invalid literal"):
+            executor.submit(int).result(PATIENCE)
+        with pytest.raises(treadle.Invalid, match="must be a function"):
+            treadle.Executor(initializer="load")
+
+
 def test_a_program_that_never_shuts_down_still_gets_its_calls_made(native):
     program = "import treadle; treadle.Executor().submit(abs, -4).add_done_callback(lambda call: print(call.result()))"
     assert subprocess.check_output([sys.executable, "-c", program], timeout=PATIENCE) == b"4\n"
