@@ -14,10 +14,15 @@ class Cycle:
 
 
 @pytest.fixture
-def tend_after(monkeypatch):
+def core():
+    return SimpleNamespace(nodes=(), jobs=(), runs=())
+
+
+@pytest.fixture
+def tend_after(monkeypatch, core):
     clock, thresholds = SimpleNamespace(monotonic=lambda: 0.0), gc.get_threshold()
     monkeypatch.setattr(garbage, "time", clock)
-    collector = garbage.Garbage()
+    collector = garbage.Garbage(lambda: core)
 
     def tend(seconds, **news):
         now = clock.monotonic() + seconds
@@ -32,7 +37,7 @@ def test_young_garbage_goes_by_the_clock(tend_after):
     young = weakref.ref(Cycle())
     tend_after(0.01)
     assert young()
-    tend_after(0.2)
+    tend_after(0.3)
     assert not young()
 
 
@@ -46,6 +51,17 @@ def test_the_whole_heap_is_walked_only_once_it_has_grown(tend_after):
     growth = [object() for _ in range(sys.getallocatedblocks())]
     tend_after(3600)
     assert growth and not old()
+
+
+def test_growth_that_new_work_explains_brings_no_walk(tend_after, core):
+    kept = Cycle()
+    old = weakref.ref(kept)
+    tend_after(2)
+    del kept
+    growth = [object() for _ in range(sys.getallocatedblocks())]
+    core.runs = range(garbage._BLOCKS_AT_START // garbage._BLOCKS_OF_A_RUN)
+    tend_after(3600)
+    assert growth and old()
 
 
 def test_a_core_that_was_replaced_goes_at_once(tend_after):

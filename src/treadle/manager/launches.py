@@ -14,7 +14,7 @@ from treadle.model.containers import check_names
 from treadle.model.errors import Invalid
 from treadle.model.fill import VALUE_VARIABLE, Template
 from treadle.model.jobs import MASTER_TASK, Launch
-from treadle.model.output_paths import check_pattern
+from treadle.model.output_paths import check_own_files, check_pattern
 from treadle.model.resources import CPUS
 from treadle.model.uploads import ARCHIVE_ENDINGS, DIGEST_PATTERN, MOST_FILES
 from treadle.store.history import JOB_LAUNCH
@@ -31,7 +31,8 @@ def checked_job_launch(request: SubmitRequest) -> Launch | None:
         return launch and checked_launch(launch)
     if launch is None or launch.container or spec.master or (values and launch.array):
         raise Invalid("Values and arrays are for a plain command with no master. Give one of the two.")
-    count = Array(launch.array).count if launch.array else len(values)
+    array = Array(launch.array) if launch.array else None
+    count = array.count if array else len(values)
     if count != spec.tasks:
         raise Invalid(f"There are {count} values for {spec.tasks} tasks. Give as many of each.")
     if "\0" in unescape_bytes(" ".join(values)):
@@ -41,6 +42,8 @@ def checked_job_launch(request: SubmitRequest) -> Launch | None:
             raise TooLarge(f"{value[:60]!r}... is over 100 KiB, too long for an argument. Put it in a file.")
     plain = checked_launch(structs.replace(launch, array=None))
     Template(launch.command, appends=True).check(values)
+    for pattern in filter(None, (launch.output, launch.error)):
+        check_own_files(pattern, values, array)
     return structs.replace(plain, array=launch.array, each=bool(values))
 
 

@@ -184,7 +184,7 @@ async def _serve(manager: Manager, unix: socket.socket, tcp: socket.socket, tls:
 
     gate = Gate(manager, make_app())
     async with serving(gate, unix, tcp, tls), manager.door.serving():
-        manager.commits.after_cycle = Garbage().tend
+        manager.commits.after_cycle = Garbage(lambda: manager.core).tend
         if manager.options.idle_stop is not None:
             await _until_idle(manager, gate, manager.options.idle_stop)
         await manager.commits.stopped

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Final
 
 from treadle.model.errors import Invalid
@@ -22,6 +22,10 @@ class Array:
         self.count = self._starts[-1]
         self.least = min(numbers[0] for numbers, _ in self._ranges)
         self.most = max(numbers[-1] for numbers, _ in self._ranges)
+
+    def overlaps(self) -> bool:
+        bounds = sorted((numbers[0], numbers[-1]) for numbers, _ in self._ranges)
+        return any(first <= last for (_, last), (first, _) in pairwise(bounds))
 
     def value(self, task: int) -> str:
         place = bisect_right(self._starts, task) - 1

@@ -5,7 +5,8 @@ and they stay in memory until their job is filed: then many runs share each page
 times is written once. A job is always filed whole, so what is here is newer than all its rows.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Final, TypeVar
 
 import msgspec
@@ -19,8 +20,9 @@ T = TypeVar("T", JobRecord, RunRecord)
 
 RUNS_OF_A_JOB: Final = 1000
 """A job with so many is filed. So is the oldest, once there have been so many changes for each job since its first."""
-MOST_CHANGES: Final = 200_000
-"""Since the oldest job's first, however many jobs there are. It bounds the memory, and what a restart must read."""
+MOST_CHANGES: Final = 250_000
+"""Since the oldest job's first, however many jobs there are. With a quarter more in a rush, it bounds the memory and
+what a restart must read."""
 NO_SPEC: Final = JobSpec()
 
 
@@ -28,7 +30,7 @@ class _Entry(Struct, omit_defaults=True):
     """Records go by position, which is quick. The names beside them let a release with other fields read them."""
 
     run_fields: Sequence[str] = ()
-    runs: Sequence[Sequence[Any]] = ()  # Their changes are numbered on from that of the entry.
+    runs: Sequence[Sequence[Any]] = ()
     job_fields: Sequence[str] = ()
     jobs: Sequence[Sequence[Any]] = ()
     filed: Sequence[int] = ()  # These jobs' earlier entries no longer count.
@@ -90,18 +92,23 @@ class Backlog:
             if (unfiled := jobs.get(run.job)) and unfiled.runs.pop(run.id, None):
                 del unfiled.changes[run.id]
 
-    def due(self, change: int, touched: Iterable[int]) -> Iterable[int]:
-        """The jobs to take, each before the next is asked for."""
+    def large(self, touched: Iterable[int]) -> list[int]:
         jobs = self.jobs()
-        yield from [job for job in touched if job in jobs and len(jobs[job].runs) >= RUNS_OF_A_JOB]
-        while jobs:
-            oldest = next(iter(jobs))
-            if change - jobs[oldest].since <= min(RUNS_OF_A_JOB * len(jobs), MOST_CHANGES):
-                return
-            yield oldest
+        return [job for job in touched if len(jobs[job].runs) >= RUNS_OF_A_JOB]
+
+    def overdue(self, change: int) -> float:
+        """The age of the oldest job's first change, as a multiple of that at which it should be filed."""
+        if not (jobs := self.jobs()):
+            return 0
+        return (change - next(iter(jobs.values())).since) / min(RUNS_OF_A_JOB * len(jobs), MOST_CHANGES)
+
+    def oldest(self, change: int) -> Iterator[int]:
+        """Take each before the next is asked for."""
+        while self.overdue(change) > 1:
+            yield next(iter(self.jobs()))
 
     def append(self, last_change: int, runs: Sequence[RunRecord] = (), jobs: Sequence[JobRecord] = ()) -> int:
-        """Returns the new last change. The entry takes one number, and each run one after that."""
+        """Returns the new last change. The entry takes one number, then each job one, and then each run."""
         if not (runs or jobs or self._filed):
             return last_change
         held, number, entry = self.jobs(), last_change + 1, _Entry(filed=self._filed)
@@ -115,10 +122,10 @@ class Backlog:
         if (needed := next(iter(held.values())).since if held else number) > self._trimmed_to:
             self._database.discard("DELETE FROM backlog WHERE change < ?", (needed,))
         self._filed, self._trimmed_to = [], needed
-        return number + len(runs)
+        return number + len(jobs) + len(runs)
 
     def _replay(self) -> dict[int, Unfiled]:
-        held: dict[int, Unfiled] = {}
+        held: dict[int, Unfiled] = OrderedDict()  # A plain one walks past all that were taken to find its first.
         for number, text in self._database.execute("SELECT change, entry FROM backlog ORDER BY change"):
             entry = json.decode(text, type=_Entry)
             for job in entry.filed:
@@ -128,8 +135,8 @@ class Backlog:
         return held
 
 
-def _hold(held: dict[int, Unfiled], number: int, runs: Iterable[RunRecord], jobs: Iterable[JobRecord]) -> None:
-    for change, run in enumerate(runs, number + 1):
+def _hold(held: dict[int, Unfiled], number: int, runs: Iterable[RunRecord], jobs: Sequence[JobRecord]) -> None:
+    for change, run in enumerate(runs, number + len(jobs) + 1):
         unfiled = held.get(run.job) or held.setdefault(run.job, Unfiled(number))
         unfiled.runs[run.id] = run
         unfiled.changes[run.id] = change

@@ -1,5 +1,6 @@
 """Keeps what is written of a job's runs for the one reader that comes for all of it, and so spares it the database."""
 
+from collections.abc import Iterable
 from typing import Final
 
 from treadle.model.jobs import RunRecord
@@ -32,12 +33,15 @@ class Feeds:
             self._feeds[job] = _Feed(last)
         return runs, last
 
-    def add(self, run: RunRecord, change: int) -> None:
-        if (feed := self._feeds.get(run.job)) is not None:
-            feed.runs.pop(run.id, None)
-            feed.runs[run.id], feed.last = run, change
-            if len(feed.runs) == MOST_AT_ONCE:
-                del self._feeds[run.job]
+    def add(self, runs: Iterable[RunRecord], first_change: int) -> None:
+        if not (feeds := self._feeds):
+            return
+        for change, run in enumerate(runs, first_change):
+            if (feed := feeds.get(run.job)) is not None:
+                feed.runs.pop(run.id, None)
+                feed.runs[run.id], feed.last = run, change
+                if len(feed.runs) == MOST_AT_ONCE:
+                    del feeds[run.job]
 
     def end(self, job: int) -> None:
         self._feeds.pop(job, None)

@@ -6,6 +6,8 @@ queue, so a long period reads spans only on the days of its two edges.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter, mul, sub
 from typing import Any, Final, TypeAlias
 
 from msgspec import Struct
@@ -22,6 +24,7 @@ RATES: Final = ("cpus", "memory", "gpus", "cpus_used", "cpus_measured", "memory_
 Holding: TypeAlias = tuple[float, float, float]
 """CPUs, memory and GPUs."""
 
+_DAY_KEY: Final = itemgetter(4, 5, 6)  # Of a row of `spans`.
 _ADD_SPAN: Final = f"INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?{', ?' * len(RATES)})"
 _ADD_TO_DAY: Final = (
     f"INSERT INTO usage_days VALUES (?, ?, ?, ?{', ?' * len(RATES)}) ON CONFLICT (day, owner, queue) DO UPDATE SET "
@@ -121,13 +124,9 @@ class Ledger:
         self._database.execute(f"DELETE {where}", key)
 
     def _add_to_days(self, spans: Iterable[Sequence[Any]], sign: int) -> None:
-        alike: defaultdict[Sequence[Any], list[float]] = defaultdict(list)
-        for span in spans:
-            alike[span[4:]].append(span[3] - span[2])
-        days: dict[tuple[int, str, str], list[float]] = {}
-        for (day, user, queue, *rates), lengths in alike.items():
-            sums, seconds = days.setdefault((day, user, queue), [0] * (1 + len(RATES))), sum(lengths)
-            sums[0] += sign * len(lengths)
-            for place, rate in enumerate(rates, 1):
-                sums[place] += sign * rate * seconds
-        self._database.executemany(_ADD_TO_DAY, [(*key, *sums) for key, sums in days.items()])
+        days = []
+        for key, of_a_day in groupby(sorted(spans, key=_DAY_KEY), _DAY_KEY):
+            _, _, started, ended, _, _, _, *rates = zip(*of_a_day, strict=True)
+            seconds = list(map(sub, ended, started))
+            days.append((*key, sign * len(seconds), *[sign * sum(map(mul, rate, seconds)) for rate in rates]))
+        self._database.executemany(_ADD_TO_DAY, days)

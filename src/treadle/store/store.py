@@ -1,6 +1,5 @@
 """Writes facts, and reads back those from which a core is rebuilt."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from operator import attrgetter
@@ -13,9 +12,6 @@ from treadle.model.api import settings_from_json, settings_to_json
 from treadle.model.errors import Refused
 from treadle.model.events import Snapshot
 from treadle.model.jobs import (
-    ENDED_STATES,
-    JobRecord,
-    JobSpec,
     JobState,
     Launch,
     Note,
@@ -27,13 +23,10 @@ from treadle.model.nodes import NodeRecord
 from treadle.model.settings import Settings
 from treadle.store.applications import Applications
 from treadle.store.audit import AuditLog
-from treadle.store.backlog import NO_SPEC, Backlog
-from treadle.store.current import CurrentHistory, has_succeeded
 from treadle.store.database import Location
 from treadle.store.facts import read_fact, write_fact
-from treadle.store.feeds import Feeds
+from treadle.store.filing import Filing, json_text
 from treadle.store.history import IS_LIVE, JOB_COLUMNS, JOB_LAUNCH, LAST_OF_ITS_TASK, JobRow, decode_run
-from treadle.store.ledger import Ledger
 from treadle.store.logs import Logs
 from treadle.store.opening import open_database, transaction
 from treadle.store.reservations import Reservations
@@ -55,50 +48,27 @@ _OPEN_RUNS: Final = (
     f" AND job IN (SELECT id FROM jobs WHERE {IS_LIVE}) AND {LAST_OF_ITS_TASK})"
 )
 _PUT_COUNTERS: Final = "UPDATE counters SET next_job = ?, next_run = ?, change = ?, job_count = ?"
-# Setting a column rewrites its index, even if the value stays.
-_ON_RUN: Final = "ON CONFLICT (job, id) DO UPDATE SET change = excluded.change, record = excluded.record"
-_PUT_RUN: Final = f"INSERT INTO runs VALUES (?, ?, ?, 0, ?, ?) {_ON_RUN}"
-_PUT_SUCCESS: Final = f"INSERT INTO runs VALUES (?, ?, ?, 1, ?, ?) {_ON_RUN}, succeeded = 1"
-_encode = json.Encoder().encode
-# It reads back as a RunRecord, and is half as long.
-_TerseRun = msgspec.defstruct(
-    "TerseRun",
-    [field.name if field.required else (field.name, field.type, field.default) for field in structs.fields(RunRecord)],
-    omit_defaults=True,
-    gc=False,
-)
 
 
-def _text(value: object) -> str:
-    return _encode(value).decode()
-
-
-class Store:
+class Store(Filing):
     """Every write belongs inside `transaction`. Reads see the open transaction's writes."""
-
-    _change: int
 
     def __init__(
         self, location: Location, *, read_only: bool = False, session: str = "treadle", epoch: int | None = None
     ) -> None:
         """With the `epoch` of a lease, no transaction commits once another manager has taken that over."""
         self.location = location
-        self.database = open_database(location, read_only=read_only, session=session)
+        super().__init__(open_database(location, read_only=read_only, session=session), read_only=read_only)
         self.database.epoch = epoch
         self.name = self.database.name
         self.space = Space(location)
-        self.backlog = Backlog(self.database, read_only=read_only)
-        self.history = CurrentHistory(self.database, self.backlog)
-        self.feeds = Feeds(self.history)
         self.applications = Applications(self.database)
-        self.ledger = Ledger(self.database, self.history)
         self.audit = AuditLog(self.database)
         self.values = Values(self.database)
         self.logs = Logs(self.database)
         self.uploads = Uploads(self.database)
         self.tokens = Tokens(self.database)
         self.reservations = Reservations(self.database)
-        self._written: dict[int, tuple[JobSpec, str, JobState]] = {}  # Spec, queue and state of live jobs.
         self.next_job, self.next_run, self._change, self.job_count = self._stored_counters()
 
     def close(self) -> None:
@@ -119,10 +89,7 @@ class Store:
                 if (after := self._counters()) != before:
                     self.database.execute(_PUT_COUNTERS, after)
         except BaseException:
-            self._written.clear()
-            self.backlog.forget()
-            self.ledger.forget()
-            self.feeds.forget()
+            self._forget()
             self.next_job, self.next_run, self._change, self.job_count = before
             raise
 
@@ -176,109 +143,8 @@ class Store:
     def put_launch(self, job: int, run: int, launch: Launch) -> None:
         self.database.execute(
             "INSERT INTO launches VALUES (?, ?, ?) ON CONFLICT (job, run) DO UPDATE SET launch = excluded.launch",
-            (job, run, _text(launch)),
+            (job, run, json_text(launch)),
         )
-
-    def put_changes(self, jobs: Iterable[JobRecord], runs: Iterable[RunRecord]) -> None:
-        """What a commit has changed. Ended runs reach the ledger when they are filed.
-
-        A job that is new, or whose state, queue or spec has changed, is filed at once. The rest goes to the backlog.
-        """
-        now: dict[int, JobRecord] = {}
-        later_jobs, now_runs, later_runs = [], list[RunRecord](), list[RunRecord]()
-        for job in jobs:
-            spec, queue, state = self._written.get(job.id, (None, None, None))
-            if spec is job.spec and queue == job.queue and state is job.state:
-                later_jobs.append(structs.replace(job, spec=NO_SPEC))
-            else:
-                now[job.id] = job
-        for run in runs:
-            (now_runs if run.job in now else later_runs).append(run)
-        self.backlog.supersede(now_runs)
-        self.put_jobs(now.values())
-        if now_runs:
-            ended = (run for run in now_runs if run.state is RunState.ENDED)
-            self.ledger.close_runs((run, now[run.job].user, now[run.job].queue) for run in ended)
-            self.put_runs(now_runs)
-        if later_runs or later_jobs:
-            self._change = self.backlog.append(self._change, later_runs, later_jobs)
-            for change, run in enumerate(later_runs, self._change - len(later_runs) + 1):
-                self.feeds.add(run, change)
-                if run.id >= self.next_run:
-                    self.next_run = run.id + 1
-            # Faster than it fills, and never so much at once that a commit is long.
-            due = self.backlog.due(self._change, {run.job for run in later_runs})
-            self._file(due, most=2 * (len(later_runs) + len(later_jobs)))
-
-    def _file(self, jobs: Iterable[int], most: float = math.inf) -> None:
-        """Moves them from the backlog to their rows, until `most` records are reached."""
-        runs: list[tuple[RunRecord, int]] = []
-        records, ended = [], []
-        for job in jobs:
-            if unfiled := self.backlog.take(job):
-                runs += zip(unfiled.runs.values(), unfiled.changes.values(), strict=True)
-                if unfiled.job:
-                    records.append((_text(unfiled.job), job))
-                if over := [run for run in unfiled.runs.values() if run.state is RunState.ENDED]:
-                    user, queue = self._owner_and_queue(job)
-                    ended += [(run, user, queue) for run in over]
-                if len(runs) + len(records) >= most:
-                    break
-        if records:
-            self.database.executemany("UPDATE jobs SET record = ? WHERE id = ?", records)
-        if runs:
-            self.ledger.close_runs(ended)
-            self._write_runs(runs)
-
-    def _owner_and_queue(self, job: int) -> tuple[str, str]:
-        query = "SELECT owner, queue FROM jobs WHERE id = ?"
-        row: tuple[str, str] = self.database.execute(query, (job,)).fetchone()
-        return row
-
-    def put_jobs(self, jobs: Iterable[JobRecord]) -> None:
-        """Straight to their rows."""
-        jobs = list(jobs)
-        self._file(job.id for job in jobs)
-        for job in jobs:
-            spec, queue, state = self._written.pop(job.id, (None, None, None))
-            if job.state not in ENDED_STATES:
-                self._written[job.id] = job.spec, job.queue, job.state
-            else:
-                self.feeds.end(job.id)
-            if spec is not job.spec:
-                self.database.execute(
-                    "INSERT INTO specs VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET spec = excluded.spec",
-                    (job.id, _text(job.spec)),
-                )
-            record = _text(structs.replace(job, spec=NO_SPEC))
-            if spec is job.spec and queue == job.queue and state is job.state:  # Most changes touch no index.
-                self.database.execute("UPDATE jobs SET record = ? WHERE id = ?", (record, job.id))
-            else:
-                self.database.execute(
-                    "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, NULL) ON CONFLICT (id) DO UPDATE"
-                    " SET name = excluded.name, queue = excluded.queue, state = excluded.state,"
-                    " record = excluded.record",
-                    (job.id, job.user, job.spec.name, job.queue, job.state.value, record),
-                )
-
-    def put_runs(self, runs: Iterable[RunRecord]) -> None:
-        """Straight to their rows. Each write gets a rising number, by which readers learn what changed."""
-        numbered = [(run, change) for change, run in enumerate(runs, self._change + 1)]
-        self._change += len(numbered)
-        self._file({run.job for run, _ in numbered})
-        for run, change in numbered:
-            self.next_run = max(self.next_run, run.id + 1)
-            self.feeds.add(run, change)
-        self._write_runs(numbered)
-
-    def _write_runs(self, runs: Iterable[tuple[RunRecord, int]]) -> None:
-        others: list[tuple[object, ...]] = []
-        succeeded: list[tuple[object, ...]] = []
-        for run, change in runs:
-            row = (run.job, run.id, run.task, change, _encode(_TerseRun(*structs.astuple(run))).decode())
-            (succeeded if has_succeeded(run) else others).append(row)
-        self.database.executemany(_PUT_RUN, others)
-        self.database.executemany(_PUT_SUCCESS, succeeded)
 
     def runs_outside_ledger(self) -> Iterator[RunRecord]:
         """Those that go on, and those whose end is in the backlog."""
@@ -305,7 +171,7 @@ class Store:
         for name, record in nodes.items():
             self.database.execute("DELETE FROM nodes WHERE name = ?", (name,))
             if record is not None:
-                self.database.execute("INSERT INTO nodes VALUES (?, ?)", (name, _text(record)))
+                self.database.execute("INSERT INTO nodes VALUES (?, ?)", (name, json_text(record)))
 
     def put_past_use(self, uses: Iterable[PastUse]) -> None:
         self.database.executemany(
@@ -328,7 +194,7 @@ class Store:
             raise Refused(f"The settings in {self.name} cannot be read: {error}. Restore it from a backup.") from None
 
     def put_settings(self, settings: Settings, name: str = "settings") -> None:
-        self.put_fact(name, _encode(settings_to_json(settings)))
+        self.put_fact(name, json.encode(settings_to_json(settings)))
 
     def load(self) -> tuple[Snapshot, dict[int, str]]:
         """Live work only; and, by id, why each job that is left out cannot be read. The counters are read anew."""
