@@ -13,17 +13,16 @@ from typing import TYPE_CHECKING, Final
 from msgspec import structs
 
 from treadle.agent.folder import WorkFolder
+from treadle.agent.yarn.port import hold, listen
 from treadle.agent.yarn.readiness import readable
 from treadle.agent.yarn.scratch import Scratch
-from treadle.model.errors import Invalid, Refused
+from treadle.model.errors import Refused
 from treadle.model.link import GrantCall, GrantReply, NodeKeys
 
 if TYPE_CHECKING:
     from treadle.agent.yarn.web import Web
 
 _FIRST_BYTE_WAIT: Final = 30.0
-_BACKLOG: Final = 1024
-_LOOPBACK: Final = "127.0.0.1"
 _MANAGER_WAIT: Final = 100.0  # Hadoop's clients give a call 120 s.
 
 log = logging.getLogger(__name__)
@@ -33,7 +32,8 @@ class Door:
     def __init__(self, folder: WorkFolder, address: str | None, scratch: Scratch) -> None:
         self.keys = NodeKeys({})
         self.node: tuple[str, int] = ("", 0)  # As the manager knows it.
-        self._listener = _listen(folder, address)
+        self._listener = listen(folder, address)
+        self.port_holder = hold(self._listener)
         self._scratch = scratch
         self._has_keys = asyncio.Event()
         self._send: Callable[[GrantCall], None] | None = None
@@ -113,32 +113,3 @@ class Door:
             raise Refused(f"This node has not heard from its manager for {_MANAGER_WAIT:.0f} s. Try again.") from None
         finally:
             del self._waiting[call.number]
-
-
-def _listen(folder: WorkFolder, address: str | None) -> socket.socket:
-    """On the last agent's port if it can be had, since masters know the node by it."""
-    host, named_port = _parse(address) if address else (_LOOPBACK, 0)
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    identity = folder.identity
-    try:
-        try:
-            listener = socket.create_server((host, named_port or identity.rpc_port), family=family, backlog=_BACKLOG)
-        except OSError:
-            if named_port or not identity.rpc_port:
-                raise
-            listener = socket.create_server((host, 0), family=family, backlog=_BACKLOG)
-            log.warning("Port %d is taken, so YARN applications that are running lose this node.", identity.rpc_port)
-    except OSError as error:
-        raise Refused(f"Cannot listen on {address or host}: {error.strerror}. Check --hadoop-listen.") from None
-    listener.setblocking(False)
-    if identity.rpc_port != listener.getsockname()[1]:
-        identity.rpc_port = listener.getsockname()[1]
-        folder.save_identity()
-    return listener
-
-
-def _parse(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":") if ":" in address.rpartition("]")[2] else (address, "", "0")
-    if not host or not port.isdecimal() or int(port) > 65535 or (":" in host and not host.startswith("[")):
-        raise Invalid(f"--hadoop-listen takes HOST or HOST:PORT, such as 0.0.0.0 or [::]:8041, not {address!r}.")
-    return host.strip("[]"), int(port)

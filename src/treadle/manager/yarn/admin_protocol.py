@@ -50,6 +50,7 @@ class AdminService(ClientLogins):
             "addToClusterNodeLabels": self._add_labels,
             "removeFromClusterNodeLabels": self._remove_labels,
             "replaceLabelsOnNodes": self._replace_labels,
+            "getServiceStatus": self._service_status,
         }
         self.methods = {name: self._method(name, handler) for name, handler in handlers.items()}
 
@@ -63,6 +64,10 @@ class AdminService(ClientLogins):
             return handler(client.who.caller, request)
 
         return get_type_hints(handler)["request"], checked
+
+    async def _service_status(self, by: Caller, request: pb.GetServiceStatusRequest) -> Message:
+        """Only the leader listens."""
+        return pb.GetServiceStatusResponse(state=pb.ACTIVE)
 
     # Each refresh takes its own part of the files, so an edit to another part waits for its own.
 

@@ -42,7 +42,7 @@ class Front:
         self.master_connection = partial(guarded.RegularConnection, manager, self._masters, batching.rounds)
         self.tracker_connection = partial(guarded.RegularConnection, manager, self._tracker, batching.rounds)
         self.admin_connection = partial(
-            guarded.Connection, manager, AdminService(manager, self.nodes, self.logins, labels)
+            guarded.AdminConnection, manager, AdminService(manager, self.nodes, self.logins, labels)
         )
         self._proxy = proxy.Proxy(manager, self.applications, self.logins)
         manager.commits.on_effects = self._follow

@@ -64,6 +64,12 @@ class Connection(server.Connection):
         return kind, handler
 
 
+class AdminConnection(Connection):
+    def _method(self, call: rpc.Call) -> server.Method:
+        """As in YARN, this port also takes the calls about failover."""
+        return super()._method(call._replace(protocol=rpc.ADMIN_PROTOCOL) if call.protocol == rpc.HA_PROTOCOL else call)
+
+
 class RegularConnection(Connection):
     """Of a master or a NodeManager. After its first call, it is read in rounds and not by its transport."""
 
