@@ -296,6 +296,7 @@ CALLS = {
     "listReservations": lambda w: {"queue": "booked", "include_resource_allocations": True},
     "refreshQueues": nothing,
     "refreshAdminAcls": nothing,
+    "getServiceStatus": nothing,
     "refreshSuperUserGroupsConfiguration": nothing,
     "refreshNodes": nothing,
     "addToClusterNodeLabels": lambda w: {"node_labels": [{"name": f"label{next(w.numbers)}"}]},

@@ -168,6 +168,7 @@ CLIENT_CALLS = {
 ADMIN_CALLS = {
     "refreshQueues": call(OPERATOR),
     "refreshAdminAcls": call(OPERATOR),
+    "getServiceStatus": call(OPERATOR),
     "refreshSuperUserGroupsConfiguration": call(OPERATOR),
     "refreshNodes": call(OPERATOR),
     "checkForDecommissioningNodes": call(OPERATOR),

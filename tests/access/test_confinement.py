@@ -51,10 +51,10 @@ def test_a_node_cannot_start_work_elsewhere_in_an_administrators_name(rig):
         return job, rig.with_token(user.first_line(job))
 
     with through_a_strangers_socket(rig.url) as url:
-        for node, users in (("far", None), ("trusted", ["ops"])):
+        for node, users in (("far", None), ("other", None), ("trusted", ["ops"])):
             token = parse_token(rig.api.post("/tokens", {"kind": "agent", "users": users})["token"])
             rig.start_agent(node, token=token._replace(url=url).text())
-        eventually(lambda: rig.api.get("/status")["nodes_up"] == 3)
+        eventually(lambda: rig.api.get("/status")["nodes_up"] == 4)
 
         at_head, free = task_of(ops, "head")
         for task in (free, task_of(ops, "trusted")[1], task_of(ann, "far")[1]):
@@ -77,14 +77,16 @@ def test_a_node_cannot_start_work_elsewhere_in_an_administrators_name(rig):
         failed = ops.wait(ops.submit("exit 3", size={"cpus": 0.1}))
         assert failed["reason"] and not task.get(f"/jobs/{failed['id']}").get("reason")
 
-        for node in ("head", "trusted"):
+        for node in ("head", "trusted", "other"):
             rig.api.call("PATCH", f"/nodes/{node}", {"drained": True})
         job, master = task_of(ops, None, master={})
-        asks = [{"count": 1, "request_id": 2}]
-        for number, node in enumerate(("head", "trusted")):
+        asks = [{"count": 1, "request_id": 3}]
+        for number, node in enumerate(("head", "trusted", "other")):
             rig.api.call("PATCH", f"/nodes/{node}", {"drained": False})
             asks.append({"count": 1, "nodes": {node: 1}, "strict": True, "request_id": number})
         (grant,) = master.post("/master/poll", {"asks": asks, "avoid": [], "wait": 30})["granted"]
         assert grant["node"] == "far"
         assert master.post(f"/master/runs/{grant['id']}/start", {"command": ["/bin/true"]})
         assert {run["node"] for run in ops.get(f"/jobs/{job}/runs")["runs"]} == {"far"}
+        master.post("/master/poll", {"avoid": []})
+        assert str(ops.get(f"/jobs/{job}/timeline")).count("anywhere but on its own node, far") == 1

@@ -3,6 +3,7 @@
 import json
 import socket
 import sqlite3
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -189,6 +190,25 @@ def test_a_start_waits_for_the_manager_on_the_same_port_of_a_new_agent(site):
     assert list(scratch.glob("job-*/local/data"))
     site.start_agents("n1")
     eventually(lambda: not list(scratch.glob("[jt]*")), "the removal of the job's folder")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there does a keeper hold the port.")
+def test_a_keeper_holds_the_port_for_the_next_agent(site):
+    site.start_manager()
+    site.start_agents("n1")
+    job, port = site.cluster.submit(f"ls -l /proc/$$/fd; {site.gate()}", cpus=0.1), port_of(site, "n1")
+    assert "socket:" not in eventually(job.logs)
+    kill_9(site.agents["n1"].pid)
+    for host in ("127.0.0.1", "0.0.0.0"):
+        with socket.socket() as stranger, pytest.raises(OSError, match="in use"):
+            stranger.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            stranger.bind((host, port))
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", port))
+    site.start_agents("n1")
+    assert (port_of(site, "n1"), Application(site).start()) == (port, "")
+    options = ["--socket", "none", "--work-dir", site.folder / "other", "--hadoop-listen", f"127.0.0.1:{port}"]
+    assert "in use" in site.treadle("agent", *options, status=1).stderr
 
 
 def test_a_port_that_is_named_must_be_free(site):

@@ -25,6 +25,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 GENERATED = [
     *(f"ipc.protobuf.{name}Protos" for name in ("RpcHeader", "IpcConnectionContext", "ProtobufRpcEngine2")),
     "security.proto.SecurityProtos",
+    "ha.proto.HAServiceProtocolProtos",
     *(f"yarn.proto.Yarn{name}Protos" for name in ("", "Service", "SecurityToken")),
     *(f"yarn.proto.YarnServer{name}Protos" for name in ("Common", "CommonService", "ResourceManagerService")),
 ]

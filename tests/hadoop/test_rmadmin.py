@@ -6,8 +6,10 @@ from contextlib import closing
 import pytest
 
 from tests.hadoop.folder import manager_on_folder, running, write_folder
-from tests.hadoop.rig import ME, NodeManager, Yarn, refused, size
+from tests.hadoop.rig import ME, NodeManager, Yarn, refused, size, xml
 from tests.harness import eventually, kill_9
+from tests.mapreduce.rig import HadoopClient
+from tests.spark.rig import peer_cluster, treadle_env
 from treadle.hadoop import errors
 from treadle.hadoop import messages as pb
 
@@ -27,6 +29,16 @@ def states(yarn):
 def test_it_is_for_administrators(bare, method):
     with refused(errors.ACCESS_DENIED, "ann is none"):
         getattr(bare.admin(user="ann", real_user=ME), method)()
+
+
+@pytest.mark.slow
+def test_the_command_says_that_the_leader_is_active(bare):
+    keys = {"ha.enabled": "true", "ha.rm-ids": "rm1,rm2", "admin.address.rm1": "{}:{}".format(*bare.admin_address)}
+    (conf := bare.site.folder / "ha").mkdir()
+    (conf / "yarn-site.xml").write_text(xml(**{f"yarn.resourcemanager.{key}": value for key, value in keys.items()}))
+    env = treadle_env(bare.site) | {"HADOOP_CONF_DIR": str(conf)}
+    client = HadoopClient(bare.site.folder, env, peer_cluster.CLIENTS["rmadmin"], "-getServiceState", "rm1")
+    assert "active" in client.finish().splitlines()
 
 
 def test_each_refresh_takes_its_own_part_of_the_files(bare):

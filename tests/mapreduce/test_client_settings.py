@@ -48,6 +48,19 @@ def test_the_installations_own_settings_hold(local, hadoop):
     assert subprocess.check_output(["sh", "-c", script, conf], text=True).split() == ["kept", str(conf)]
 
 
+def test_yarn_logs_ends_by_naming_what_it_leaves_out(local, hadoop):
+    """Hadoop's scripts are in none of its jars, so this takes the steps of its Unix Shell Guide."""
+    script = """
+        hadoop_java_exec() { exec sh -c 'echo "$@"; exit 3' - "$@"; }
+        . "$0/hadoop-env.sh"
+        yarn_subcommand_logs -applicationId A
+        hadoop_java_exec logs "$HADOOP_CLASSNAME" -applicationId A
+    """
+    done = subprocess.run(["bash", "-c", script, written(local, hadoop)[0]], text=True, capture_output=True)
+    assert (done.returncode, done.stdout) == (3, "logs org.apache.hadoop.yarn.client.cli.LogsCLI -applicationId A\n")
+    assert done.stderr.endswith("run: treadle logs APPLICATION_ID\n")
+
+
 def test_hadoops_folders_follow_from_its_program_unless_they_are_set(hadoop, monkeypatch):
     for name, value in (UNSET | {"HADOOP_MAPRED_HOME": "", "HADOOP_YARN_HOME": "/yarn", "PATH": "/nowhere"}).items():
         monkeypatch.setenv(name, value)

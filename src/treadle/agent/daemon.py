@@ -114,7 +114,13 @@ class Agent:
         try:
             async with asyncio.TaskGroup() as tasks:
                 self._keepers = Keepers(
-                    self._folder, self._link, tasks, self._has_news.set, self._cgroups, self._options
+                    self._folder,
+                    self._link,
+                    tasks,
+                    self._has_news.set,
+                    self._cgroups,
+                    self._options,
+                    self._door.port_holder,
                 )
                 await self._keepers.recover()
                 if self._accounts.own_uid != 0 or self._accounts.allow_root:  # So that the first job need not wait.

@@ -35,6 +35,7 @@ def start_keeper(
     cgroups: Hierarchy | None = None,
     guest: bool = False,
     log_bytes: int = AgentOptions().log_size,
+    held: tuple[int, ...] = (),
 ) -> tuple[socket.socket, subprocess.Popen[bytes] | None]:
     """Connects to the account's keeper. If it has to be started first, its process is returned too."""
     path = folder.keeper_file(uid, "sock")
@@ -67,13 +68,14 @@ def start_keeper(
                 cgroups,
                 guest,
                 log_bytes,
+                held,
             )
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "treadle.agent.keeper", json.encode(setup).decode()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=closer.enter_context(open(folder.keeper_file(uid, "log"), "ab", opener=open_private)),
-                pass_fds=(setup.listener, first, second, logs),
+                pass_fds=(setup.listener, first, second, logs, *held),
                 start_new_session=True,
             )
         on_error.pop_all()
@@ -114,7 +116,9 @@ class Keepers:
         wake: Callable[[], None],
         cgroups: Hierarchy | None,
         options: AgentOptions,
+        port_holder: socket.socket | None,
     ) -> None:
+        self._held = (port_holder.fileno(),) if port_holder else ()
         self._cgroups = cgroups
         self._options = options
         self._folder = folder
@@ -198,7 +202,9 @@ class Keepers:
     async def _hold_connection(self, uid: int) -> bool:
         """Until it closes. Says whether the keeper ever answered."""
         loop = asyncio.get_running_loop()
-        keeper, process = start_keeper(self._folder, uid, self._cgroups, self._options.guest, self._options.log_size)
+        keeper, process = start_keeper(
+            self._folder, uid, self._cgroups, self._options.guest, self._options.log_size, self._held
+        )
         connection = self._connections[uid] = _Connection(uid, self._link, self._on_news)
         try:
             await loop.create_unix_connection(lambda: connection, sock=keeper)

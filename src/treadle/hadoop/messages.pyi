@@ -1,4 +1,4 @@
-# Written by `make protos`: 5b1305ffecb24d6b27d9378d2719f2d244e341450ec2fce3cddb3475c55964bd
+# Written by `make protos`: 6a2764d854c7cfa9266bdd5456a01531f4a4735d644a4667c771bfd3eabb99df
 # mypy: disable-error-code=type-arg
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -223,6 +223,11 @@ class DecommissionType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     NORMAL: _ClassVar[DecommissionType]
     GRACEFUL: _ClassVar[DecommissionType]
     FORCEFUL: _ClassVar[DecommissionType]
+
+class HAServiceState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    INITIALIZING: _ClassVar[HAServiceState]
+    ACTIVE: _ClassVar[HAServiceState]
 RPC_BUILTIN: RpcKind
 RPC_WRITABLE: RpcKind
 RPC_PROTOCOL_BUFFER: RpcKind
@@ -345,6 +350,8 @@ DO_SHUTDOWN: NodeAction
 NORMAL: DecommissionType
 GRACEFUL: DecommissionType
 FORCEFUL: DecommissionType
+INITIALIZING: HAServiceState
+ACTIVE: HAServiceState
 
 class RpcRequestHeader(_message.Message):
     __slots__ = ("rpc_kind", "rpc_op", "call_id", "client_id", "retry_count")
@@ -2283,3 +2290,13 @@ class ReplaceLabelsOnNodeRequest(_message.Message):
 class ReplaceLabelsOnNodeResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class GetServiceStatusRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetServiceStatusResponse(_message.Message):
+    __slots__ = ("state",)
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    state: HAServiceState
+    def __init__(self, state: _Optional[_Union[HAServiceState, str]] = ...) -> None: ...

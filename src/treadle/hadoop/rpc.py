@@ -20,6 +20,7 @@ MASTER_PROTOCOL: Final = "org.apache.hadoop.yarn.api.ApplicationMasterProtocolPB
 CONTAINER_PROTOCOL: Final = "org.apache.hadoop.yarn.api.ContainerManagementProtocolPB"
 TRACKER_PROTOCOL: Final = "org.apache.hadoop.yarn.server.api.ResourceTrackerPB"
 ADMIN_PROTOCOL: Final = "org.apache.hadoop.yarn.server.api.ResourceManagerAdministrationProtocolPB"
+HA_PROTOCOL: Final = "org.apache.hadoop.ha.HAServiceProtocol"
 
 MOST_LOGIN_FRAME_BYTES: Final = 16 * 1024
 MOST_CALL_BYTES: Final = 16 * 1024 * 1024

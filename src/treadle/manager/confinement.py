@@ -1,21 +1,20 @@
 """Keeps a node from borrowing the account of an administrator whose task it runs.
 
 It holds that task's token. Code that it could start with it elsewhere would run under the administrator's account,
-which on a manager's machine opens the socket, and on a trusted node gets a token that is not bound.
+which on a manager's machine opens the socket, and on any other may hold keys or the right to become root.
 """
 
 import os
 from collections.abc import Iterator
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from treadle.core.access import is_admin, is_among
 from treadle.core.entities import Job, Run
 from treadle.manager.commit import CommitLoop
-from treadle.manager.term import Term
 from treadle.model.api import Unavailable
 from treadle.model.errors import Forbidden
 from treadle.model.events import Caller
+from treadle.model.jobs import Note
 from treadle.model.settings import EVERYONE, People, QueueSettings, Settings
 
 
@@ -25,9 +24,8 @@ class _Agent(NamedTuple):
 
 
 class Confinement:
-    def __init__(self, commits: CommitLoop, term: Term, operators: frozenset[str]) -> None:
+    def __init__(self, commits: CommitLoop, operators: frozenset[str]) -> None:
         self._commits = commits
-        self._term = term
         self._operators = operators
         self._agents: dict[str, _Agent] = {}  # By node.
         self._queue_admins: tuple[Settings | None, People] = None, ()
@@ -50,23 +48,20 @@ class Confinement:
         return agent.uid not in (0, os.geteuid()) and run.job.user not in agent.users
 
     def avoided(self, job: Job, wanted: tuple[str, ...] | None) -> tuple[str, ...] | None:
-        """The nodes that a master wants to avoid, with those that it must."""
-        master = job.master_run
+        """Inside a commit. The nodes that a master wants to avoid, with those that it must."""
+        master, commits = job.master_run, self._commits
         if master is None or master.node.name not in self._agents or not self.binds(master):
             return wanted
-        closed = [name for name in self._agents if name != master.node.name and self._gives_powers(name, job.user)]
+        nodes = commits.core.nodes.values()
+        closed = [node.name for node in nodes if node is not master.node and not node.spec.node_manager]
+        if closed and closed[0] not in job.avoid:
+            commits.store.add_notes([Note(job.id, commits.now, str(_kept_to_its_node(master)))])
         return tuple(dict.fromkeys((*(job.avoid if wanted is None else wanted), *closed)))
 
     def require_start(self, grant: Run) -> None:
-        master, node, user = grant.job.master_run, grant.node.name, grant.job.user
-        if master and node != master.node.name and self._gives_powers(node, user) and self.binds(master):
-            raise refusal(user, f"start tasks on {node}, which is a manager's machine or is trusted with that account")
-
-    def _gives_powers(self, name: str, user: str) -> bool:
-        if (node := self._commits.core.nodes.get(name)) is None or node.spec.node_manager:
-            return False
-        agent, standbys = self._agent_of(name), {urlsplit(url).hostname for url in self._term.others}
-        return agent.uid is not None or user in agent.users or not standbys.isdisjoint((name, node.spec.host))
+        master = grant.job.master_run
+        if master and grant.node is not master.node and self.binds(master):
+            raise _kept_to_its_node(master)
 
     def _agent_of(self, node: str) -> _Agent:
         if node not in self._agents:
@@ -80,6 +75,10 @@ def refusal(user: str, action: str) -> Forbidden:
         "their name. Run the job under an account without powers. To trust a node, revoke its token and have it join "
         f"with one from `treadle token create --agent --users {user},OTHERS`."
     )
+
+
+def _kept_to_its_node(master: Run) -> Forbidden:
+    return refusal(master.job.user, f"start tasks anywhere but on its own node, {master.node.name}")
 
 
 def _admins_of(queue: QueueSettings) -> Iterator[str]:

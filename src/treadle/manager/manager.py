@@ -66,7 +66,7 @@ class Manager:
         self.commits: CommitLoop = CommitLoop(store, self.links, term)
         self.commits.on_rebuild = self._rebuilt
         self.identities = Identities(self.commits, token_key)
-        self.confinement = Confinement(self.commits, term, self.identities.operators)
+        self.confinement = Confinement(self.commits, self.identities.operators)
         self.links.on_grant_call = partial(on_grant_call, self.commits, self.confinement)
         self.limits = Limits(lambda: self.core.settings.limits)
         self.keyring = Keyring(self.commits)

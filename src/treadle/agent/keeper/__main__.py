@@ -132,7 +132,7 @@ def become(uid: int) -> dict[str, str]:
 
 def main() -> None:
     setup = json.decode(sys.argv[1], type=KeeperSetup)
-    for file in (setup.listener, setup.logs, *setup.journals):
+    for file in (setup.listener, setup.logs, *setup.journals, *setup.held):
         os.set_inheritable(file, False)
     SYSTEM.leave_real_time()  # Before any thread starts: on Linux each has its own policy and niceness.
     if setup.guest:

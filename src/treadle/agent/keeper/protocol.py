@@ -43,6 +43,7 @@ class KeeperSetup(Struct):
     cgroups: Hierarchy | None
     guest: bool
     log_bytes: int
+    held: tuple[int, ...]  # Descriptors that it only keeps open.
 
 
 class Holding(Message):
