@@ -37,6 +37,17 @@ _OTHER_MANAGERS: Final = re.compile(
     r"yarn\.(resourcemanager\.(ha\.|hostname|([\w.-]+\.)?address)|client\.failover-|federation\.|web-proxy\.)"
 )
 _LOGS_HINT: Final = "To read the logs that Treadle keeps, run: treadle logs APPLICATION_ID"
+# Hadoop's scripts prefer a function of this name to their own subcommand, and let hadoop_java_exec be replaced.
+_YARN_LOGS: Final = f"""yarn_subcommand_logs() {{
+  HADOOP_CLASSNAME=org.apache.hadoop.yarn.client.cli.LogsCLI
+  eval "original_$(declare -f hadoop_java_exec)"
+  hadoop_java_exec() {{
+    (original_hadoop_java_exec "$@")
+    set -- $?
+    echo "This leaves out what containers wrote on Treadle's agents. {_LOGS_HINT}" >&2
+    exit "$1"
+  }}
+}}"""
 _OWN_JARS: Final = "spark.yarn.jars local:${env:SPARK_HOME}/jars/*"
 
 
@@ -67,7 +78,9 @@ def write_client_files(cluster: Cluster, folder: Path | None, *, with_token: boo
         "yarn-site.xml": _as_xml(_yarn_site(keys, access)),
         "resource-types.xml": None,
         "mapred-site.xml": _as_xml(mapred_keys),
-        "hadoop-env.sh": _as_script(_script_lines(base, "hadoop-env.sh", "HADOOP_CONF_DIR", conf=folder / "conf")),
+        "hadoop-env.sh": _as_script(
+            [_YARN_LOGS, *_script_lines(base, "hadoop-env.sh", "HADOOP_CONF_DIR", conf=folder / "conf")]
+        ),
     }
     _mirror(folder / "conf", base, own)
     variables = {"HADOOP_CONF_DIR": str(folder / "conf")}
