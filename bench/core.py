@@ -1,11 +1,13 @@
 """Grants a second on the four workloads of `peer core`; tests/peer/README.md states them."""
 
+import gc
 import json
 import subprocess
 
 from bench.peers import PEER
 from bench.result import result, row
 from bench.rig import Rig, even_tree, size
+from treadle.manager.garbage import Garbage
 
 NODES, JOBS, CHURN_ROUNDS, FINISHED_AT_ONCE = 5000, 1200, 3, 4
 OUR_RUNS = 5
@@ -17,6 +19,8 @@ def ours(shape):
     for job in range(JOBS):
         each = size(1 + job % 2, 2 + 2 * (job % 3)) if shape == "mixed" else size(1, 4)
         rig.submit(f"user{job}", queue=leaves[job % len(leaves)], size=each, tasks=1000)
+    gc.collect()  # The last run's cluster.
+    rig.after_cycle = Garbage(lambda: rig.core).tend  # As in the manager, and on the clock.
     rig.lap()
     rig.settle()
     fill = rig.lap()

@@ -34,6 +34,7 @@ class Rig:
         self.seconds = 0.0
         self.grants = 0
         self.jobs = 0
+        self.after_cycle = lambda: None
         self.running = {f"n{index}": deque() for index in range(nodes)}
         for name in self.running:
             self.core.apply(NodeJoined(0.0, NodeSpec(name=name, total=node_size)))
@@ -53,6 +54,7 @@ class Rig:
                 core.apply(event)
             more = core.schedule()
             effects = core.take_effects()
+            self.after_cycle()
             self.seconds += time.perf_counter() - began
             events = ()
             self.grants += len(effects.launched)
