@@ -74,3 +74,12 @@ def test_a_follower_stops_waiting_for_a_lost_run_once_its_task_runs_elsewhere(si
     site.start_agents("other")
     said, complaints = run.communicate(timeout=PATIENCE)
     assert (said, run.returncode) == ("2\n", 125) and "on the node n, which is away" in complaints
+
+
+def test_failures_are_named_by_their_values(local):
+    rates = local.write("rates.txt", "".join(f"rate-{number}\n" for number in range(8)))
+    ran = local.treadle("run", "--each", rates, "--", "sh", "-c", "echo {}; [ {} = rate-0 ]", status=1)
+    for said in (ran.stderr, local.treadle("wait", "last", status=1).stderr, local.treadle("show", "last").stdout):
+        assert "  Task 1 (rate-1): It exited with status 1.\n" in said and "  And 2 more.\n" in said
+        assert "rate-0)" not in said
+    assert "==> task 7 (rate-7), attempt 1 <==" in local.treadle("logs", "last", "--failed").stderr

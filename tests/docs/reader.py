@@ -39,8 +39,6 @@ class Reader:
         path = f"{self.folder}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}"
         self.env = {name: site.env[name] for name in ("TREADLE_HOME", "CUDA_VISIBLE_DEVICES")}
         self.env |= {"PATH": path, "HOME": str(self.folder), "PWD": str(self.folder), "TZ": "Europe/Berlin"}
-        # An editable install has no compiled files, and compiling anew would take most of each command's time.
-        self.env["PYTHONPYCACHEPREFIX"] = str(PROJECT / "build/pycache")
         self.token = ""
         self.endless = []
         self._numbers = itertools.count()

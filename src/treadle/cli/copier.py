@@ -1,7 +1,7 @@
 """Copies a job's output to our own."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Final
 
 from treadle.cli.output import complain, harmless_output, print_json_line, say, write_all
@@ -19,15 +19,17 @@ class Copier:
     """With `whole_lines`, tasks that write at once do not splice each other's lines.
 
     `foreign` output is another user's, and may not steer our terminal.
-    If `labelled`, standard error says which task's follows.
+    With `names`, standard error says which task's follows, by its index unless it has a name there.
     """
 
-    def __init__(self, whole_lines: bool = False, foreign: bool = False, labelled: bool = False) -> None:
+    def __init__(
+        self, whole_lines: bool = False, foreign: bool = False, names: Mapping[int, str] | None = None
+    ) -> None:
         self.empty = True
         self.incomplete = False
         self._whole_lines = whole_lines
         self._foreign = foreign
-        self._labelled = labelled
+        self._names = names
         self._run: int | None = None
         self._held: dict[tuple[int, Stream], bytes] = {}
 
@@ -41,9 +43,9 @@ class Copier:
                 if piece.cut:
                     self.incomplete = True
                     complain(f"The {piece.stream} of task {piece.task} is cut. To keep all, use --output.")
-                if self._labelled and piece.run != self._run:
+                if self._names is not None and piece.run != self._run:
                     self._run = piece.run
-                    say(f"==> task {piece.task}, attempt {piece.attempt} <==")
+                    say(f"==> task {self._names.get(piece.task, piece.task)}, attempt {piece.attempt} <==")
                 self._take(piece)
         for (_, stream), data in self._held.items():
             self._write(stream, data)

@@ -10,6 +10,7 @@ from treadle.cli.describe import title, waiting
 from treadle.cli.options import job_argument
 from treadle.cli.output import json_option, say
 from treadle.cli.session import connected
+from treadle.cli.task_commands import named
 from treadle.client.job import Job
 
 
@@ -33,7 +34,8 @@ def logs(job: str, follow: bool, task: int | None, failed: bool, tail: int | Non
         at_terminal = sys.stdout.isatty() or sys.stderr.isatty()
         foreign = at_terminal and found.info.user != cluster.status().user
         many = task is None and has_many_tasks(found)
-        copier = Copier(whole_lines=many, foreign=foreign, labelled=many and failed)
+        names = {each.run.task: named(each) for each in found.tasks("failed")} if many and failed else None
+        copier = Copier(whole_lines=many, foreign=foreign, names=names)
     copier.copy(pieces)
     if copier.incomplete:
         raise click.exceptions.Exit(1)

@@ -53,7 +53,7 @@ def _notes(info: NodeInfo) -> str:
     notes += ["expiry is paused: many nodes are silent at once"] if info.expiry_paused else []
     if (condition := info.condition).unfit:
         notes.append(f"takes no new tasks: it is {condition.unfit}")
-    notes += [f"{counted(len(condition.withheld), 'GPU')} held by other processes"] if condition.withheld else []
+    notes += [f"{counted(len(condition.withheld), 'GPU')} withheld: see --gpus"] if condition.withheld else []
     notes += [condition.containment] if condition.containment else []
     notes += [f"only jobs of {info.only_user}"] if info.only_user else []
     notes += ["Hadoop's NodeManager"] if info.node_manager else []

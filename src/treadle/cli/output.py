@@ -77,6 +77,16 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], fold: 
     sys.stdout.write("".join(line + "\n" for line in _folded(lines, sum(widths[:-1]) + 2 * len(widths[:-1]), fold)))
 
 
+def fits_terminal(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> bool:
+    """True also where the table goes to no terminal."""
+    width = sum(max(len(_cell(value)) for value in column) + 2 for column in zip(headers, *rows, strict=True)) - 2
+    return not 0 < _terminal_columns() < width
+
+
+def _terminal_columns() -> int:
+    return os.get_terminal_size(sys.stdout.fileno()).columns if sys.stdout.isatty() else 0
+
+
 def print_fields(fields: Iterable[tuple[str, object]], width: int = 0, fold: bool = False) -> None:
     """A label and a value on each line. Those with no value are left out."""
     shown = [(label + ":", value) for label, value in fields if value is not None and value != ""]
@@ -86,7 +96,7 @@ def print_fields(fields: Iterable[tuple[str, object]], width: int = 0, fold: boo
 
 def _folded(lines: Iterable[str], indent: int, fold: bool) -> Iterator[str]:
     """Breaks what follows `indent` between words: in its own column, or beneath the line if that is too narrow."""
-    columns = os.get_terminal_size(sys.stdout.fileno()).columns if fold and sys.stdout.isatty() else 0
+    columns = _terminal_columns() if fold else 0
     for line in lines:
         if len(line) <= columns or columns < _NARROWEST_COLUMN:
             yield line

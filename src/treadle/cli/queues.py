@@ -1,11 +1,12 @@
 """`treadle queues`."""
 
 from collections import Counter
-from typing import Final
+from collections.abc import Iterator
+from typing import Final, Self
 
 import click
 
-from treadle.cli.output import json_option, print_json, print_table
+from treadle.cli.output import fits_terminal, json_option, print_json, print_table
 from treadle.cli.session import connected
 from treadle.model.nodes import DEFAULT_PARTITION
 from treadle.model.resources import Resources, format_resources
@@ -15,6 +16,15 @@ from treadle.model.views import QueueInfo
 
 _USUALLY: Final = {"PARTITION": DEFAULT_PARTITION, "STATE": "open", "HELD": 0, "SUSPENDED": 0, "LIMIT": None}
 """These columns are shown only where some queue differs."""
+
+
+class _Amounts(dict[str, float]):
+    @classmethod
+    def of(cls, resources: Resources) -> Self | None:
+        return cls({name: amount for name, amount in resources.items() if amount}) or None
+
+    def __str__(self) -> str:
+        return format_resources(self)
 
 
 @click.command()
@@ -29,7 +39,22 @@ def queues(as_json: bool) -> None:
     whole = {queue.partition: queue.limit for queue in found if queue.name == "root"}
     rows = [_row(queue, whole[queue.partition]) for queue in found if queue.name not in repeats]
     headers = [name for name in rows[0] if name not in _USUALLY or any(row[name] != _USUALLY[name] for row in rows)]
-    print_table(headers, ([row[name] for name in headers] for row in rows))
+    table = [[row[name] for name in headers] for row in rows]
+    if not fits_terminal(headers, table):
+        table = [line for cells in table for line in _stacked(headers, cells)]
+    print_table(headers, table, fold=False)
+
+
+def _stacked(headers: list[str], cells: list[object]) -> Iterator[list[object]]:
+    """A line for each resource, so that its amounts stand side by side."""
+    lists = {name: cell for name, cell in zip(headers, cells, strict=True) if isinstance(cell, _Amounts)}
+    for number, kind in enumerate(dict.fromkeys(kind for each in lists.values() for kind in each) or [""]):
+        yield [
+            (format_resources({kind: lists[name][kind]}) if kind in lists[name] else None)
+            if name in lists
+            else (cell if number == 0 else "")
+            for name, cell in zip(headers, cells, strict=True)
+        ]
 
 
 def _only_default_children(queues: list[QueueInfo]) -> set[str]:
@@ -49,7 +74,7 @@ def _row(queue: QueueInfo, whole: Resources) -> dict[str, object]:
         "HELD": queue.held_jobs,
         "SUSPENDED": queue.suspended_jobs,
         "WEIGHT": format_number(queue.weight),
-        "USED": format_resources(queue.used) if any(queue.used.values()) else None,
-        "GUARANTEE": format_resources(queue.guarantee) if any(queue.guarantee.values()) else None,
-        "LIMIT": format_resources(queue.limit) if queue.limit != whole else None,
+        "USED": _Amounts.of(queue.used),
+        "GUARANTEE": _Amounts.of(queue.guarantee),
+        "LIMIT": _Amounts(queue.limit) if queue.limit != whole else None,
     }

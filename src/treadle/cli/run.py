@@ -16,6 +16,7 @@ from treadle.cli.feed import feed, has_input, input_kind
 from treadle.cli.options import JobCommand, checked_options, launch_options, spec_options
 from treadle.cli.output import complain, say_notes
 from treadle.cli.session import connected, own_failures_apart
+from treadle.cli.task_commands import first_failures
 from treadle.cli.terminal import TERMINAL
 from treadle.client.job import Job, exit_status
 from treadle.client.many import MANY_OPTIONS
@@ -68,7 +69,7 @@ def run(command: tuple[str, ...], no_stdin: bool, interleave: bool, **values: An
             raise
         if job.info.state is not JobState.SUCCEEDED and not stopper.status and not _failed_by_itself(job):
             complain(outcome(job.info))
-            say_notes(next_steps(job.info))
+            say_notes([*first_failures(job), *next_steps(job.info)])
     status = stopper.status or exit_status(job.info) or (EXIT_TREADLE_FAILED if copier.incomplete else 0)
     raise click.exceptions.Exit(status)
 

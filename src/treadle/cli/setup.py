@@ -27,7 +27,7 @@ from treadle.hadoop.installation import hadoop_folders
 from treadle.model.api import STORE_VARIABLE, Unauthorized, VouchRequest
 from treadle.model.disks import network_file_system
 from treadle.model.errors import Invalid, Refused
-from treadle.model.home import UNIX_SCHEME, Home
+from treadle.model.home import UNIX_SCHEME, Home, write_private
 from treadle.model.tokens import parse_token
 
 _UNITS: Final = Path("/etc/systemd/system")
@@ -121,7 +121,7 @@ def agent(join: str, options: tuple[str, ...]) -> None:
     in_scope = _systemd_runs() and Path("/sys/fs/cgroup/cgroup.controllers").exists()
     by_hand = units.command("agent", [*added, *options])
     if _install("agent", units.agent_unit([*added, *options], in_scope), units.JOIN_FILE, by_hand):
-        say(f"`treadle nodes` will show {values['name'] or socket.gethostname()}; if not: journalctl -u treadle-agent")
+        say(f"`treadle nodes` will show {values['name'] or socket.gethostname()}; if not: journalctl -t treadle-agent")
 
 
 def _checked_settings(config: Path) -> bytes | None:
@@ -136,6 +136,8 @@ def _checked_settings(config: Path) -> bytes | None:
 
 
 def _check_machine() -> None:
+    from treadle.agent.folder import others_can_change
+
     if os.geteuid() != 0:
         raise Refused("Only root can install a service. Run this with sudo; for your own use, `treadle up` is enough.")
     for needed in (Path(sys.executable), Path(sys.executable).resolve(), Path(__file__)):
@@ -145,6 +147,8 @@ def _check_machine() -> None:
                 problem = "is closed to other users, who need it"
             elif found.st_uid != 0:
                 problem = "is not root's, and its owner could run code as root through the service"
+            elif others_can_change(found) and not (part.is_dir() and found.st_mode & stat.S_ISVTX):
+                problem = "can be changed by other users, who could run code as root through the service"
             else:
                 continue
             raise Refused(f"{part} {problem}. As root, install Treadle in /opt/treadle, with the system's Python.")
@@ -202,10 +206,8 @@ def _systemd_runs() -> bool:
 
 def _write(path: Path, content: bytes, mode: int = 0o644) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    fresh = path.with_name(f".{path.name}.new")
-    with open(fresh, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        file.write(content)
-    fresh.replace(path)
+    write_private(path, content)
+    path.chmod(mode)
 
 
 def _write_variables(path: Path, variables: dict[str, str]) -> None:

@@ -23,7 +23,7 @@ from treadle.cli.output import (
     say,
 )
 from treadle.cli.session import connected
-from treadle.cli.task_commands import as_text, runs_as_json, runs_lines, with_commands
+from treadle.cli.task_commands import as_text, first_failures, runs_as_json, runs_lines, with_commands
 from treadle.client.job import Job
 from treadle.model.errors import Forbidden, NotFound
 from treadle.model.jobs import MASTER_TASK, Launch, RunRecord
@@ -57,6 +57,8 @@ def show(job: str, with_runs: bool, state: str | None, failed: bool, as_json: bo
         print_json(structs.asdict(found.info) | extras | {"timeline": timeline} | extras_with_runs)
         return
     print_fields(_job_fields(found.info, launch))
+    if runs is None and (failures := first_failures(found)):
+        print_lines(["", "Failed:", *failures])
     if timeline:
         print_lines(["", "Timeline:", *(f"  {format_time(note.at)}  {note.text}" for note in timeline)])
     if runs:

@@ -1,15 +1,20 @@
-"""Each task's own command, for `show`."""
+"""Each task's own command or value, which says more than its index."""
 
 import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from msgspec import structs
 
-from treadle.model.jobs import Launch
+from treadle.cli.describe import failure_cause
+from treadle.client.job import Job
+from treadle.model.jobs import JobState, Launch
 
 if TYPE_CHECKING:
     from treadle.model.tasks import TaskRun
+
+_MOST_FAILURES: Final = 5
+_MOST_CHARACTERS: Final = 200
 
 
 def runs_lines(launch: Launch) -> bool:
@@ -52,3 +57,21 @@ def runs_as_json(tasks: "list[TaskRun]", launch: Launch | None) -> list[object]:
         structs.asdict(task.run) | {"value": as_text(task.value or ""), "command": command}
         for task, command in zip(tasks, commands, strict=True)
     ]
+
+
+def named(task: "TaskRun") -> str:
+    """Such as `3 (0.001)`."""
+    if task.value is None:
+        return str(task.run.task)
+    value = " ".join(as_text(task.value).splitlines())
+    return f"{task.run.task} ({value[:_MOST_CHARACTERS]}{'...' * (len(value) > _MOST_CHARACTERS)})"
+
+
+def first_failures(job: Job) -> list[str]:
+    """A line for each, where tasks have values."""
+    if not job.info.failed or job.info.tasks < 2 or job.info.spec.master or job.info.state is JobState.SUCCEEDED:
+        return []
+    tasks = [task for task in job.tasks("failed", _MOST_FAILURES) if task.value is not None]
+    lines = [f"Task {named(task)}: {task.run.message or failure_cause(task.run) or task.run.outcome}" for task in tasks]
+    more = job.info.failed - len(lines)
+    return [f"  {line}" for line in (*lines, *([f"And {more} more."] if lines and more > 0 else []))]

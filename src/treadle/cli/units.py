@@ -48,6 +48,7 @@ def agent_unit(options: Sequence[str], in_scope: bool) -> str:
         "agent",
         options,
         f"EnvironmentFile={JOIN_FILE}",
+        "SyslogIdentifier=treadle-agent",  # The journal files a line under its writer's unit, which may be the scope.
         "# Tasks outlive the agent, which gives them cgroups beneath its own.",
         *("KillMode=process", "Delegate=yes", "OOMPolicy=continue", "TasksMax=infinity"),
         *("LimitNOFILE=65536:524288", "LimitMEMLOCK=infinity"),

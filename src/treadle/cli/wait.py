@@ -11,7 +11,8 @@ from treadle.cli.describe import next_steps, outcome, task_counts, title, waitin
 from treadle.cli.options import DURATION
 from treadle.cli.output import complain, json_option, print_json, say, say_notes
 from treadle.cli.session import connected, own_failures_apart
-from treadle.client.job import exit_status
+from treadle.cli.task_commands import first_failures
+from treadle.client.job import Job, exit_status
 from treadle.model.jobs import EXIT_TIMED_OUT
 from treadle.model.text import printable
 from treadle.model.units import format_duration
@@ -30,16 +31,17 @@ def wait(jobs: tuple[str, ...], timeout: float | None, quiet: bool, as_json: boo
     progress = _Progress()
     with own_failures_apart():
         try:
-            ended = connected().wait(jobs, timeout, None if quiet else progress.show)
+            cluster = connected()
+            ended = cluster.wait(jobs, timeout, None if quiet else progress.show)
         except TimeoutError as problem:
             progress.clear()
             complain(f"Gave up after {format_duration(timeout or 0)}. {problem}")
             raise click.exceptions.Exit(EXIT_TIMED_OUT) from None
         finally:
             progress.clear()
-    for job in ended:
-        if exit_status(job) or not quiet:
-            say_notes([outcome(job), *next_steps(job)])
+        for job in ended:
+            if exit_status(job) or not quiet:
+                say_notes([outcome(job), *first_failures(Job(cluster, job)), *next_steps(job)])
     if as_json:
         print_json(ended)
     raise click.exceptions.Exit(next(filter(None, map(exit_status, ended)), 0))

@@ -26,6 +26,7 @@ from treadle.client.launch import make_launch
 from treadle.client.pool.pool import split_options
 from treadle.model.api import unescape_bytes
 from treadle.model.errors import Invalid, Refused
+from treadle.model.heap import keep_freed_memory
 from treadle.model.jobs import JobSpec
 
 P = ParamSpec("P")
@@ -70,6 +71,7 @@ class Executor(concurrent.futures.Executor):
             max_tasks_per_child,
             setup,
         )
+        keep_freed_memory()
         self._mapper = _Mapper(self)
         self._pid = os.getpid()
 

@@ -44,6 +44,7 @@ def main() -> None:
     key, mark = receive(calls, KEY_BYTES).getvalue(), bytes.fromhex(sys.argv.pop())
     if key and sha256(key).digest() != mark:  # Administrators can feed a job's input too.
         sys.exit(NOT_OURS)
+    bytes(4 << 20)  # See `treadle.model.heap`.
     initialized: list[dict[str, object]] = []
     own_paths, last, raised = sys.path[:], b"", False
     while key:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Final
 
 import msgspec
@@ -104,13 +105,14 @@ class Job:
         pages = self._transport.pages(lambda mark: path(after=mark), RunPage, ongoing=ongoing)
         return [run for page in pages for run in page.runs]
 
-    def tasks(self, state: str | None = None) -> list["TaskRun"]:
+    def tasks(self, state: str | None = None, limit: int | None = None) -> list["TaskRun"]:
         """The runs, each with its task's value. With `state`, only the tasks whose last run is in that state."""
         from treadle.model.tasks import TaskPage, TaskRun
 
         path = partial(route, "jobs", self.id, "tasks", state=state, limit=_ROWS_AT_ONCE)
         pages = self._transport.pages(lambda mark: path(after=mark), TaskPage)
-        return [TaskRun(task.run, task.value and unescape_bytes(task.value)) for page in pages for task in page.tasks]
+        found = islice((task for page in pages for task in page.tasks), limit)
+        return [TaskRun(task.run, task.value and unescape_bytes(task.value)) for task in found]
 
     def logs(
         self, task: int | None = None, *, stream: Stream | None = None, tail: int | None = None, failed: bool = False

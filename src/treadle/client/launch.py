@@ -80,12 +80,12 @@ def _umask() -> int:
 
 
 def _own_environment() -> dict[str, str]:
-    # To decode each variable is most of a submit's work, so the undecoded ones say whether anything has changed.
-    return _passed_on(tuple(getattr(os.environ, "_data", os.environ).items()))
+    # To sift and escape the variables would be most of a submit's work, so that is done only when one has changed.
+    return _passed_on(tuple(os.environb.items()))
 
 
 @lru_cache(maxsize=1)
-def _passed_on(variables: tuple[tuple[str | bytes, str | bytes], ...]) -> dict[str, str]:
+def _passed_on(variables: tuple[tuple[bytes, bytes], ...]) -> dict[str, str]:
     """Less session variables and tokens, whatever the variable that holds a token is called."""
     env = {os.fsdecode(name): os.fsdecode(value) for name, value in variables}
     in_script = "SLURM_JOB_ID" in env and "TREADLE_JOB_ID" in env  # Then they describe this task.

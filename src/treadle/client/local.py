@@ -20,7 +20,7 @@ from treadle.client.endpoint import local_endpoint
 from treadle.client.transport import Transport, Unreachable, route
 from treadle.model.api import SECRET_VARIABLES, ShutdownReply, ShutdownRequest, Status, settings_from_json
 from treadle.model.errors import Invalid, Refused, TreadleError
-from treadle.model.home import Home, await_announcement, find_home, open_private
+from treadle.model.home import Home, await_announcement, find_home, open_private, write_private
 from treadle.model.options import SIZE_OPTIONS, canonical_options, size_from_options
 from treadle.model.resources import CPUS, MEMORY, Resources, format_resources
 from treadle.model.views import NodeInfo
@@ -195,10 +195,7 @@ class LocalCluster:
             raise Refused(f"{self._plan_file} is damaged. Delete it; it holds only the options of `up`.") from None
 
     def _write_plan(self, plan: _Plan) -> None:
-        fresh = self._plan_file.with_suffix(".new")
-        with open(fresh, "wb", opener=open_private) as file:
-            file.write(msgspec.json.encode(plan))
-        fresh.replace(self._plan_file)
+        write_private(self._plan_file, msgspec.json.encode(plan))
 
     def _start(self, plan: _Plan, config: str | os.PathLike[str] | None = None) -> Started:
         parts = []
