@@ -16,7 +16,7 @@ def test_commands_fail_are_found_and_are_retried(local):
     assert local.treadle("show", "--failed").stdout.endswith(" cat needed\n")
     (failed,) = local.json("show", "list.txt", "--state", "failed")["runs"]
     assert (failed["task"], failed["exit_code"], failed["command"]) == (1, 1, "cat needed")
-    assert local.treadle("logs", "--failed").stderr.startswith("==> task 1, attempt 1 <==\ncat: needed")
+    assert local.treadle("logs", "--failed").stderr.startswith("==> task 1 (cat needed), attempt 1 <==\ncat: needed")
     assert "treadle retry" in local.treadle("wait", "last", status=1).stderr
 
     local.write("needed", "two\n")

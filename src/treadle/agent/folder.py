@@ -43,7 +43,7 @@ class Identity(Struct):
     rpc_port: int = 0
 
 
-def _others_can_change(folder: os.stat_result) -> bool:
+def others_can_change(folder: os.stat_result) -> bool:
     writers = stat.S_IWOTH | stat.S_IWGRP
     with suppress(KeyError):  # Many systems give each user a group, and make new folders writable by it.
         if grp.getgrgid(folder.st_gid).gr_name == pwd.getpwuid(folder.st_uid).pw_name:
@@ -56,7 +56,7 @@ class WorkFolder:
         """Makes the folder if need be, and holds its lock from now on."""
         self.path = path
         path.mkdir(0o700, parents=True, exist_ok=True)
-        if _others_can_change(path.stat()):
+        if others_can_change(path.stat()):
             raise Refused(
                 f"Other users can change the work folder {path}. Run chmod go-w on it, or name another with --work-dir."
             )

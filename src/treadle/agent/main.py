@@ -28,6 +28,7 @@ from treadle.agent.machine import describe_node
 from treadle.agent.options import AgentOptions
 from treadle.agent.yarn.scratch import Scratch
 from treadle.model.errors import Refused
+from treadle.model.heap import keep_freed_memory
 from treadle.model.logs import set_up_logging
 
 __all__ = ["AgentOptions", "serve", "shut_down"]
@@ -43,6 +44,7 @@ def serve(options: AgentOptions) -> None:
     reached is no error: the agent keeps trying.
     """
     set_up_logging()
+    keep_freed_memory()
     name = options.name or socket.gethostname()
     Dialer(options)  # A wrong token is refused before any folder is made.
     accounts = Accounts(shared_account=options.shared_account, allow_root=options.allow_root)

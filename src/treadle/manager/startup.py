@@ -27,6 +27,7 @@ from treadle.manager.term import GuardedLoop, Term
 from treadle.manager.tls import server_context
 from treadle.model.cleaners import keep_for_good
 from treadle.model.errors import Refused, TreadleError
+from treadle.model.heap import keep_freed_memory
 from treadle.model.home import Home, announce
 from treadle.model.logs import set_up_logging
 from treadle.store import place
@@ -53,6 +54,7 @@ def run(options: ManagerOptions, store_url: str | None) -> None:
     try:
         try:
             set_up_logging()
+            keep_freed_memory()
             with probes.own_port(options.probes):
                 _live(options, store_url, tell_starter)
         except OSError as error:
