@@ -19,6 +19,7 @@ from treadle.agent.keeper.limits import GUEST_NICENESS, GUEST_WEIGHT
 from treadle.agent.keeper.protocol import FrameReader, KeeperSetup, decode_to_keeper, frame
 from treadle.agent.keeper.tasks import Tasks, staging_programs
 from treadle.agent.system import SYSTEM
+from treadle.model.heap import keep_freed_memory
 
 _TERMINATE_GRACE: Final = 5.0
 _SLEEP_MOST: Final = 3600.0
@@ -134,6 +135,7 @@ def main() -> None:
     setup = json.decode(sys.argv[1], type=KeeperSetup)
     for file in (setup.listener, setup.logs, *setup.journals, *setup.held):
         os.set_inheritable(file, False)
+    keep_freed_memory()
     SYSTEM.leave_real_time()  # Before any thread starts: on Linux each has its own policy and niceness.
     if setup.guest:
         os.nice(GUEST_NICENESS)
