@@ -1,6 +1,5 @@
-"""Every kind of event on a cluster with every feature in use, at a usual size and at ten times it.
-
-`python -m bench.corners` also makes each of nodes, jobs, tasks and queues ten times as many alone.
+"""Every kind of event on a cluster with every feature in use, at a usual size, at ten times it, and with ten times as
+many of one thing alone. `python -m bench.corners SIZE...` prints every figure of those sizes.
 """
 
 import gc
@@ -44,11 +43,14 @@ class Scale(NamedTuple):
     nodes: int = 500
     jobs: int = 5000
     queues: int = 50
+    reservations: int = 50
+    users: int = 8  # In each queue.
     split: int = 1  # Each task of an array is cut into so many smaller ones.
 
 
-USUAL, TENFOLD = Scale(), Scale(5000, 50_000, 500)
-ALONE = {"nodes": Scale(nodes=5000), "jobs": Scale(jobs=50_000), "tasks": Scale(split=10), "queues": Scale(queues=500)}
+USUAL, TENFOLD = Scale(), Scale(5000, 50_000, 500, 500)
+ALONE = {name: Scale(**{name: 10 * getattr(USUAL, name)}) for name in Scale._fields if name != "split"}
+ALONE["tasks"] = Scale(split=10)
 
 
 def _part(fraction):
@@ -173,7 +175,12 @@ class Load:
         spec = JobSpec(
             queue=self.leaves[leaf], time_limit=limit, priority=dice.choice([0, 0, 0, 1, 5]), **self._terms()
         )
-        return events.Submit(self.now, Caller(f"user{leaf * 3 + dice.randrange(8)}"), self.jobs, spec)
+        return events.Submit(
+            self.now,
+            Caller(f"user{leaf * self.scale.users * 3 // 8 + dice.randrange(self.scale.users)}"),
+            self.jobs,
+            spec,
+        )
 
     def any_job(self, state):
         while (job := self.core.jobs.get(self.dice.randint(1, self.jobs))) is None or job.state is not state:
@@ -208,7 +215,7 @@ def _fill(load):
     nodes = [_node(number) for number in range(load.scale.nodes)]
     for first in range(0, len(nodes), 50):
         load.do("join an empty cluster", [events.NodeJoined(0.0, node) for node in nodes[first : first + 50]])
-    for number in range(1, len(nodes) // 10 + 1):
+    for number in range(1, load.scale.reservations + 1):
         arrival = load.dice.uniform(600, 48 * HOUR)
         stage = Stage(size=size(8, 32), tasks=load.dice.randint(1, 40), duration=HOUR)
         spec = ReservationSpec(arrival=arrival, deadline=arrival + 8 * HOUR, stages=(stage,))
@@ -297,7 +304,8 @@ def play(scale):
         _whole_cluster(load)
     finally:
         gc.enable()
-    return {kind: (1e6 * load.seconds[kind] / count, 1e3 * load.longest[kind]) for kind, count in load.count.items()}
+    counts = {kind: count for kind, count in load.count.items() if count}
+    return {kind: (1e6 * load.seconds[kind] / count, 1e3 * load.longest[kind]) for kind, count in counts.items()}
 
 
 @row("corners")
@@ -307,6 +315,11 @@ def corners_row():
         yield result(kind, mean, "us CPU", usual[kind][0], "a tenth of the size")
         if not kind.startswith(("restore", "forecast")):  # These hold no manager that serves.
             yield result(f"{kind}: longest hold", longest, "ms", MOST_HELD_MS, "limit")
+    for name, scale in ALONE.items():
+        alone = play(scale)
+        kind = max(alone.keys() & usual.keys(), key=lambda kind: alone[kind][0] / usual[kind][0])
+        case = f"ten times the {name} alone, what grows most: {kind}"
+        yield result(case, alone[kind][0], "us CPU", usual[kind][0], "the usual size")
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ import pytest
 
 CHECKOUT = Path(__file__).parents[2]
 SUITES = [f"tests/{name}" for name in ("core", "scenarios", "reservations", "faults", "manager", "hadoop")]
-# These patch or subclass the core, which compiled code does not allow.
+# These patch or subclass the core, or count its calls, which compiled code does not allow.
 LEFT_OUT = [
+    "tests/core/test_growth.py",
     "tests/core/test_the_checks.py",
     "tests/core/test_structures.py::test_a_line_finds_what_a_sorted_list_would",
 ]

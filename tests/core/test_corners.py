@@ -6,6 +6,7 @@ import pytest
 from msgspec import structs
 
 from tests.core.rig import OPERATOR, Rig
+from treadle.core.why import why
 from treadle.model import events
 from treadle.model.jobs import AskSpec, JobSpec, MasterSpec
 from treadle.model.nodes import NodeSpec
@@ -174,3 +175,47 @@ def test_a_fair_share_takes_nothing_from_a_queue_within_its_guarantee():
     sim.submit("b", cpus=1, memory="1G")
     sim.advance(100)
     assert (owner.running, owner.preemptions) == (1, 0)
+
+
+@pytest.mark.parametrize("count", [4, 300])
+@pytest.mark.parametrize(
+    ("terms", "cause", "setting"),
+    [
+        ({"require": {"disk": "ssd"}}, "{plain} without disk=ssd", "--require"),
+        ({"only": ["a", "b"]}, "{plain} not among the nodes that it must use", "--only"),
+        ({"cpus": 8}, "{plain} too small", "treadle node resume"),
+    ],
+)
+def test_a_gang_with_too_few_nodes_that_it_may_use_is_told_so(count, terms, cause, setting):
+    sim = Simulation(count=count, cpus=4)
+    for name in "ab":
+        sim.join(name, cpus=8, attributes={"disk": "ssd"})
+    sim.do("drain", node="b")
+    gang = sim.submit(nodes=2, **terms)
+    reason = gang.waiting_on
+    assert (reason.kind, reason.setting) == ("no_suitable_node", setting)
+    assert "one to a node, but the nodes that it may use could hold 1 even if empty" in reason.text
+    assert cause.format(plain=count) in reason.text and "1 drained" in reason.text
+    assert why(sim.core, sim.core.jobs[gang.id], brief=True).kind == "no_suitable_node"
+
+
+def test_a_gang_whose_nodes_are_merely_busy_is_told_that():
+    sim = cluster(count=2, cpus=4)
+    sim.submit(cpus=1)
+    assert sim.submit(tasks=2, gang=True, cpus=4).waiting_on.kind == "no_room"
+
+
+@pytest.mark.parametrize(("first", "then"), [(3, 1), (1, 3)])
+def test_past_use_counts_what_a_resized_task_held_at_each_time(first, then):
+    rig = _with_master()
+    core, owner = rig.core, rig.core.jobs[1]
+    core.apply(events.SetAsks(0, OPERATOR, 1, 1, (AskSpec(count=1, size={"cpus": first}),)))
+    core.schedule()
+    [run] = core.take_effects().granted
+    core.apply(events.StartGrant(0, OPERATOR, 1, owner.attempt, run.id))
+    core.apply(events.ResizeRun(30, OPERATOR, 1, owner.attempt, run.id, {"cpus": then}))
+    core.schedule()
+    core.apply(events.RunExited(40, run.id, 0))
+    [use] = core.take_effects().past_use
+    assert use.amount == pytest.approx((30 * first + 10 * then) / 4)
+    assert not core.held_otherwise

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from treadle.config.load import load_settings
+from treadle.core import routing
 from treadle.model.errors import Invalid
 from treadle.sim.player import Player
 from treadle.sim.report import report
@@ -432,6 +433,17 @@ def test_a_job_reaches_its_queue_under_rules_that_go_by_group(replay, rule):
     rules = f'[[placement]]\noverride = true\n{rule}\n[[placement]]\noverride = true\nqueue = "root.default"\n'
     result = replay(applications_in("etl", "default"), config=queues + rules)
     assert {job.name: job.queue for job in result.jobs} == {"etl": "root.etl", "default": "root.default"}
+
+
+def test_fitting_words_no_refusal_for_users_whose_queue_is_unknown(read, monkeypatch):
+    def wording(*_):
+        pytest.fail("Wording a refusal looks at every queue.")
+
+    monkeypatch.setattr(routing, "unknown", wording)
+    monkeypatch.setattr(routing, "_with_choices", wording)
+    config = '[[queue]]\nname = "a"\n[[queue]]\nname = "b"\n[[placement]]\nusers = ["boss"]\nqueue = "root.a"\n'
+    scenario, _ = read(applications_in("gone", "b"), config=config)
+    assert [job.spec.queue for job in scenario.jobs] == ["gone", "b"]
 
 
 def test_an_applications_mean_use_is_not_rounded_up_again(replay):

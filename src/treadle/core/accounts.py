@@ -10,7 +10,7 @@ from treadle.core.line import Key, Line, precedes
 from treadle.model.settings import Order
 
 if TYPE_CHECKING:
-    from treadle.core.entities import Ask, Job
+    from treadle.core.entities import Ask, Claim, Job
     from treadle.core.gates import Gate
     from treadle.core.pool import Pool
     from treadle.core.queues import Queue
@@ -137,6 +137,8 @@ class QueueShare(Account):
         self.tiers: dict[tuple[int, bool], Tier] = {}
         self.crowd: Crowd | None = None
         self.equipped_for: object = None  # All but amounts that its users' gates follow from.
+        self.user_limit: int | None = None  # Once a user has needed it.
+        self.claims: dict[Claim, None] = {}  # The ordinary ones.
         self.has_no_preempt = False
         self.short_since: dict[str, float] = {}  # By ground for preemption.
         self.review_at = 0.0

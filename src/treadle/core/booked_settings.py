@@ -4,7 +4,7 @@ import math
 
 from treadle.core.accounts import QueueShare
 from treadle.core.diary import Plan, gone_by
-from treadle.core.entitlements import refresh_lineage, refresh_queues
+from treadle.core.entitlements import refresh_lineage
 from treadle.core.planner import capacity
 from treadle.core.state import State
 from treadle.model.errors import Refused, listed
@@ -15,7 +15,6 @@ def require_room_for_reservations(state: State, paper: State) -> None:
     """`paper` has those queues of the new settings that bear on it, and nothing else."""
     for name, pool in state.pools.items():
         paper.pool(name).total = paper.lanes.pack(state.lanes.unpack(pool.total))
-    refresh_queues(state)
     live: dict[tuple[str, str], list[str]] = {}
     for booking in state.diary.bookings.values():
         if not booking.is_over(state.now):
@@ -35,7 +34,8 @@ def _problem(state: State, paper: State, path: str, partition: str) -> str | Non
         return "would no longer be reservable"
     if plan is None:
         return None
-    refresh_lineage(paper, new, partition)
+    refresh_lineage(state, old)
+    refresh_lineage(paper, new)
     lanes = paper.lanes
     ahead = state.lanes.least(plan.booked.peak(state.now, math.inf), capacity(old, partition))
     booked, bookable = lanes.pack(state.lanes.unpack(ahead)), capacity(new, partition)

@@ -54,8 +54,8 @@ def _review(state: State, started: bool) -> bool:
 def _within_booking(leaf: QueueShare) -> Iterator[tuple[Ask, Claim | None]]:
     lanes, shapes = leaf.pool.lanes, leaf.pool.shapes
     room, booked = headroom(leaf, leaf.guarantee), lanes.present(leaf.guarantee)
-    for claim in list(leaf.pool.ordinary) if leaf.claimed else ():
-        if claim.ask.stake.leaf is leaf and claim.shape.demand & booked and lanes.fits(claim.shape.demand, room):
+    for claim in list(leaf.claims):
+        if claim.shape.demand & booked and lanes.fits(claim.shape.demand, room):
             yield claim.ask, claim
     mask = shapes.within(shapes.wanted & ~shapes.patient, room) if leaf.waiting else 0
     for _ in range(_MOST_SHAPES):

@@ -21,6 +21,7 @@ from treadle.core import (
 )
 from treadle.core.access import require_admin
 from treadle.core.configure import configure
+from treadle.core.diary import ALWAYS
 from treadle.core.effects import Effects
 from treadle.core.lives import RUN_GRANTED, SUCCESS
 from treadle.core.seating import follow_memory_share, seat
@@ -107,6 +108,7 @@ class Cluster(State):
             endings.begin(self, job)
         for booking in list(self.diary.bookings.values()):
             booked_queues.follow(self, booking)
+        self.diary.open_up(ALWAYS)
 
     def apply(self, event: events.Event) -> None:
         """An event that raises TreadleError has changed nothing, though time has passed: effects may be waiting.

@@ -5,7 +5,7 @@ from msgspec import structs
 from treadle.core import booked_queues, nodes, past_use, queue_tree, replanning
 from treadle.core.booked_settings import require_room_for_reservations
 from treadle.core.demand import drop_claim, line_up_again, reshape
-from treadle.core.diary import standing_of
+from treadle.core.diary import ALWAYS, standing_of
 from treadle.core.entities import Job
 from treadle.core.queues import Origin, Queue
 from treadle.core.seating import lifted, resize_asks
@@ -50,6 +50,8 @@ def configure(state: State, settings: Settings) -> None:
     for queue in [state.root] if everywhere else changed:
         if queue.parent not in changed:
             queue_tree.mark_stale(queue.parent or queue)
+    for share in (share for queue in changed for share in queue.shares.values()):
+        share.equipped_for = None
     for pool in state.pool_order:
         for claim in list(pool.ordinary):
             drop_claim(state, claim)  # The order and the limits that it was made under may no longer hold.
@@ -94,6 +96,7 @@ def _follow_reservations(state: State, changed: dict[Queue, None], repack: bool)
             booked_queues.follow(state, booking)
     diary.doubted.update(diary.calendars)
     diary.nodes_changed = diary.in_use
+    diary.open_up(ALWAYS)
 
 
 def _follow_terms(state: State, jobs: list[Job], anew: bool) -> None:

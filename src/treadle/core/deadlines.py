@@ -31,6 +31,9 @@ def fire(state: State, including_now: bool) -> None:
                 queue_tree.remove(state, queue)
             case Booking() as booking:
                 booked_queues.follow(state, booking)
+                if booking in state.diary.displaced:  # The tasks that kept it out may have ended.
+                    state.diary.open_up(booking.spans)
+                    state.diary.nodes_changed = True
             case Bar() as bar:
                 bar.pool.restless = True
             case Pool() as pool:

@@ -25,7 +25,8 @@ def stake_in(state: State, job: Job, pool: Pool) -> Stake:
         if user is None:
             past = state.past.get((job.queue.path, job.user, pool.name), past_use.NO_USE)
             user = leaf.users[job.user] = UserShare(leaf, job.user, state.next_serial(), past)
-            equip_user(state, user)
+            if leaf.equipped_for is not None:  # Or all its users are about to be.
+                equip_user(state, user)
         kind = (job.priority, job.spec.no_preempt)
         tier = leaf.tiers.get(kind) or leaf.tiers.setdefault(kind, Tier(leaf, *kind))
         stake = job.stakes[pool.name] = Stake(job, user, tier)
@@ -240,7 +241,10 @@ def add_claim(state: State, ask: Ask, places: dict[Node, int], promised: bool) -
     ask.claims.append(claim)
     pool.claim_line.add(claim, (not promised, 0, state.next_serial()))
     claim.announce(claim.offer)
-    (pool.promised if promised else pool.ordinary)[claim] = None
+    if promised:
+        pool.promised[claim] = None
+    else:
+        pool.ordinary[claim] = stake.leaf.claims[claim] = None
     for node, count in places.items():
         add_hold(claim, node, count)
     _count_claim(claim, 1)
@@ -258,7 +262,7 @@ def lift_claim(claim: Claim) -> None:
     ask.claims.remove(claim)
     ask.job.claims -= 1
     pool.claim_line.remove(claim)
-    for claims in (pool.ordinary, pool.promised, pool.masters_claims):
+    for claims in (pool.ordinary, pool.promised, pool.masters_claims, ask.stake.leaf.claims):
         claims.pop(claim, None)
     pool.strike_due(claim)
     unpark(pool, claim)

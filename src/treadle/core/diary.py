@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Final
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 FIRM: Final = -1
 """A standing: a task that must not be preempted. 0 may be, and any other is the id of the task's reservation."""
+
+ALWAYS: Final = [(0.0, math.inf)]
 
 
 class Booking(Timed):
@@ -61,7 +64,7 @@ class Plan:
 
 
 class Diary:
-    def __init__(self) -> None:
+    def __init__(self, lanes: Lanes) -> None:
         self.in_use = False  # Some queue is reservable.
         self.bookings: dict[int, Booking] = {}  # Oldest first.
         self.by_name: dict[str, dict[Booking, None]] = {}
@@ -69,10 +72,15 @@ class Diary:
         self.displaced: dict[Booking, None] = {}
         self.plans: dict[tuple[str, str], Plan] = {}  # By queue and partition.
         self.calendars: dict[str, Calendar] = {}  # By node.
-        self.nodes_changed = False  # This and the next three are for replanning.py.
+        self.nodes_changed = False  # This and the next four are for replanning.py.
         self.doubted: set[str] = set()
+        self.opened = Timeline(lanes)  # The times at which there may be more room than the displaced last found.
         self.shaken: list[Booking] = []  # The next is last, as in the following.
         self.hopeful: list[Booking] = []
+
+    def open_up(self, times: list[tuple[float, float]]) -> None:
+        for start, end in times if self.displaced else ():
+            self.opened.add(start, end, 1)
 
 
 class Calendar:

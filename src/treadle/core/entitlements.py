@@ -103,29 +103,46 @@ def refresh_queues(state: State) -> None:
 
 def refresh_some(state: State, work: int) -> bool:
     """Stops after about so much work. True if some is left, and until then nothing may be granted."""
-    new_resource = state.lanes_divided != len(state.lanes.names)
-    state.lanes_divided = len(state.lanes.names)
-    for pool in state.pool_order if new_resource else ():
-        pool.stale[pool.root] = None
+    _follow_resources(state)
     for pool in state.pool_order:
-        if pool.root in pool.stale:
-            _measure_root(state, pool)
         while pool.stale:
             if work <= 0:
                 return True
-            work -= _refresh(state, pool.stale.popitem()[0])
-            if not pool.stale:
-                pool.eased = dict.fromkeys(pool.over_limit)
-                pool.restless = True
+            share = pool.root if pool.root in pool.stale else pool.stale.popitem()[0]
+            work -= _WORK_FOR_A_QUEUE * len(share.queue.children) + len(share.users)
+            _refresh(state, share)
         follow_moving_caps(pool)
     return False
 
 
-def refresh_lineage(state: State, queue: Queue, partition: str) -> None:
-    """Only as far as this queue's amounts, and its siblings'."""
-    _measure_root(state, state.pools[partition])
-    for each in reversed(queue.lineage[1:]):
-        _refresh(state, each.shares[partition])
+def refresh_lineage(state: State, queue: Queue) -> None:
+    """Only as far as this queue's amounts, so that a question about one job does not pay for all queues."""
+    _follow_resources(state)
+    for pool in state.pool_order:
+        for share in reversed(queue.shares[pool.name].path) if pool.stale else ():
+            if share in pool.stale:
+                _refresh(state, share)
+        follow_moving_caps(pool)
+
+
+def _follow_resources(state: State) -> None:
+    if state.lanes_divided != len(state.lanes.names):
+        state.lanes_divided = len(state.lanes.names)
+        for pool in state.pool_order:
+            pool.stale[pool.root] = None
+
+
+def _refresh(state: State, share: QueueShare) -> None:
+    """Leaves its children stale."""
+    pool = share.pool
+    pool.stale.pop(share, None)
+    if share is pool.root:
+        _measure_root(state, pool)
+    if state.queues.get(share.queue.path) is share.queue:
+        _divide(state, share)
+    if not pool.stale:
+        pool.eased = dict.fromkeys(pool.over_limit)
+        pool.restless = True
 
 
 def _measure_root(state: State, pool: Pool) -> None:
@@ -136,15 +153,7 @@ def _measure_root(state: State, pool: Pool) -> None:
     pool.one_of_each = lanes.present(pool.total) & lanes.ones
     _limit(state, root, stated(root.queue, pool.name), pool.total)
     pool.contested = pool.borrower is not None
-    pool.stale = {root: None}
-
-
-def _refresh(state: State, share: QueueShare) -> int:
-    """Leaves its children stale. Returns the work."""
-    if state.queues.get(share.queue.path) is not share.queue:
-        return 0
-    _divide(state, share)
-    return _WORK_FOR_A_QUEUE * len(share.queue.children) + len(share.users)
+    pool.stale = {}
 
 
 def _divide(state: State, parent: QueueShare) -> None:
@@ -252,6 +261,7 @@ def _equip_leaf(state: State, leaf: QueueShare) -> None:
     leaf.gates = tuple(gate for gate in leaf.gates if not isinstance(gate, InsideGuarantee))
     if leaf.has_no_preempt and state.guarantees_stated:
         leaf.gates += (InsideGuarantee(leaf),)
+    leaf.user_limit = None
     terms = (leaf.queue.settings, state.scheduler, bool(leaf.guarantee))
     if terms == leaf.equipped_for:
         _resize_users(state, leaf)
@@ -283,7 +293,9 @@ def _resize_users(state: State, leaf: QueueShare) -> None:
 
 def _user_limit(state: State, leaf: QueueShare) -> int | None:
     own = leaf.queue.settings.user_limit
-    return limit_of(state.lanes, own, leaf.ceiling, leaf.pool.total) if own and _narrows(own) else None
+    if leaf.user_limit is None and own and _narrows(own):
+        leaf.user_limit = limit_of(state.lanes, own, leaf.ceiling, leaf.pool.total)
+    return leaf.user_limit
 
 
 def refile_user(user: UserShare, lanes_changed: int) -> None:

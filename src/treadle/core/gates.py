@@ -86,11 +86,13 @@ class TaskRoom(AmountGate):
     """Masters may not fill a limit so far that none of their tasks could start."""
 
     def passes(self, mask: int) -> int:
-        if self.account.masters:
-            for shape in self.shapes.each(mask & self.shapes.masters):
-                if not self.lanes.fits(self._needed(shape), self.lanes.minus(self.limit, self.account.masters)):
-                    mask ^= shape.bit
-        return mask
+        account = self.account
+        if not account.masters or not (masters := mask & self.shapes.masters):
+            return mask
+        room = self.lanes.minus(self.limit, account.masters)
+        if not self.lanes.fits(account.task_size, room):
+            return mask ^ masters
+        return mask ^ masters | masters & self.shapes.with_a_task(room) & self.shapes.fitting(room - account.task_size)
 
     def _needed(self, shape: Shape) -> int:
         return shape.size + self.lanes.most(shape.form.task_size, self.account.task_size)

@@ -1,7 +1,7 @@
 """How much more a job could be granted now, by the same limits that placement applies."""
 
 from treadle.core.entities import Job
-from treadle.core.entitlements import refresh_queues
+from treadle.core.entitlements import refresh_lineage
 from treadle.core.gates import SizeLimit
 from treadle.core.lanes import LANE, UNLIMITED
 from treadle.core.state import State
@@ -10,7 +10,7 @@ from treadle.model.resources import Resources
 
 
 def headroom(state: State, job: Job, partition: str) -> Resources:
-    refresh_queues(state)
+    refresh_lineage(state, job.queue)
     lanes, pool = state.lanes, state.pools.get(partition)
     if pool is None:
         return {}

@@ -153,6 +153,9 @@ def _check_accounts(state: State) -> None:
     accounts: list[tuple[str, Account]] = [(f"queue {path}", share) for path, share in shares]
     accounts += [(f"user {user.name} in {path}", user) for path, share in shares for user in share.users.values()]
     accounts += [(f"job {stake.job.id}", stake) for stake in stakes]
+    for path, share in shares:
+        ordinary = [claim for claim in share.pool.ordinary if claim.ask.stake.leaf is share] if share.users else []
+        _same(f"The claims of queue {path}", list(share.claims), ordinary)
     for name, account in accounts:
         for field in ("used", "claimed", "promised", "leaving", "masters", "lasting", "runs", "waiting"):
             _same(f"`{field}` of {name}", getattr(account, field), counts[account][field])

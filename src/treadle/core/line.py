@@ -79,6 +79,12 @@ class Line(Branch):
                     yield member
         self.tighten()
 
+    def everyone(self) -> list[Branch]:
+        """All members, in order."""
+        if not self.nested:
+            return self.members.copy()
+        return [member for block in self.members if isinstance(block, Line) for member in block.everyone()]
+
     def through_gates(self, mask: int) -> int:
         for gate in self.gates:
             if mask:

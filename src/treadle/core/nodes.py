@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from treadle.core import adoption, drains, endings, silence
 from treadle.core.access import require_admin
 from treadle.core.demand import drop_claim, reshape, stake_in
+from treadle.core.diary import ALWAYS
 from treadle.core.entities import Node
 from treadle.core.lives import NODE_LIFE, Trigger
 from treadle.core.runs import occupy, vacate
@@ -22,6 +23,7 @@ def add(state: State, record: NodeRecord) -> Node:
     node = state.nodes[record.spec.name] = Node(state.lanes, record, pool, state.next_serial())
     _join_pool(state, node)
     _after_change(state, node, 0)
+    state.diary.open_up(ALWAYS)
     return node
 
 
@@ -99,7 +101,7 @@ def _after_change(state: State, node: Node, total_before: int) -> None:
 @contextmanager
 def changing(state: State, node: Node) -> Iterator[None]:
     """Inside, the node's spec, changes and state may be set."""
-    old_pool, total_before = node.pool, node.pool.total
+    old_pool, total_before, offer = node.pool, node.pool.total, _offer(node)
     _leave_pool(state, node)
     yield
     pool = state.pool(node.changes.partition or node.spec.partition)
@@ -117,7 +119,14 @@ def changing(state: State, node: Node) -> Iterator[None]:
         occupy(state, run, new=False)
     _join_pool(state, node)
     _after_change(state, node, total_before)
+    if _offer(node) not in (None, offer):
+        state.diary.open_up(ALWAYS)
     state.effects.nodes[node.name] = node
+
+
+def _offer(node: Node) -> object:
+    """All that decides what can be booked on it."""
+    return (node.pool, node.total, node.spec) if node.counts() else None
 
 
 def _check_total(total: Resources) -> None:

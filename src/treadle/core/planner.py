@@ -80,10 +80,11 @@ class Planner:
             (gone_by(self.state, run), run.held)
             for child in self.queue.children.values()
             if child.booking is None
-            for job in child.jobs.values()
-            if standing_of(self.state, job) == FIRM
-            for run in job.runs.values()
-            if run.stake.pool is self.pool
+            for tier in child.shares[self.pool.name].tiers.values()
+            for stake in tier.running
+            if standing_of(self.state, stake.job) == FIRM
+            for run in stake.job.runs.values()
+            if run.stake is stake
         ]
 
     def undo(self, kept: int = 0) -> None:

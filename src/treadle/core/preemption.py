@@ -84,21 +84,27 @@ def _begin_round(pool: Pool) -> None:
 def _waiting_leaves(share: QueueShare) -> Iterator[QueueShare]:
     if share.users:
         yield share
-    for child in sorted([child for child in share.children() if child.waiting], key=lambda child: child.key):
-        yield from _waiting_leaves(child)
+    for child in share.everyone() if share.queue.children else ():
+        if isinstance(child, QueueShare):
+            yield from _waiting_leaves(child)
 
 
 def _review_leaf(state: State, leaf: QueueShare, defers: bool = True) -> bool:
     pool, work = leaf.pool, 0
     if leaf.queue.settings.fair_share_after is not None and leaf in pool.urgent:
         pool.fair_shares.clear()
-    claims = [claim for claim in pool.ordinary if claim.ask.stake.leaf is leaf] if leaf.claimed else []
+    claims = list(leaf.claims) if leaf.claimed else []
     ripe, shapes = _entitled(state, leaf, claims)
     in_vain, pool.in_vain = pool.in_vain, None
     if in_vain is None or in_vain.leaf is not leaf:
         in_vain = InVain(leaf)
     elif in_vain.asks:
         pool.unreviewed = True  # They get their trial in the next round.
+    if not (ripe or pool.borrower or leaf.queue.settings.preempt_by_priority):
+        for held in claims:
+            held.ask.verdict = ""
+        pool.review_work += 10 + len(claims)
+        return False
     hopeless = in_vain.forms
     known: list[Rights] = []
     for ask, claim in _candidates(leaf, claims, shapes) if pool.root.used or pool.borrower else ():
@@ -174,10 +180,12 @@ def _entitled(state: State, leaf: QueueShare, claims: list[Claim]) -> tuple[list
     for claim in claims:
         wanted |= claim.shape.bit
     ripe, shapes = [], wanted if pool.borrower else 0
-    timeouts = {Ground.GUARANTEE: settings.reclaim_after or 0.0, Ground.FAIR_SHARE: settings.fair_share_after}
-    for ground, timeout in timeouts.items():
+    for ground in (Ground.GUARANTEE, Ground.FAIR_SHARE):
+        timeout = settings.reclaim_after or 0.0 if ground is Ground.GUARANTEE else settings.fair_share_after
+        if timeout is None:
+            continue
         covered = 0
-        for share in leaf.path[:-1] if timeout is not None and wanted else ():
+        for share in leaf.path[:-1] if wanted else ():
             if share.above and len(share.above.queue.children) > 1 and (amount := due(share, ground, leaf)):
                 covered |= pool.shapes.within(wanted, headroom(share, amount))
         if covered and timeout and (claims or leaf.first(covered)):

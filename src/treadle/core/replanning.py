@@ -54,7 +54,11 @@ def _survey(state: State) -> None:
 
 def _line_up_displaced(state: State) -> None:
     diary = state.diary
-    diary.hopeful = sorted(diary.displaced, key=lambda each: (each.record.created, each.record.id), reverse=True)
+    opened, diary.opened = diary.opened, Timeline(state.lanes)
+    hopeful = [each for each in diary.displaced if any(opened.peak(*span) for span in each.spans)] if opened else []
+    diary.hopeful = sorted(
+        {*diary.hopeful, *hopeful}, key=lambda each: (each.record.created, each.record.id), reverse=True
+    )
 
 
 def _next_start(state: State, booking: Booking) -> float:
@@ -146,7 +150,7 @@ def _newer_rivals(state: State, booking: Booking) -> Iterator[Booking]:
         own.add(start, end, 1)
     first, last = booking.spans[0][0], booking.spans[-1][1]
     for other in takewhile(lambda each: each is not booking, reversed(state.diary.bookings.values())):
-        near = other.held and other.spans[0][0] < last and other.spans[-1][1] > first
+        near = other.spans and other.spans[0][0] < last and other.spans[-1][1] > first and other.held
         if near and other.record.partition == booking.record.partition and any(own.peak(*span) for span in other.spans):
             yield other
 
@@ -175,5 +179,7 @@ def _take(state: State, records: dict[Booking, ReservationRecord]) -> None:
             news = f"is displaced. {record.reason}" if record.displaced else "has its room back."
             for job in queue.jobs.values():
                 state.note(job, f"Its reservation {booking.label} {news}")
+        left = booking.spans if booking.held else []
         rewrite(state, booking, record)
         follow(state, booking)
+        state.diary.open_up(left)

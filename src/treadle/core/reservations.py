@@ -89,6 +89,7 @@ def on_delete(state: State, event: DeleteReservation) -> None:
 
 
 def _changed(state: State, booking: Booking, record: ReservationRecord) -> None:
+    state.diary.open_up(booking.spans)
     booked_queues.rewrite(state, booking, record)
     booked_queues.follow(state, booking)
     state.diary.nodes_changed |= bool(state.diary.displaced)  # They may fit in what it gave up.

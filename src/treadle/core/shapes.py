@@ -150,6 +150,7 @@ class Shapes:
         self._placed = 0  # and all of the first.
         self._amounts = _Fitting()
         self._gang_demands = _Fitting()
+        self._with_tasks = _Fitting()
         self._durations = _AtMost(0)
 
     def acquire(self, form: Form) -> tuple[Shape, bool]:
@@ -198,6 +199,7 @@ class Shapes:
             self.openers ^= bit
         if form.master:
             self.masters ^= bit
+            self._with_tasks.toggle(bit, form.size + form.task_size)
         if form.no_preempt:
             self.no_preempt ^= bit
         if form.patient:
@@ -226,6 +228,10 @@ class Shapes:
     def fitting(self, room: int) -> int:
         """The shapes of which one task fits."""
         return self._amounts.query(room)
+
+    def with_a_task(self, room: int) -> int:
+        """The masters that fit together with one of their own tasks."""
+        return self._with_tasks.query(room)
 
     def at_least(self, shape: Shape) -> int:
         """The lone tasks that need as much of every resource as one of this shape."""

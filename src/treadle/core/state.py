@@ -53,7 +53,7 @@ class State:
         self.to_seat: dict[Job, None] = {}  # This and the next two are for slots.py.
         self.slot_lines: dict[Tally, tuple[int, list[int]]] = {}  # The limit, and a heap of job ids.
         self.seated_under = settings
-        self.diary = Diary()
+        self.diary = Diary(self.lanes)
         self.guarantees_stated = False
         self.explained: dict[Any, Any] = {}  # What `why` has counted since the last change.
         self.default_pool = self.pool(DEFAULT_PARTITION)

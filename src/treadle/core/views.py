@@ -6,7 +6,7 @@ from itertools import islice
 
 from treadle.core import queue_tree
 from treadle.core.entities import Node
-from treadle.core.entitlements import refresh_queues
+from treadle.core.entitlements import refresh_lineage, refresh_queues
 from treadle.core.queues import Origin, Queue
 from treadle.core.silence import is_spared
 from treadle.core.state import State
@@ -17,8 +17,8 @@ from treadle.model.resources import Resources
 
 
 def job_info(state: State, job_id: int, brief: bool = False) -> views.JobInfo:
-    refresh_queues(state)
     job = state.jobs[job_id]
+    refresh_lineage(state, job.queue)
     info = views.job_info(job.record(), len(job.runs), why(state, job, brief))
     # A master may have no port where its tasks do.
     info.address = next((run.address for run in islice(job.runs.values(), 2) if run.address), None)

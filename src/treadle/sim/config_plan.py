@@ -18,8 +18,8 @@ from treadle.sim.forward import Forward
 from treadle.sim.loop import OPERATOR
 
 MOST_STEPS: Final = 50_000
-MOST_SECONDS: Final = 8.0
-"""For each of the two, with its loading. Steps alone are no bound: one that preempts costs a hundred others."""
+MOST_SECONDS: Final = 3.0
+"""For both, once the present is played. Steps alone are no bound: one that preempts costs a hundred others."""
 
 _KINDS: Final = ("preempted", "ended", "sooner", "later")
 
@@ -30,7 +30,7 @@ class _Future(Forward):
         self.notices: defaultdict[int, list[float]] = defaultdict(list)
         self.causes: dict[int, str | None] = {}  # Of each job's first notice.
         self.failures: dict[int, tuple[float, str | None]] = {}
-        self.horizon = math.inf
+        self.horizon = now
         self._owed: Counter[int] = Counter()
         self._noticed = {run.id for run in snapshot.runs if run.outcome is Outcome.PREEMPTED}
         super().__init__(snapshot, now)
@@ -60,17 +60,28 @@ class _Future(Forward):
             for info in views.queue_infos(self.core)
         }
 
-    def play(self, seconds: float) -> None:
-        give_up = time.monotonic() + seconds
-        while self.step():
-            self.steps = self.steps + 1 if self.now > self.began else 0  # The present matters most, so it is free.
-            if self.steps >= MOST_STEPS or time.monotonic() > give_up:
-                self.horizon = self.now
-                return
+    def go_on(self) -> bool:
+        """One step. False once nothing more happens, or it has had its steps."""
+        if not self.step():
+            self.horizon = math.inf
+            return False
+        self.steps = self.steps + 1 if self.now > self.began else 0  # The present matters most, so it is free.
+        self.horizon = self.now
+        return self.steps < MOST_STEPS
+
+
+def _play(futures: list[_Future]) -> None:
+    """Side by side, since what one sees counts only if the other gets that far."""
+    give_up = time.monotonic() + 5 * MOST_SECONDS  # For the present.
+    while futures and time.monotonic() <= give_up:
+        behind = min(futures, key=lambda future: future.now)
+        if behind.now > behind.began:
+            give_up = min(give_up, time.monotonic() + MOST_SECONDS)
+        if not behind.go_on():
+            futures.remove(behind)
 
 
 def plan(snapshot: Snapshot, now: float, settings: Settings) -> ConfigPlan:
-    began = time.monotonic()
     result = ConfigPlan(at=now, changes=changes(snapshot.settings, settings))
     after = _Future(snapshot, now)
     old = after.terms()
@@ -82,9 +93,7 @@ def plan(snapshot: Snapshot, now: float, settings: Settings) -> ConfigPlan:
     new = after.terms()
     result.queues = [QueueShift(*key, old.get(key), new.get(key)) for key in new | old if old.get(key) != new.get(key)]
     before = _Future(snapshot, now)
-    seconds = MOST_SECONDS - (time.monotonic() - began) / 2
-    before.play(seconds)
-    after.play(seconds)
+    _play([before, after])
     horizon = min(before.horizon, after.horizon)
     result.horizon = horizon if horizon < math.inf else None
     result.endless_jobs = len(
