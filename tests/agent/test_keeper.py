@@ -141,6 +141,40 @@ def test_output_that_cannot_be_written_is_reported(keeper):
     assert "No space left on device" in exited.message
 
 
+def test_a_task_that_closes_its_terminal_goes_on_and_may_open_it_again(keeper, tmp_path):
+    gate = Gate(tmp_path / "gate")
+    keeper.start(1, f"echo $$; exec >log 2>&1; {gate}; echo again >/dev/tty", pty=(24, 80))
+    [pid] = keeper.pids(1, 1)
+    eventually(lambda: os.readlink(f"/proc/{pid}/fd/2").endswith("log"))
+    keeper.run(2, "true")  # The keeper has had a turn since.
+    gate.open()
+    assert keeper.hear(Exited) == Exited(1, 0)
+    assert keeper.output(1).split() == [str(pid), "again"]
+
+
+@pytest.mark.parametrize(
+    ("files", "logged"),
+    [
+        ({"error": "/dev/stdout"}, ("out\nerr\n", "")),
+        ({"output": "/dev/stderr"}, ("", "out\nerr\n")),
+        ({"output": "/dev/fd/2", "error": "/proc/self/fd/1"}, ("err\n", "out\n")),
+    ],
+)
+def test_the_names_of_the_standard_streams_mean_the_tasks_own(keeper, files, logged):
+    keeper.run(1, "echo out; echo err >&2", **files)
+    assert (keeper.output(1), keeper.output(1, Stream.STDERR)) == logged
+
+
+def test_a_script_is_copied_to_the_agents_temporary_folder_while_that_exists(tmp_path, monkeypatch):
+    (place := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(place))
+    with KeeperRig(tmp_path) as keeper:
+        keeper.run(1, ["job.sh"], script="echo $0")
+        place.rmdir()
+        keeper.run(2, ["job.sh"], script="echo $0")
+        assert keeper.output(1).startswith(f"{place}/treadle-") and keeper.output(2).startswith("/tmp/treadle-")
+
+
 def test_the_journal_survives_a_cut_write_and_sheds_what_is_forgotten(tmp_path):
     with open(tmp_path / "a", "a+b", buffering=0) as a, open(tmp_path / "b", "a+b", buffering=0) as b:
         journal = Journal((a.fileno(), b.fileno()))

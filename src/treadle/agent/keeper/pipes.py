@@ -39,7 +39,7 @@ class OutputPipe:
             data = os.read(self._pipe, _PIPE_BYTES)
         except BlockingIOError:
             return False
-        except OSError:  # A terminal ends with EIO.
+        except OSError:  # A terminal that was hung up.
             data = b""
         if not data:
             self._close()
@@ -140,12 +140,13 @@ def _no_input() -> int:
 
 
 class StandardFiles:
-    __slots__ = ("_theirs", "input", "outputs")
+    __slots__ = ("_terminal", "_theirs", "input", "outputs")
 
     def __init__(self) -> None:
         self.outputs: list[OutputPipe] = []
         self.input: InputPipe | None = None
         self._theirs: list[int] = []
+        self._terminal: int | None = None
 
     def open(
         self,
@@ -155,19 +156,37 @@ class StandardFiles:
         taken: Callable[[bool], None] | None,
     ) -> list[int]:
         """The task's three ends. Its input is empty without `taken`. Call `close_theirs` after it, even if it fails."""
-        for stream in _STREAMS[:1] if window else _STREAMS:
-            source, end = os.openpty() if window else os.pipe()
+        if window:
+            # The task's end stays open here too. Or a task that closed its own would end the terminal, and get SIGHUP.
+            source, self._terminal = os.openpty()
+            self.outputs.append(OutputPipe(selector, source, Stream.STDOUT, write_log))
+            termios.tcsetwinsize(self._terminal, window)
+            if taken:
+                self.input = InputPipe(selector, os.dup(source), taken)
+            return [self._terminal if taken else _no_input(), self._terminal, self._terminal]
+        for stream in _STREAMS:
+            source, end = os.pipe()
             self._theirs.append(end)
             self.outputs.append(OutputPipe(selector, source, stream, write_log))
-        files = [_no_input(), self._theirs[0], end]
-        if window:
-            termios.tcsetwinsize(end, window)
+        files = [_no_input(), *self._theirs]
         if taken:
-            files[0], sink = (end, os.dup(source)) if window else os.pipe()
-            self._theirs += [] if window else files[:1]
+            files[0], sink = os.pipe()
+            self._theirs.append(files[0])
             self.input = InputPipe(selector, sink, taken)
         return files
 
     def close_theirs(self) -> None:
         while self._theirs:
             os.close(self._theirs.pop())
+
+    def finish(self) -> str | None:
+        """The tree is gone. Copies the last of its output, and says why the log stops short, if it does."""
+        error = None
+        for output in self.outputs:
+            output.finish()
+            error = error or output.error
+        if self.input:
+            self.input.close()
+        if self._terminal is not None:
+            os.close(self._terminal)
+        return error

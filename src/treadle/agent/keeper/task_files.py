@@ -13,6 +13,10 @@ from treadle.model.link import Define, Exited, Start
 from treadle.model.output_paths import fill_pattern, names_each_task
 
 _SHEBANG: Final = re.compile(r"#![ \t]*(\S+)[ \t]*(.*)")
+# Opened by name, these would be the keeper's own.
+_OWN_STREAMS: Final = {b"/dev/stdout": 1, b"/dev/stderr": 2} | {
+    b"%b/fd/%d" % (folder, place): place for folder in (b"/dev", b"/proc/self") for place in (1, 2)
+}
 
 
 def raw(text: str) -> bytes:
@@ -20,10 +24,12 @@ def raw(text: str) -> bytes:
 
 
 class ScriptCopy:
-    """Lives as long as its task. The interpreter is given its path, so /tmp may be mounted noexec."""
+    """Lives as long as its task. The interpreter is given its path, so the folder may be mounted noexec."""
 
     def __init__(self, name: str) -> None:
-        self.path = f"/tmp/treadle-{os.urandom(8).hex()}/{os.path.basename(name)}"
+        given = os.environ.get("TMPDIR", "")  # The agent's, which may be closed to this account, or gone by now.
+        self.place = given if os.path.isabs(given) and os.access(given, os.W_OK | os.X_OK) else "/tmp"
+        self.path = os.path.join(self.place, f"treadle-{os.urandom(8).hex()}", os.path.basename(name))
 
     def write(self, text: str) -> None:
         os.mkdir(os.path.dirname(self.path), 0o700)
@@ -67,7 +73,7 @@ class TaskFiles:
         try:
             copy.write(script)
         except OSError as error:
-            raise Refused(f"Cannot put the script in /tmp on {self._node}: {error.strerror}.") from None
+            raise Refused(f"Cannot put the script in {copy.place!r} on {self._node}: {error.strerror}.") from None
         line = _SHEBANG.match(script)
         interpreter = filter(None, map(str.strip, line.groups())) if line else ["/bin/sh"]
         return [*map(raw, (*interpreter, copy.path)), *words[1:]]
@@ -81,20 +87,23 @@ class TaskFiles:
         with ExitStack() as closer:
             files = list(pipes)
             if output:
-                files[1] = files[2] = self._open(output, start, closer)
+                files[1] = files[2] = self._open(output, start, pipes, closer)
             if error and error != output:
-                files[2] = self._open(error, start, closer)
+                files[2] = self._open(error, start, pipes, closer)
             yield files
 
-    def _open(self, pattern: str, start: Start, closer: ExitStack) -> int:
+    def _open(self, pattern: str, start: Start, pipes: Sequence[int], closer: ExitStack) -> int:
         fields = {"job": start.job, "task": start.task, "attempt": start.attempt, "node": self._node}
         path = raw(fill_pattern(pattern, fields | {"value": start.env.get(VALUE_VARIABLE, start.task)}))
         fresh = start.attempt == 1 and (self._tasks == 1 or names_each_task(pattern))
         # A named pipe with no reader must not hold up the user's other tasks.
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK | os.O_NOCTTY | (os.O_TRUNC if fresh else 0)
         try:
-            os.makedirs(os.path.dirname(path) or b".", exist_ok=True)
-            file = os.open(path, flags, 0o666)
+            if path in _OWN_STREAMS:
+                file = os.dup(pipes[_OWN_STREAMS[path]])
+            else:
+                os.makedirs(os.path.dirname(path) or b".", exist_ok=True)
+                file = os.open(path, flags, 0o666)
         except OSError as error:
             raise Refused(
                 f"Cannot write the output file on {self._node}: {error.strerror}. "

@@ -296,17 +296,13 @@ class Tasks:
                 self._lose(visit, "The task that it ran in has ended.", grace=0.0)
             return
         self.limits.close(task.result)
-        for output in task.files.outputs:
-            output.finish()
-            if output.error and not task.result.message:
-                task.result.message = f"{CUT_SHORT}: {self._setup.node} could not write it: {output.error}."
+        if (error := task.files.finish()) and not task.result.message:
+            task.result.message = f"{CUT_SHORT}: {self._setup.node} could not write it: {error}."
         if sidecar := self._sidecars.pop(run, None):
             sidecar.close(task.result)
         if task.log:
             task.result.silent = task.log.is_empty
             task.log.close()
-        if task.files.input:
-            task.files.input.close()
         del self.live[run]
         self._ended.append(task.result)
         if task.start and (host := task.start.run) != run:
