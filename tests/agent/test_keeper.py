@@ -9,6 +9,7 @@ from tests.agent.rig import KeeperRig
 from tests.harness import PATIENCE, Gate, alive, eventually, kill_9
 from treadle.agent.keeper.journal import Journal
 from treadle.agent.keeper.protocol import Holding
+from treadle.agent.system import SYSTEM
 from treadle.model.link import Exited, Forget, Input, InputTaken, Stream
 
 
@@ -205,6 +206,7 @@ def test_a_task_has_its_users_ids_and_cannot_make_root_read_other_files(tmp_path
                 keeper.output(run)
         keeper.start(5, "(env -i setsid sh -c 'echo $$; exec sleep 600' &); read -r _", cwd="/", stdin=True)
         [orphan] = keeper.pids(5, 1)
+        assert SYSTEM.process(orphan).mark == keeper.folder.identity.mark_base + 5  # So its GPU is not withheld.
         keeper.tell(Input(5, None, b"", True))
         eventually(lambda: not alive(orphan))
 

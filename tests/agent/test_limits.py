@@ -78,6 +78,18 @@ def test_neither_virtual_nor_shared_memory_is_a_ground_for_a_kill(keeper):
     assert all(map(alive, pids))
 
 
+def test_a_child_that_is_being_spawned_does_not_double_its_parents_memory(keeper, tmp_path):
+    os.mkfifo(tmp_path / "never")  # Opening it holds the child just before its exec.
+    spawn = "os.posix_spawn('/bin/true', ['true'], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, 'never', 0, 0)])"
+    keeper.start(1, python(touch(60), "say(os.getpid())", spawn), memory=100 * MIB)
+    [pid] = keeper.pids(1, 1)
+    eventually(psutil.Process(pid).children)
+    assert keeper.run(2, python(touch(60), "time.sleep(600)"), memory=50 * MIB).out_of_memory
+    keeper.tell(Stop(1, 0))
+    assert keeper.hear(Exited) == Exited(1, KILLED, stopped=True)
+    assert keeper.use[1][0] < 100 * MIB
+
+
 def test_the_limit_follows_a_resize(keeper, tmp_path):
     gate = Gate(tmp_path / "gate")
     keeper.start(1, python(f"os.system('{gate}')", touch(80), "say(0)", "time.sleep(600)"), memory=50 * MIB)

@@ -114,8 +114,10 @@ class Limits:
             meter.lowered = SYSTEM.lower_session(processes[0].pid, GUEST_NICENESS)
         used = sum(sizes := [SYSTEM.resident(process.pid) for process in processes])
         if len(processes) > 1 and (used > meter.peak or used > meter.memory > 0):
-            # Forks share most of theirs. Where shares cannot be read, as on a Mac, the largest process still counts.
-            used = max(sum(SYSTEM.resident_share(process.pid) for process in processes), *sizes)
+            shares = _sum_of_shares(processes)
+            if shares > meter.memory > 0:  # Shares shift while processes come and go, so one sum is no proof.
+                shares = min(shares, _sum_of_shares(processes))
+            used = max(shares, *sizes)  # Where shares cannot be read, as on a Mac, the largest process still counts.
         return _judge(meter, used)
 
     def close(self, result: Exited) -> None:
@@ -153,6 +155,11 @@ class Limits:
                 f"The kernel killed one of its processes, since {self._node} ran out of memory. It used "
                 f"{format_size(meter.peak)}. Give each job on that node its true --memory."
             )
+
+
+def _sum_of_shares(processes: list[Process]) -> int:
+    """Forks share most of their memory."""
+    return sum(SYSTEM.resident_share(process.pid) for process in processes if not SYSTEM.borrows_memory(process))
 
 
 def _judge(meter: _Meter, used: int) -> bool:
