@@ -84,6 +84,18 @@ class Portable:
             return psutil.Process(pid).memory_full_info().uss
         return 0
 
+    def borrows_memory(self, process: Process) -> bool:
+        """Until its exec, a child of vfork or posix_spawn runs in its parent's memory, and reports all of that."""
+        before, own, after = map(self._memory_sizes, (process.parent, process.pid, process.parent))
+        return own is not None and own in (before, after)  # A fork differs at once, in its pages of files.
+
+    def _memory_sizes(self, pid: int) -> object:
+        import psutil
+
+        with suppress(psutil.Error):
+            return psutil.Process(pid).memory_info()
+        return None
+
     def surroundings(self, pid: int) -> tuple[dict[bytes, bytes], bytes]:
         """A process's environment and folder."""
         import psutil
@@ -197,6 +209,11 @@ class Linux(Portable):
     def resident_share(self, pid: int) -> int:
         return _kibibytes(f"/proc/{pid}/smaps_rollup", b"Pss_Anon|Pss_Shmem") or self.resident(pid)
 
+    def _memory_sizes(self, pid: int) -> object:
+        with suppress(OSError):
+            return Path(f"/proc/{pid}/statm").read_bytes()
+        return None
+
     def surroundings(self, pid: int) -> tuple[dict[bytes, bytes], bytes]:
         entries = (entry.partition(b"=") for entry in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"))
         return {name: value for name, _, value in entries if name}, os.readlink(b"/proc/%d/cwd" % pid)
@@ -285,7 +302,8 @@ def _kibibytes(path: str, names: bytes) -> int:
 def _read_mark(pid: int, parent: int) -> int | None:
     with suppress(PermissionError):
         return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
-    if parent == os.getpid():  # An orphan that changed its ids, as ssh-agent does, shows its limits only here.
+    # The call is refused for an orphan that changed its ids, as ssh-agent does, and to root in most containers.
+    if parent == os.getpid() or os.geteuid() == 0:
         with open(f"/proc/{pid}/limits", "rb") as file:
             soft = file.read().partition(b"Max file locks")[2].split()
         return int(soft[0]) if soft and soft[0].isdigit() else None
