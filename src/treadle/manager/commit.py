@@ -145,7 +145,7 @@ class CommitLoop:
         else:
             self.stopped.set_exception(error)
         while self._pending:
-            _settle(self._pending.popleft()[1], _stopping())
+            settle(self._pending.popleft()[1], _stopping())
 
     def wake(self) -> None:
         """Asks for a cycle."""
@@ -194,7 +194,7 @@ class CommitLoop:
         for outbox in outboxes:
             outbox.send()
         for answer, result in answers.items():
-            _settle(answer, result)
+            settle(answer, result)
         self.after_cycle(False)
         if unfinished or self._pending:
             self.wake()
@@ -222,7 +222,7 @@ class CommitLoop:
         self._links.reset()
         failure = Unavailable(f"The manager could not store this change: {error}. See its log, and try again.")
         for answer in answers:
-            _settle(answer, error if isinstance(error, StoreLost) else failure)
+            settle(answer, error if isinstance(error, StoreLost) else failure)
         if isinstance(error, StoreLost):
             self.stop(error)
             return
@@ -246,10 +246,10 @@ class CommitLoop:
             self.wake()
 
 
-def _settle(answer: "asyncio.Future[Any]", result: object) -> None:
+def settle(answer: "asyncio.Future[Any]", result: object) -> None:
     if answer.done():
         return
-    if isinstance(result, TreadleError):
+    if isinstance(result, BaseException):
         answer.set_exception(result)
     else:
         answer.set_result(result)

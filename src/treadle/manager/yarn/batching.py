@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, Final, TypeAlias, TypeVar
 
-from treadle.manager.commit import CommitLoop
+from treadle.manager.commit import CommitLoop, settle
 from treadle.manager.yarn.rounds import Rounds
 from treadle.model.errors import TreadleError
 
@@ -98,9 +98,4 @@ def _results(acts: Iterable[Callable[[], Any] | TreadleError]) -> list[Any]:
 def _pass_on(answers: "tuple[asyncio.Future[Any], ...]", done: "asyncio.Future[list[Any]]") -> None:
     results = [error] * len(answers) if (error := done.exception()) else done.result()
     for answer, result in zip(answers, results, strict=True):
-        if answer.done():
-            continue
-        if isinstance(result, BaseException):
-            answer.set_exception(result)
-        else:
-            answer.set_result(result)
+        settle(answer, result)
