@@ -3,7 +3,9 @@
 import ctypes
 import os
 import sys
+import weakref
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Final
 
 _SETSIGDEF: Final = 0x04
@@ -41,20 +43,27 @@ def _strings(texts: Sequence[bytes]) -> ctypes.Array[ctypes.c_char_p]:
     return array
 
 
+class _FileActions:
+    def __init__(self, files: Sequence[int | bytes]) -> None:
+        self.handle = _Opaque()
+        _check(_libc.posix_spawn_file_actions_init(self.handle))
+        weakref.finalize(self, _libc.posix_spawn_file_actions_destroy, self.handle)
+        for place, file in enumerate(files):
+            if isinstance(file, int):
+                _check(_libc.posix_spawn_file_actions_adddup2(self.handle, file, place))
+            else:
+                _check(_libc.posix_spawn_file_actions_addopen(self.handle, place, file, os.O_RDWR, 0))
+
+
+# The same few numbers come up again and again, and glibc checks each with a system call.
+_file_actions: Final = lru_cache(maxsize=256)(_FileActions)
+
+
 def spawn(path: bytes, arguments: Sequence[bytes], env: Mapping[bytes, bytes], files: Sequence[int | bytes]) -> int:
     """Starts a session's leader, with no signal blocked or ignored. Each standard file is a descriptor or a path."""
     if b"" in env or b"=" in b"".join(env):
         raise ValueError("illegal environment variable name")
     argv, envp = _strings(arguments), _strings(list(map(b"=".join, env.items())))
-    pid, actions = ctypes.c_int(), _Opaque()
-    _check(_libc.posix_spawn_file_actions_init(actions))
-    try:
-        for place, file in enumerate(files):
-            if isinstance(file, int):
-                _check(_libc.posix_spawn_file_actions_adddup2(actions, file, place))
-            else:
-                _check(_libc.posix_spawn_file_actions_addopen(actions, place, file, os.O_RDWR, 0))
-        _check(_libc.posix_spawn(ctypes.byref(pid), path, actions, _FRESH_SESSION, argv, envp))
-    finally:
-        _libc.posix_spawn_file_actions_destroy(actions)
+    pid, actions = ctypes.c_int(), _file_actions(tuple(files))
+    _check(_libc.posix_spawn(ctypes.byref(pid), path, actions.handle, _FRESH_SESSION, argv, envp))
     return pid.value
