@@ -6,6 +6,7 @@ from tests.core.dice import LOCALITY_WAIT, NODES, USERS, Dice
 from tests.core.rig import OPERATOR
 from tests.core.watch import Watch
 from treadle.core import views
+from treadle.core.entitlements import refresh_some
 from treadle.model import events
 from treadle.model.jobs import ENDED_STATES, MASTER_TASK, JobState, RunState
 
@@ -170,12 +171,14 @@ class Chaos(Watch):
             self.apply(kind, OPERATOR, name, *[dice.node_changes()] * (kind is events.ChangeNode))
 
     def do_configure(self, dice):
-        self.apply(events.Configure, dice.one(*[OPERATOR] * 9, events.Caller("ann")), dice.settings())
+        settings = dice.settings() if dice.chance(0.5) else dice.amended(self.ledger.settings)
+        self.apply(events.Configure, dice.one(*[OPERATOR] * 9, events.Caller("ann")), settings)
 
     def do_burst(self, dice):
         self.careful = False
         for _ in range(dice.one(2, 3, 6)):
             self._do(self._any([name for name in ACTIONS if name not in ("burst", "rebuild")]))
+            refresh_some(self.core, dice.one(0, 1, 40))  # As among many queues, where events come between its turns.
         self.careful = True
         self.check()
 

@@ -4,6 +4,8 @@ import math
 import os
 from random import Random
 
+from msgspec import structs
+
 from treadle.config.validate import validate
 from treadle.model.jobs import AskSpec, JobSpec, MasterSpec
 from treadle.model.nodes import NodeChanges, NodeSpec
@@ -158,6 +160,22 @@ class Dice(Random):
         )
         validate(settings)
         return settings
+
+    def amended(self, settings):
+        """With one queue, or all that are beneath it, drawn again."""
+        old, new = settings.queues, self.settings().queues
+        name = self.choice([*old, *new]).name
+        if name.count(".") == 1 and self.chance(0.5):
+            kept = [each for each in old if not f"{each.name}.".startswith(f"{name}.")]
+            queues = [*kept, *(each for each in new if f"{each.name}.".startswith(f"{name}."))]
+        else:
+            fixed = {"guarantee": None} if name == "root" else {}
+            queues = [
+                self.queue(name, 0.25, template=each.template, **fixed) if each.name == name else each for each in old
+            ]
+        amended = structs.replace(settings, queues=tuple(queues))
+        validate(amended)
+        return amended
 
     def node(self, name):
         total = {"cpus": self.one(2, 4, 4, 8), "memory": self.one(8, 16, 16) * GIB}

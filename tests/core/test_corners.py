@@ -219,3 +219,16 @@ def test_past_use_counts_what_a_resized_task_held_at_each_time(first, then):
     [use] = core.take_effects().past_use
     assert use.amount == pytest.approx((30 * first + 10 * then) / 4)
     assert not core.held_otherwise
+
+
+def test_a_task_that_waits_to_wake_needs_its_cpus_once_they_are_counted():
+    queues = 'queue = [{name = "default", task_default = { memory = "4G" }}]\n'
+    sim = cluster(queues + 'scheduler = { enforced = ["memory"] }', cpus=2, memory="4G")
+    outer = sim.submit(cpus=2)
+    sim.do("rest", outer)
+    sim.submit(cpus=1, memory="2G")
+    sim.submit(cpus=0.5, memory="2G", duration=10)
+    sim.do("wake", outer)
+    sim.configure(queues + 'scheduler = { enforced = ["cpus"] }')
+    sim.advance(10)
+    assert sim.node().used["cpus"] == 1

@@ -58,7 +58,7 @@ def _ties_to_the_latest(share, rank=QueueShare.rank):
     [
         (Pool, "gain", lambda pool, node: None, "The core rests, but could grant|the rules give"),
         (Account, "wake", lambda account: None, "The core rests, but could grant|the rules give"),
-        (QueueShare, "rank", _ties_to_the_latest, "the rules give"),
+        (QueueShare, "rank", _ties_to_the_latest, "the rules give|overtook"),
         (placement, "tightness", placement.looseness, "the rules give"),
         (claims, "make_way", lambda *_: False, "which got no claim"),
     ],

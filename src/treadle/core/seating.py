@@ -101,7 +101,9 @@ def lifted(state: State, changing: list[Job]) -> Iterator[None]:
             if run.ask is not None:
                 _find_ask(state, job, run)
         for key, ask in growing:
-            jobs.ask_to_grow(state, job, key, ask.grows or [], state.lanes.pack(ask.size)).grown = ask.grown
+            runs = ask.grows or []  # What they lack is worked out again, since other resources may count now.
+            lacking = state.lanes.minus(state.lanes.pack(ask.grown or runs[0].size), runs[0].held)
+            jobs.ask_to_grow(state, job, key, runs, lacking).grown = ask.grown
         jobs.ask_for_tasks(state, job)
         queue_tree.retire_if_idle(state, old_queue)
 
