@@ -33,7 +33,7 @@ class Sqlite(sqlite3.Connection):
             )
         self.execute("PRAGMA journal_mode = WAL")
         self.execute("PRAGMA synchronous = FULL")
-        self.execute("PRAGMA cache_size = -8000")  # KiB. Each busy job has a hot page in each index of the runs.
+        self.execute("PRAGMA cache_size = -32000")  # KiB. Each busy job has a hot page in each index of the runs.
         self.execute("PRAGMA cache_spill = 8000")  # Pages. A large commit that spills writes the same ones again.
         self.execute("PRAGMA wal_autocheckpoint = 2000")  # Pages. Each checkpoint holds a commit for three more syncs.
         self.execute(f"PRAGMA journal_size_limit = {128 << 20}")  # A long backup makes the log grow meanwhile.
