@@ -83,3 +83,14 @@ def test_failures_are_named_by_their_values(local):
         assert "  Task 1 (rate-1): It exited with status 1.\n" in said and "  And 2 more.\n" in said
         assert "rate-0)" not in said
     assert "==> task 7 (rate-7), attempt 1 <==" in local.treadle("logs", "last", "--failed").stderr
+
+
+@pytest.mark.slow
+def test_only_a_node_that_had_tasks_is_said_to_lose_them(site):
+    site.start_manager("--config", site.write("treadle.toml", 'scheduler = { node_timeout = "1s" }'))
+    site.start_agents("busy", "idle")
+    until_running(site.cluster.submit(site.gate().command, only=["busy"]))
+    events = site.cluster.events(kind="node.down", follow=True)
+    for agent in site.agents.values():
+        kill_9(agent.pid)
+    assert {next(events).text for _ in range(2)} == {"Node busy is down, and its tasks are lost.", "Node idle is down."}
