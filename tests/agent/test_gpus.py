@@ -66,3 +66,11 @@ def test_a_lost_device_is_withheld(driver, call):
     setattr(driver, call, lambda *_: pynvml.NVML_ERROR_GPU_IS_LOST)
     report = Monitor(None, [], Gpus(["GPU-a"], lambda _: False, set)).report
     assert report.condition.withheld == (0,)
+
+
+def test_a_device_that_vanishes_is_withheld_for_a_fault(driver):
+    gpus = Gpus(["GPU-a"], lambda _: False, set)
+    assert not gpus.read()[0].foreign
+    driver.nvmlDeviceGetHandleByUUID = lambda *_: pynvml.NVML_ERROR_NOT_FOUND
+    pynvml._nvmlGetFunctionPointer_cache.clear()
+    assert gpus.read()[0].foreign == ("a fault (the driver no longer finds it)",)

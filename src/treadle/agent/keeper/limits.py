@@ -17,6 +17,7 @@ GUEST_WEIGHT: Final = 1 / 3  # What that niceness comes to.
 
 _LOOK_EVERY: Final = 1.0
 _GUARD_EVERY: Final = 0.2  # While only a look can find a run beyond its limit.
+_TOO_SHORT_TO_FLOOD: Final = 0.02  # Seconds of CPU. Thousands of threads take longer to start.
 _REST_PER_LOOK: Final = 50  # Looks take at most 2% of a CPU.
 
 
@@ -129,10 +130,10 @@ class Limits:
             with suppress(OSError):
                 if meter.slot.lost_a_process():
                     self._explain_loss(meter, meter.slot, result)
-                elif result.exit_code and not result.message and meter.slot.met_process_limit():
-                    result.message = f"It reached its limit of {meter.slot.processes_most} processes and threads."
-                else:
-                    clean = result.exit_code == 0 and meter.seen < 2
+                elif result.exit_code and not result.message and meter.slot.was_refused_a_process():
+                    result.message = self._explain_refusal(meter.slot)
+                elif result.exit_code == 0 and meter.seen < 2:  # A refusal would be laid at the next task's door.
+                    clean = meter.cpu_seconds < _TOO_SHORT_TO_FLOOD or not meter.slot.was_refused_a_process()
             self._group.give_back(meter.slot, reuse=clean)
         if meter.over and result.exit_code is not None:
             used, limit = map(format_size, meter.over)
@@ -146,14 +147,20 @@ class Limits:
         if not self._meters:
             self.look_at = inf
 
+    def _explain_refusal(self, slot: Slot) -> str:
+        own = f"limit of {slot.processes_most} processes and threads"
+        if slot.met_process_limit():
+            return f"It reached its {own}."
+        return f"It was refused a process or thread: by a limit on all of {self._node}'s agent, or else by its {own}."
+
     def _explain_loss(self, meter: _Meter, slot: Slot, result: Exited) -> None:
         if slot.met_memory_limit():
             meter.peak = max(meter.peak, slot.memory)
             meter.over = meter.over or (meter.peak, slot.memory)
         elif result.exit_code:
             result.message = (
-                f"The kernel killed one of its processes, since {self._node} ran out of memory. It used "
-                f"{format_size(meter.peak)}. Give each job on that node its true --memory."
+                f"The kernel killed one of its processes, since {self._node} or its agent's cgroup ran out of memory. "
+                f"It used {format_size(meter.peak)}. Give each job on that node its true --memory."
             )
 
 
