@@ -22,7 +22,7 @@ def test_a_withheld_gpu_is_not_granted_and_holds_up_no_other_work(cluster):
     assert {run.gpus for run in sim.core.runs.values()} == {(1,)}
     sim.advance(20)
     assert halves.state == "succeeded"
-    assert "GPUs that other processes hold" in both.waiting_on.text
+    assert "GPUs that are faulty or that other processes hold" in both.waiting_on.text
     report(sim)
     assert both.running == 1
 

@@ -222,6 +222,8 @@ class KeeperGroup:
         self._remove_busy()
 
     def _remove_busy(self) -> None:
+        for slot in self._busy:
+            slot.close()
         self._busy = [slot for slot in self._busy if sum(not _remove(slot.name, folder) for folder in self.folders)]
 
     def close(self) -> None:
@@ -235,13 +237,14 @@ class KeeperGroup:
 
 
 class Slot:
-    __slots__ = ("_group", "cpus", "memory", "name")
+    __slots__ = ("_group", "_oom_events", "cpus", "memory", "name")
 
     def __init__(self, group: KeeperGroup, name: str) -> None:
         self._group = group
         self.name = name
         self.cpus = 0.0
         self.memory = 0  # 0: no limit.
+        self._oom_events: int | None = None
 
     def _get(self, file: str, controller: str = "memory") -> bytes:
         return _read(self._group.of[controller], f"{self.name}/{file}")
@@ -270,7 +273,27 @@ class Slot:
         else:
             self._set("memory.limit_in_bytes", memory or -1)
             self._set("memory.swappiness", 0)
+            if self._oom_events is None:
+                with suppress(OSError):  # A real-time kernel refuses.
+                    self._listen_for_oom()
         self.memory = memory
+
+    def _listen_for_oom(self) -> None:
+        """Version 1 counts kills whatever their cause. Only this event tells a cgroup's limit from the machine's."""
+        control = os.open(f"{self.name}/memory.oom_control", os.O_RDONLY, dir_fd=self._group.of["memory"])
+        try:
+            self._oom_events = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+            self._set("cgroup.event_control", f"{self._oom_events} {control}")
+        except OSError:
+            self.close()
+            raise
+        finally:
+            os.close(control)
+
+    def close(self) -> None:
+        if self._oom_events is not None:
+            os.close(self._oom_events)
+            self._oom_events = None
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -307,7 +330,20 @@ class Slot:
     def met_memory_limit(self) -> bool:
         if self._group.unified:
             return _counter(self._get("memory.events"), b"oom") > 0
+        if self._oom_events is not None:
+            try:
+                os.eventfd_read(self._oom_events)
+            except BlockingIOError:
+                return False
+        # The event comes also for the limit of a cgroup above. The peak alone may be of files' cached pages.
         return 0 < self.memory * 0.9 <= int(self._get("memory.max_usage_in_bytes"))
 
-    def met_process_limit(self) -> bool:
+    def was_refused_a_process(self) -> bool:
+        """For its own limit or, in version 1 and older kernels, for that of a cgroup above."""
         return "pids" in self._group.of and _counter(self._get("pids.events", "pids"), b"max") > 0
+
+    def met_process_limit(self) -> bool:
+        """False also where the kernel, before 6.1, cannot say."""
+        with suppress(FileNotFoundError):
+            return int(self._get("pids.peak", "pids")) >= self.processes_most
+        return False

@@ -2,9 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 from typing import Final
+
+from msgspec.structs import replace
 
 from treadle.agent.cgroups import Hierarchy
 from treadle.agent.gpus import Gpus
@@ -15,6 +19,8 @@ from treadle.model.link import Report
 from treadle.model.nodes import Condition
 
 _LOOK_EVERY: Final = 2.0
+_HUNG_AFTER: Final = 60.0
+_HUNG: Final = "getting no answer from its disks or its GPU driver"
 _GUEST_FREE_PART: Final = 20
 
 Check = Callable[[], str | None]
@@ -57,6 +63,25 @@ class Monitor:
                 async with asyncio.timeout(_LOOK_EVERY):  # Python 3.11's wait_for can swallow a cancellation.
                     await self._hurry.wait()
             self._hurry.clear()
-            if (report := await asyncio.to_thread(self._look)) != self.report:
-                self.report = report
-                on_change(report)
+            # Not in the loop's pool, for which an exit waits: a disk or a driver may never answer.
+            looked: Future[Report] = Future()
+            Thread(target=self._look_into, args=(looked,), daemon=True).start()
+            answer = asyncio.wrap_future(looked)
+            try:
+                if not (await asyncio.wait([answer], timeout=_HUNG_AFTER))[0]:
+                    self._tell(replace(self.report, condition=replace(self.report.condition, unfit=_HUNG)), on_change)
+                self._tell(await answer, on_change)
+            finally:
+                answer.cancel()
+
+    def _look_into(self, looked: Future[Report]) -> None:
+        if looked.set_running_or_notify_cancel():
+            try:
+                looked.set_result(self._look())
+            except Exception as error:
+                looked.set_exception(error)
+
+    def _tell(self, report: Report, on_change: Callable[[Report], None]) -> None:
+        if report != self.report:
+            self.report = report
+            on_change(report)

@@ -16,6 +16,7 @@ class Gpus:
         self._is_our_mark = is_our_mark
         self._granted = granted
         self._started = False
+        self._seen: set[str] = set()
 
     def read(self) -> list[GpuReading]:
         return [self._read_one(each) for each in self._ids]
@@ -38,6 +39,7 @@ class Gpus:
                 pynvml.nvmlInit()
                 self._started = True
             device = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+            self._seen.add(uuid)
             # The first version counts the driver's own reserve as used, unlike nvidia-smi.
             memory = ask(pynvml.nvmlDeviceGetMemoryInfo, device, pynvml.nvmlMemory_v2)
             memory = memory or ask(pynvml.nvmlDeviceGetMemoryInfo, device)
@@ -47,6 +49,8 @@ class Gpus:
             processes = ask(pynvml.nvmlDeviceGetComputeRunningProcesses_v3, device) or []
             model = ask(pynvml.nvmlDeviceGetName, device)
         except pynvml.NVMLError as error:  # A broken device would fail each task at once, and so draw them all.
+            if error.value == pynvml.NVML_ERROR_NOT_FOUND and uuid in self._seen:
+                return GpuReading(foreign=("a fault (the driver no longer finds it)",))
             return GpuReading(foreign=(f"a fault ({error})",) if error.value in faults else ())
         return GpuReading(
             model=model or "",

@@ -29,7 +29,6 @@ _MOST_TEXT: Final = 500
 _TOLD_OUTCOMES: Final = frozenset({Outcome.FAILED, Outcome.PREEMPTED, Outcome.LOST, Outcome.TIMED_OUT})
 _NODE_NEWS: Final = {
     "away": "is away: its agent is not connected",
-    "down": "is down, and its tasks are lost",
     "removed": "was removed",
 }
 
@@ -98,8 +97,10 @@ class Journal:
 
     def stage(self, core: Cluster, effects: Effects) -> None:
         now = core.now
-        for name, node in effects.nodes.items():
-            self._node_changed(now, name, node)
+        if effects.nodes:
+            with_losses = {run.node.name for run in effects.ended if run.outcome is Outcome.LOST}
+            for name, node in effects.nodes.items():
+                self._node_changed(now, name, node, name in with_losses)
         for run in effects.ended:
             if run.node.drained and run.node.name in core.nodes:
                 self._node_changed(now, run.node.name, run.node)
@@ -127,12 +128,14 @@ class Journal:
             level: Level = "warning" if state is JobState.FAILED else "info"
             self._of_job(now, job, f"job.{state}", f" {_ending(state, job.exit_code)}.", level)
 
-    def _node_changed(self, now: float, name: str, node: Node | None) -> None:
+    def _node_changed(self, now: float, name: str, node: Node | None, lost_tasks: bool = False) -> None:
         standing = "removed" if node is None else node_standing(node)
         if self._nodes.pop(name, None) != standing:
             news = _NODE_NEWS.get(standing, f"is {standing}")
             if node and standing == "unfit":
                 news = f"takes no new tasks: it is {node.spec.condition.unfit}"
+            elif standing == "down" and lost_tasks:
+                news += ", and its tasks are lost"
             level: Level = "warning" if standing in SICK_STATES else "info"
             self._add(now, f"node.{standing}", level, f"Node {name} {news}.", node=name)
         if node is not None:

@@ -21,7 +21,7 @@ class Condition(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a node says of itself while it is up."""
 
     unfit: str | None = None  # Why it takes no new tasks for now, as in "low on memory (200M available)".
-    withheld: tuple[int, ...] = ()  # GPUs that others' processes hold, as positions in `gpu_ids`.
+    withheld: tuple[int, ...] = ()  # GPUs that are faulty or that others' processes hold, as positions in `gpu_ids`.
     containment: str | None = None  # How it holds tasks to their size.
 
 
@@ -32,7 +32,7 @@ class GpuReading(Struct, frozen=True, kw_only=True):
     memory: int | None = None
     memory_used: int | None = None
     busy_percent: int | None = None
-    foreign: tuple[str, ...] = ()  # Processes outside the cluster that hold it, as in "USER (process 4711)".
+    foreign: tuple[str, ...] = ()  # What it is withheld for, as in "USER (process 4711)" or "a fault (...)".
 
 
 class NodeSpec(Struct, frozen=True, kw_only=True, omit_defaults=True):
