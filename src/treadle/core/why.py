@@ -257,7 +257,9 @@ def _no_node(state: State, ask: Ask, brief: bool) -> Refusal:
     if census.unfit:
         counts["unfit"] = len(census.unfit)
     if form.size >> GPU_SHIFT & LANE and census.withholding:
-        counts["with GPUs that other processes hold (see `treadle nodes --gpus`)"] = census.withholding
+        counts["with GPUs that are faulty or that other processes hold (see `treadle nodes --gpus`)"] = (
+            census.withholding
+        )
     total = len(census.usable) + census.failed.total() + len(census.unfit)
     place = "" if pool.name == DEFAULT_PARTITION else f" in partition {pool.name}"
     nodes = _of_nodes(total, place, counts)
