@@ -13,6 +13,7 @@ _ZONE: Final = re.compile(
     r"|(?:\b|(?<=\d))(utc|gmt|z))$",
     re.IGNORECASE,
 )
+_SPAN: Final = re.compile(r"(?:(?<![\d:t])\d\d?:\d\d|[ap]m)-\d\d?(?::\d\d)?$", re.IGNORECASE)  # Not ISO 8601's.
 _WORDS: Final = {
     r"\bnoon\b": "12:00",
     r"\bmidnight\b": "24:00",
@@ -41,6 +42,11 @@ def zone_named(name: str) -> tzinfo:
 
 def split_zone(text: str) -> tuple[str, tzinfo | None]:
     """The text without a zone at its end, and that zone."""
+    if _SPAN.search(text.strip()[:200]):
+        raise Invalid(
+            f"'{text}' could be a span of time, or a time with its offset from UTC. "
+            "Give a start and an end apart, or put a space before the offset."
+        )
     found = _ZONE.search(text.strip()[:200])
     return (text.strip()[: found.start()], zone_named(found[1] or found[2] or found[3])) if found else (text, None)
 

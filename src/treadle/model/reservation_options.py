@@ -35,6 +35,7 @@ ALIASES: Final = {
     "stages": "stage",
 }
 _PERIODS: Final = {"hour": "1h", "hourly": "1h", "day": "1d", "daily": "1d", "week": "1w", "weekly": "1w"}
+_DAY: Final = 86400
 _LOST_TO_THE_CLOCKS: Final = 2 * 3600  # Of a window this short, little or nothing might be left.
 _NO_OPTIONS: Final = ReservationSpec()
 
@@ -163,9 +164,11 @@ def _with_times(
         if deadline is not None and spec.arrival is not None:
             deadline += arrival - spec.arrival  # The whole window moves.
     if "end" in given:
-        deadline = _moment(
-            "end", given["end"], now, zone, arrival if arrival is None or spec.every else max(arrival, now or 0)
-        )
+        after = arrival if arrival is None or spec.every else max(arrival, now or 0)
+        same_days = "start" not in given or is_time_of_day(str(given["start"]))
+        if now and same_days and spec.deadline and spec.deadline - (after or now) > _DAY:
+            after = _eve_of(given["end"], spec.deadline - 1, now, zone) or after
+        deadline = _moment("end", given["end"], now, zone, after)
     elif given.keys() & {"duration", "stage"} and arrival is not None and stages and stages[0].duration:
         # A start and a duration, with no end, mean exactly then.
         lengths = [each.duration or 0 for each in stages]
@@ -178,11 +181,11 @@ def _with_times(
     return structs.replace(spec, arrival=arrival, deadline=deadline, stages=stages)
 
 
-def _eve_of(start: object, arrival: float | None, now: float | None, zone: datetime.tzinfo | None) -> float | None:
-    """A new start that is only a time of day stays on the day that was booked."""
-    if arrival is None or now is None or arrival < now or not is_time_of_day(str(start)):
+def _eve_of(new: object, booked: float | None, now: float | None, zone: datetime.tzinfo | None) -> float | None:
+    """A new start or end that is only a time of day stays on the day that was booked."""
+    if booked is None or now is None or booked < now or not is_time_of_day(str(new)):
         return None
-    return datetime.datetime.fromtimestamp(arrival, zone).replace(hour=0, minute=0, second=0).timestamp() - 1
+    return datetime.datetime.fromtimestamp(booked, zone).replace(hour=0, minute=0, second=0).timestamp() - 1
 
 
 def _moment(name: str, value: object, now: float | None, zone: datetime.tzinfo | None, after: float | None) -> float:
