@@ -60,6 +60,7 @@ def test_the_environment_and_the_tasks_own_path(keeper, tmp_path):
         "TREADLE_RUN_ID": "7",
         "TREADLE_TASK_COUNT": "1",
         "TREADLE_TASK_INDEX": "0",
+        "TREADLE_THREADS": "2",
     }
 
 

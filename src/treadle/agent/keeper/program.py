@@ -66,13 +66,14 @@ class Program:
 
     def environment(self, start: Start) -> dict[bytes, bytes]:
         env = {
-            b"OMP_NUM_THREADS": b"%d" % max(1, start.cpus),
             **self._env,
             b"TREADLE_RUN_ID": b"%d" % start.run,
             b"TREADLE_TASK_INDEX": b"%d" % start.task,
             b"TREADLE_ATTEMPT": b"%d" % start.attempt,
             b"CUDA_VISIBLE_DEVICES": start.gpus.encode(),
         }
+        if b"OMP_NUM_THREADS" not in env:  # The second tells a job that it submits that the first is only a default.
+            env[b"OMP_NUM_THREADS"] = env[b"TREADLE_THREADS"] = b"%d" % max(1, start.cpus)
         for name, value in start.env.items():
             env[name.encode()] = raw(value)
         return env
