@@ -4,6 +4,7 @@ import pytest
 
 from treadle.client.jobfile import read_job_file
 from treadle.client.launch import default_name, make_launch
+from treadle.client.scripts import read_script
 from treadle.model.errors import Invalid
 from treadle.model.jobs import JobSpec, MasterSpec
 from treadle.model.options import spec_from_options
@@ -93,6 +94,25 @@ def test_session_variables_and_tokens_stay_behind(monkeypatch):
     env = make_launch(["true"], {"env": ["ADDED=a=b"]}).env
     assert not env.keys() & {"SSH_AUTH_SOCK", "TREADLE_TOKEN", "OTHER_NAME"}
     assert (env["KEPT"], env["ADDED"]) == ("treadle_data", "a=b")
+
+
+@pytest.mark.parametrize(("threads", "kept"), [("4", set()), ("1", {"OMP_NUM_THREADS"})])
+def test_what_describes_a_task_is_not_passed_to_the_jobs_that_it_submits(monkeypatch, threads, kept):
+    own = {"TREADLE_HOSTS": "a,b", "PET_NNODES": "2", "MASTER_PORT": "1", "TREADLE_THREADS": "4"}
+    for name, value in (own := own | {"OMP_NUM_THREADS": threads}).items():
+        monkeypatch.setenv(name, value)
+    assert make_launch(["true"], {}).env.keys() & own.keys() == kept
+
+
+def test_paths_lead_through_links_as_they_do_for_other_programs(tmp_path):
+    (tmp_path / "real" / "inner").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("real/inner")
+    (script := tmp_path / "real" / "main.py").write_text("import neighbour")
+    (tmp_path / "main.py").symlink_to(script)
+    launch = make_launch(["true"], {"cwd": f"{tmp_path}/link/..", "files": [f"{tmp_path}/link/../main.py"]})
+    assert (launch.cwd, launch.files[0].source) == (str(script.parent), str(script))
+    env = read_script(tmp_path / "main.py", [], {"clean_env": True}, bool).options["env"]
+    assert env["PYTHONPATH"] == str(script.parent)
 
 
 def test_a_job_file_is_read_as_windows_saves_it_and_options_override_it(tmp_path):

@@ -2,12 +2,12 @@
 
 import os
 from _thread import allocate_lock
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Final, TypeAlias
 
-from treadle.client.staging import staged_files
+from treadle.client.staging import staged_files, whole_path
 from treadle.model.api import SECRET_VARIABLES, escape_bytes
 from treadle.model.errors import Invalid
 from treadle.model.job_names import name_of_command
@@ -30,8 +30,12 @@ _SESSION_VARIABLES: Final = frozenset(
         *("SSH_AGENT_PID", "SSH_AUTH_SOCK", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY"),
         *("CUDA_VISIBLE_DEVICES", "TREADLE_URL", *SECRET_VARIABLES),
         *("TREADLE_JOB_ID", "TREADLE_TASK_INDEX", "TREADLE_TASK_COUNT", "TREADLE_ATTEMPT", "TREADLE_HOSTS"),
-        *("TREADLE_TASK_VALUE", "TREADLE_PORT", "TREADLE_FILES"),
+        *("TREADLE_TASK_VALUE", "TREADLE_PORT", "TREADLE_FILES", "TREADLE_THREADS"),
     }
+)
+_GANG_VARIABLES: Final = (
+    *("MASTER_ADDR", "MASTER_PORT", "NODE_RANK"),
+    *("PET_MASTER_ADDR", "PET_MASTER_PORT", "PET_NODE_RANK", "PET_NNODES", "PET_NPROC_PER_NODE"),
 )
 _TOKEN: Final = TOKEN_PREFIX + "aHR0c"  # How "http", with which every token's content begins, is encoded.
 _UMASK_LOCK: Final = allocate_lock()
@@ -88,14 +92,18 @@ def _own_environment() -> dict[str, str]:
 def _passed_on(variables: tuple[tuple[bytes, bytes], ...]) -> dict[str, str]:
     """Less session variables and tokens, whatever the variable that holds a token is called."""
     env = {os.fsdecode(name): os.fsdecode(value) for name, value in variables}
-    in_script = "SLURM_JOB_ID" in env and "TREADLE_JOB_ID" in env  # Then they describe this task.
-    return _escaped(
-        {
-            name: value
-            for name, value in env.items()
-            if name not in _SESSION_VARIABLES and _TOKEN not in value and not (in_script and name.startswith("SLURM"))
-        }
-    )
+    left_out = _SESSION_VARIABLES.union(_of_this_task(env))
+    return _escaped({name: value for name, value in env.items() if name not in left_out and _TOKEN not in value})
+
+
+def _of_this_task(env: Mapping[str, str]) -> Iterator[str]:
+    """Inside a task, the variables that describe it, and so not a job that it submits."""
+    if "SLURM_JOB_ID" in env and "TREADLE_JOB_ID" in env:
+        yield from (name for name in env if name.startswith("SLURM"))
+    if "TREADLE_HOSTS" in env:
+        yield from _GANG_VARIABLES
+    if env.get("OMP_NUM_THREADS") == env.get("TREADLE_THREADS"):
+        yield "OMP_NUM_THREADS"
 
 
 def _escaped(env: Mapping[str, str]) -> dict[str, str]:
@@ -127,7 +135,7 @@ def _folder(given: object) -> str:
     if given is not None and not isinstance(given, str | os.PathLike):
         raise Invalid(f"cwd must be a folder's path, not {given!r}.")
     try:
-        return os.path.abspath(os.path.expanduser(given or "."))
+        return whole_path(given or ".")
     except FileNotFoundError:
         raise Invalid("The current folder no longer exists. Change to another, or give one with --cwd.") from None
 

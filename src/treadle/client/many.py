@@ -36,6 +36,10 @@ def read_many(options: Mapping[str, object]) -> Many | None:
         values = list((commands_in if option == "commands" else _items)(lines, source))
     elif isinstance(source, Iterable) and not isinstance(source, bytes | Mapping):
         values = [_value(option, item) for item in source]
+        if option == "commands":
+            from treadle.client.command_lists import awaited
+
+            values = list(map(awaited, values))
     else:
         raise Invalid(f"{option} must be a file's path or a list, not {source!r}.")
     if not values:

@@ -87,7 +87,7 @@ def _variables(path: str | os.PathLike[str], text: str, options: Mapping[str, An
     env = {}
     if "python" in text.partition("\n")[0]:  # The copy must find the modules that lie beside the script.
         inherited = "" if options.get("clean_env") else os.environ.get("PYTHONPATH", "")
-        env["PYTHONPATH"] = os.pathsep.join(filter(None, [os.path.dirname(os.path.abspath(path)), inherited]))
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [os.path.dirname(os.path.realpath(path)), inherited]))
     if options.get("slurm") and isinstance(options.get("array"), str):
         from treadle.model.arrays import Array
 

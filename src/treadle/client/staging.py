@@ -23,6 +23,14 @@ def staged_files(options: Mapping[str, object]) -> tuple[StagedFile, ...]:
     return files
 
 
+def whole_path(given: str | os.PathLike[str]) -> str:
+    """Links keep their names, but `link/..` is the folder above the link's target, as for every other program."""
+    before, up, rest = os.path.expanduser(given).rpartition("/..")
+    if up and rest[:1] in ("", "/"):
+        return os.path.normpath(os.path.join(os.path.realpath(before + up), rest.lstrip("/")))
+    return os.path.abspath(before + up + rest)
+
+
 def _staged(given: str, *, unpack: bool) -> StagedFile:
     """From `SOURCE` or `SOURCE#NAME`. A node that reads the source itself must be told its time."""
     source, name = given, ""
@@ -35,7 +43,7 @@ def _staged(given: str, *, unpack: bool) -> StagedFile:
         file_system, path = f"hdfs://{url.netloc}", url.path.rstrip("/")
         modified_ms = _time_on_hdfs(file_system if url.netloc else None, path)
     else:
-        file_system, path = "", os.path.abspath(os.path.expanduser(source.removeprefix("file://")))
+        file_system, path = "", whole_path(source.removeprefix("file://"))
         is_there = source and (os.path.isfile(path) or (os.path.isdir(path) and not unpack))
         modified_ms = os.stat(path).st_mtime_ns // 10**6 if is_there else None
     if modified_ms is None:
