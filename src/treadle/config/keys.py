@@ -4,9 +4,9 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from treadle.config.kinds import ByName, Choice, Flag, Kind, ListOf, Number, Reading, Rows, Section, Table, Text
+from treadle.config.kinds import ByName, Choice, Flag, Kind, ListOf, Name, Number, Reading, Rows, Section, Table, Text
 from treadle.config.problems import Problems
-from treadle.config.quantities import Amounts, Duration, Percentage, Portions, Size
+from treadle.config.quantities import Age, Amounts, Duration, Percentage, Portions, Size
 from treadle.model.errors import Invalid
 from treadle.model.settings import (
     MOST_QUEUE_DEPTH,
@@ -36,8 +36,9 @@ from treadle.model.settings import (
 
 FLAG: Final = Flag()
 TEXT: Final = Text()
-NAMES: Final = ListOf(TEXT)
+NAMES: Final = ListOf(Name())
 COUNT: Final = Number(whole=True)
+_AT_LEAST_ONE: Final = Number(whole=True, least=1)
 PRIORITY: Final = Number(-(2**31), 2**31 - 1, whole=True)
 WEIGHT: Final = Number()
 AMOUNTS: Final = Amounts()
@@ -98,6 +99,13 @@ class Placement(Table):
             reading.add(key, "This rule both names a queue and rejects. Keep one of `queue` and `reject`.")
         elif not rejects and "queue" not in value:
             reading.add(key, 'This rule names no queue. Add queue = "NAME", or reject = true.')
+        for name in ("users", "groups", "job_names", "named_queues"):
+            if fields.get(name) == ():
+                reading.add(f"{key}.{name}", "An empty list would match every job. Take out the key, or the rule.")
+        if any(user.startswith("@") for user in fields.get("users", ())):
+            reading.add(f"{key}.users", 'No user has such a name. Write groups = ["NAME"], without the @.')
+        if any(group.startswith("@") for group in fields.get("groups", ())):
+            reading.add(f"{key}.groups", "No group has such a name. Write it without the @.")
         return PlacementRule(**fields)
 
     def write(self, value: Struct) -> Section:
@@ -186,7 +194,7 @@ PLACEMENT: Final = Placement(
     {
         "users": NAMES,
         "groups": NAMES,
-        "job_names": NAMES,
+        "job_names": ListOf(TEXT),
         "named_queues": ListOf(Text(may_be_empty=True)),
         "override": FLAG,
         "queue": TEXT,
@@ -247,10 +255,10 @@ HADOOP: Final = Table(
 )
 HISTORY: Final = Table(
     HistorySettings,
-    {"keep": Duration(never=True, zero=False), "max_jobs": COUNT, "max_runs": COUNT, "max_audit_entries": COUNT}
+    {"keep": Age(never=True, zero=False)}
+    | dict.fromkeys(("max_jobs", "max_runs", "max_audit_entries"), _AT_LEAST_ONE)  # 0 would be meant as no limit.
     | {"max_logs": Size(), "max_uploads": Size()},
 )
-_AT_LEAST_ONE: Final = Number(whole=True, least=1)
 LIMITS: Final = Table(
     LimitSettings,
     dict.fromkeys(("jobs", "requests_per_second", "connections"), _AT_LEAST_ONE)

@@ -69,6 +69,15 @@ class Text(Kind):
             raise Invalid("This is empty. Write a name, or leave it out.")
 
 
+class Name(Text):
+    """One of a list of people, nodes, partitions or resources."""
+
+    def read(self, value: Any, key: str, reading: Reading) -> str:
+        if "," in (name := super().read(value, key, reading)):
+            raise Invalid(f'{shown(name)} would be one name. Put each in quotes of its own: ["a", "b"].')
+        return name
+
+
 class Number(Kind):
     def __init__(
         self, least: int = 0, most: int = MOST_NUMBER, *, whole: bool = False, endless: str | None = None

@@ -60,6 +60,19 @@ class Duration(Number):
         return text if parse_duration(text) == value else _digits(value) + "s"
 
 
+class Age(Duration):
+    """Of what is to be deleted. Whoever writes "6m" here may mean months."""
+
+    def read(self, value: Any, key: str, reading: Reading) -> float:
+        if found := re.fullmatch(r"\s*(\d+)\s*[mM]\s*", str(value)):
+            months = f"{found[1]}min for minutes, or {int(found[1][:9]) * 31}d for months"
+            raise Invalid(f"{shown(value)} is ambiguous, and what is deleted does not come back. Write {months}.")
+        return super().read(value, key, reading)
+
+    def write(self, value: float) -> str:
+        return re.sub(r"^\d+m$", r"\g<0>in", super().write(value))
+
+
 class Size(Kind):
     def read(self, value: Any, key: str, reading: Reading) -> int:
         if isinstance(value, bool) or not isinstance(value, str | int | float):
@@ -112,7 +125,7 @@ class Amounts(Kind):
         found = {}
         for name, amount in value.items():
             try:
-                _refuse_misspelt(name)
+                refuse_misspelt(name)
                 found[name] = self.read_one(name, amount)
             except Invalid as error:
                 reading.add(f"{key}.{name}", error)
@@ -139,7 +152,7 @@ _MEANT: Final = {
 }
 
 
-def _refuse_misspelt(name: str) -> None:
+def refuse_misspelt(name: str) -> None:
     """Any name is a resource, so a limit on `cpu` would silently limit nothing."""
     if (meant := _MEANT.get(name.lower(), name)) != name:
         raise Invalid(f"Treadle calls this resource '{meant}'. Write that instead.")

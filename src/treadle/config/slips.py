@@ -6,9 +6,9 @@ from typing import Final
 
 from treadle.config.keys import full_path
 from treadle.config.problems import Problems
-from treadle.config.quantities import spell_amount, spell_percent
+from treadle.config.quantities import refuse_misspelt, spell_amount, spell_percent
 from treadle.config.validate import every_queue, holds_queues, nearest_listed, path_problem
-from treadle.model.errors import did_you_mean, listed
+from treadle.model.errors import Invalid, did_you_mean, listed
 from treadle.model.settings import (
     EVERY_RESOURCE,
     ROOT,
@@ -36,6 +36,11 @@ def find_slips(settings: Settings, problems: Problems) -> None:
         _check_priority(key, own.default_priority, effective.max_priority, problems)
         for number, rule in enumerate(own.priority_rules or (), 1):
             _check_priority(f"{key}.priority_rules[{number}]", rule.default_priority, rule.max_priority, problems)
+    for name in settings.scheduler.enforced or ():
+        try:
+            refuse_misspelt(name)
+        except Invalid as error:
+            problems.add(f"scheduler.enforced.{name}", error)
     _check_siblings(settings, problems)
     _check_targets(settings, problems)
 
