@@ -26,8 +26,9 @@ NOW = datetime(2027, 1, 6, 10, 30, 20, tzinfo=BERLIN).timestamp()  # A Wednesday
             ["2027-01-08 09:00", "2027-01-08T09:00:00", "8 Jan 9:00", "Friday January 8 2027 9am"],
             "Fri 2027-01-08 09:00",
         ),
-        (["2027-01-08T08:00Z", "fri 8:00 UTC", "fri 10:00 UTC+2", "fri 3:00-05:00"], "Fri 2027-01-08 09:00"),
+        (["2027-01-08T08:00Z", "fri 8:00 UTC", "fri 10:00 UTC+2", "fri 3:00 -05:00"], "Fri 2027-01-08 09:00"),
         (["fri 3am america/new_york", "Fri 2027-01-08 09:00 +01:00"], "Fri 2027-01-08 09:00"),
+        (["2027-01-08T03:00-05:00", "2027-01-08 03:00:00-05:00"], "Fri 2027-01-08 09:00"),
         (["9:00", "tomorrow 9:00"], "Thu 2027-01-07 09:00"),
         (["noon", "today 12:00", "wed 12pm"], "Wed 2027-01-06 12:00"),
         (["midnight", "24:00", "Wednesday midnight"], "Thu 2027-01-07 00:00"),
@@ -49,6 +50,8 @@ def test_spellings(texts, meant):
         ("05/03/2027 9:00", "could be in May or in March"),
         ("9:00 EST", "zone .* is not clear"),
         ("9:00 Europe/Berln", "Did you mean 'Europe/Berlin'"),
+        ("Friday 9:00-11:00", "could be a span"),
+        ("9am-5", "could be a span"),
         ("Friday", "no time of day"),
         ("9", "no time of day"),
         ("next friday 9:00", "is not a time"),
@@ -78,6 +81,23 @@ def test_a_new_start_moves_the_window_and_a_time_of_day_keeps_its_day(start, mea
     booked = reservation_from_options({"from": "Friday 9:00", "to": "17:00", "zone": BERLIN}, NOW)
     moved = reservation_from_options({"from": start, "zone": BERLIN}, NOW, booked)
     assert (format_local(moved.arrival, BERLIN), moved.deadline - moved.arrival) == (f"{meant} +01:00", 8 * 3600)
+
+
+@pytest.mark.parametrize(
+    ("booked", "change", "end"),
+    [
+        ({"from": "Friday 9:00", "to": "Sunday 17:00"}, {"to": "18:00"}, "Sun 2027-01-10 18:00"),
+        ({"from": "Friday 9:00", "to": "Sunday 17:00"}, {"from": "8:00", "to": "7:00"}, "Sun 2027-01-10 07:00"),
+        ({"from": "Friday 9:00", "to": "Sunday 17:00"}, {"from": "Monday 9:00", "to": "17:00"}, "Mon 2027-01-11 17:00"),
+        ({"from": "Friday 9:00", "to": "Sunday midnight"}, {"to": "18:00"}, "Sun 2027-01-10 18:00"),
+        ({"for": "2h", "to": "Sunday 17:00"}, {"to": "18:00"}, "Sun 2027-01-10 18:00"),
+        ({"from": "Friday 22:00", "to": "6:00"}, {"to": "23:00"}, "Fri 2027-01-08 23:00"),
+    ],
+)
+def test_a_new_end_keeps_the_last_of_several_days(booked, change, end):
+    spec = reservation_from_options(booked | {"zone": BERLIN}, NOW)
+    changed = reservation_from_options(change | {"zone": BERLIN}, NOW, spec)
+    assert format_local(changed.deadline, BERLIN) == f"{end} +01:00"
 
 
 def test_a_daily_reservation_keeps_its_time_across_summer_time():
