@@ -83,7 +83,7 @@ class Crowd:
                 serving(gate, stack.enter_context(listen_unix(self._home)), tcp.sock, None),
                 manager.door.serving(),
             ):
-                manager.commits.after_cycle = Garbage().tend
+                manager.commits.after_cycle = Garbage(lambda: manager.core).tend
                 self._meter, asked = LoopMeter(), asyncio.Event()
                 asyncio.get_running_loop().add_reader(pipe.fileno(), asked.set)
                 pipe.send(self._jobs)
