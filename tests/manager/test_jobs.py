@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from tests.manager.rig import ApiError, Gate
-from treadle.model.api import escape_bytes
+from treadle.model.escapes import escape_bytes
 
 
 def test_a_job_runs_and_leaves_its_status_output_and_timeline(api):

@@ -24,8 +24,8 @@ from treadle.client.executor_worker import Call
 from treadle.client.job import Job
 from treadle.client.launch import make_launch
 from treadle.client.pool.pool import split_options
-from treadle.model.api import unescape_bytes
 from treadle.model.errors import Invalid, Refused
+from treadle.model.escapes import unescape_bytes
 from treadle.model.heap import keep_freed_memory
 from treadle.model.jobs import JobSpec
 

@@ -25,9 +25,9 @@ from treadle.model.api import (
     RunPage,
     Stream,
     Why,
-    unescape_bytes,
 )
 from treadle.model.errors import Refused, TreadleError
+from treadle.model.escapes import unescape_bytes
 from treadle.model.jobs import EXIT_TREADLE_FAILED, JobState, Launch, Note, RunRecord
 from treadle.model.views import JobInfo
 

@@ -8,8 +8,9 @@ from functools import lru_cache
 from typing import Final, TypeAlias
 
 from treadle.client.staging import staged_files, whole_path
-from treadle.model.api import SECRET_VARIABLES, escape_bytes
+from treadle.model.api import SECRET_VARIABLES
 from treadle.model.errors import Invalid
+from treadle.model.escapes import escape_bytes
 from treadle.model.job_names import name_of_command
 from treadle.model.jobs import Launch, Stdin, Window
 from treadle.model.options import flag_option, text_pairs

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Final, NamedTuple
 
-from treadle.model.api import escape_bytes
 from treadle.model.errors import Invalid
+from treadle.model.escapes import escape_bytes
 
 MANY_OPTIONS: Final = ("array", "each", "commands")
 STANDARD_INPUT: Final = "-"

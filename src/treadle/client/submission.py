@@ -8,8 +8,9 @@ from msgspec import structs
 
 from treadle.client.launch import LAUNCH_OPTIONS, Command, default_name, make_launch
 from treadle.client.many import MANY_OPTIONS, STANDARD_INPUT, read_many
-from treadle.model.api import SubmitRequest, escape_bytes
+from treadle.model.api import SubmitRequest
 from treadle.model.errors import Invalid
+from treadle.model.escapes import escape_bytes
 from treadle.model.jobs import JobSpec, Stdin
 from treadle.model.options import SPEC_OPTIONS, canonical_options, flag_option
 

@@ -8,10 +8,11 @@ from weakref import WeakValueDictionary
 from msgspec import msgpack, structs
 
 from treadle.core.entities import Run
-from treadle.model.api import MOST_REQUEST_BYTES, SECRET_VARIABLES, SubmitRequest, TooLarge, unescape_bytes
+from treadle.model.api import MOST_REQUEST_BYTES, SECRET_VARIABLES, SubmitRequest, TooLarge
 from treadle.model.arrays import Array
 from treadle.model.containers import check_names
 from treadle.model.errors import Invalid
+from treadle.model.escapes import unescape_bytes
 from treadle.model.fill import VALUE_VARIABLE, Template
 from treadle.model.jobs import MASTER_TASK, Launch
 from treadle.model.output_paths import check_own_files, check_pattern

@@ -1,7 +1,6 @@
 """The bodies of the HTTP API. docs/http-api.md has the routes."""
 
 import math
-import re
 from typing import Annotated, Any, Final, Literal, TypeAlias
 
 from msgspec import Meta, Struct, convert, to_builtins
@@ -34,23 +33,6 @@ KEEP_ALIVE: Final = 15.0
 Id: TypeAlias = Annotated[int, Meta(ge=0, lt=1 << 53)]
 Seconds: TypeAlias = Annotated[float, Meta(ge=0, le=1e10)]
 Stream: TypeAlias = Literal["stdout", "stderr"]
-
-
-def escape_bytes(text: str) -> str:
-    """Makes an argument, a variable or a path from the operating system fit for a Launch.
-
-    JSON cannot hold bytes that are not UTF-8, and no argument can hold NUL. So each such byte travels as NUL and two
-    hex digits, and the agent turns it back with `unescape_bytes`.
-    """
-    if "\0" in text:
-        raise Invalid(f"{text!r} holds a NUL character, which no command, variable or path can. Take it out.")
-    return text if text.isascii() else re.sub("[\udc80-\udcff]", lambda byte: f"\0{ord(byte[0]) & 0xFF:x}", text)
-
-
-def unescape_bytes(text: str) -> str:
-    if "\0" not in text:
-        return text
-    return re.sub("\0([89a-f][0-9a-f])", lambda byte: chr(0xDC00 + int(byte[1], 16)), text)
 
 
 def settings_to_json(settings: Settings) -> Any:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Final
 
-from treadle.model.api import unescape_bytes
 from treadle.model.errors import Refused
+from treadle.model.escapes import unescape_bytes
 from treadle.model.fill import VALUE_VARIABLE, Template
 from treadle.model.link import Define, Exited, Start
 from treadle.model.output_paths import fill_pattern, names_each_task

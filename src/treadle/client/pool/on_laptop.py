@@ -18,9 +18,9 @@ from treadle.client.launch import make_launch
 from treadle.client.pool.backend import ERROR_BYTES, Cause, Ended, Granted, Killed, News, Order, Ring, Started
 from treadle.client.pool.routes import LOOPBACK
 from treadle.client.watchdog import Watchdog
-from treadle.model.api import unescape_bytes
 from treadle.model.containers import StagedFile
 from treadle.model.errors import Invalid, Refused
+from treadle.model.escapes import unescape_bytes
 from treadle.model.jobs import JobProgress
 from treadle.model.trees import Tree
 

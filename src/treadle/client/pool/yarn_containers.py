@@ -29,9 +29,9 @@ from treadle.hadoop import rpc
 from treadle.hadoop.client import call_once
 from treadle.hadoop.credentials import Credentials
 from treadle.hadoop.errors import RpcError
-from treadle.model.api import unescape_bytes
 from treadle.model.containers import StagedFile
 from treadle.model.errors import Invalid
+from treadle.model.escapes import unescape_bytes
 
 T = TypeVar("T")
 
