@@ -90,6 +90,21 @@ def test_a_signal_cancels_the_job_and_its_last_words_are_shown(local, number):
     assert not alive(grandchild)
 
 
+def test_a_signal_before_the_job_is_submitted_leaves_none(local):
+    os.mkfifo(values := local.folder / "slow-list")
+    child = local.spawn("run", "--name", "never", "--each", values, "echo")
+    with open(values, "w"):  # It opens once the child reads.
+        child.send_signal(signal.SIGINT)
+        assert child.wait(PATIENCE) == 128 + signal.SIGINT
+    assert local.cluster.jobs(name="never") == []
+
+
+def test_a_script_may_come_through_a_pipe(local):
+    local.treadle("submit", "/dev/stdin", input="#SBATCH --job-name piped\necho $SLURM_JOB_NAME\n")
+    job = local.cluster.job("last")
+    assert (job.wait(PATIENCE), job.logs()) == (0, "piped\n")
+
+
 def test_a_reader_that_leaves_ends_the_job_quietly(local):
     child = local.spawn("run", "sh", "-c", "while echo y; do sleep 0.01; done")
     assert child.stdout.readline() == "y\n"

@@ -48,10 +48,11 @@ def run(command: tuple[str, ...], no_stdin: bool, interleave: bool, **values: An
     feeds = not no_stdin and options.keys().isdisjoint(MANY_OPTIONS) and has_input()
     with own_failures_apart():
         cluster = connected()
-        cluster.status()  # While a cluster is being started or looked for, a signal can still simply end us.
+        cluster.status()  # While a cluster is looked for, and files are sent, a signal can still simply end us.
         check_partition(cluster, options)
+        request = cluster.prepare(command or None, options, feeds and input_kind())
         stopper = _Stopper()
-        job = cluster.submit(command or None, stdin=feeds and input_kind(), **options)
+        job = cluster.send(request)
         # Each thread has its own handle, or a late answer could replace the job's final state.
         stopper.watch(Job(cluster, job.info))
         _in_background(_explain_waits, Job(cluster, job.info))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from stat import S_ISFIFO
 from typing import Any, Final
 
 import click
@@ -39,7 +40,8 @@ def _is_script(word: str) -> bool:
 
     named_so = word.lower().endswith(_SCRIPT_ENDINGS)
     if (head := _head(word)) is None:
-        return named_so and not which(word)  # Reading it will say what is wrong.
+        is_piped = os.path.exists(word) and S_ISFIFO(os.stat(word).st_mode)  # As /dev/stdin and <(...) are.
+        return is_piped or (named_so and not which(word))  # Reading it will say what is wrong.
     return named_so or b"#" in head[:4] or (b"\0" not in head and not which(word))
 
 

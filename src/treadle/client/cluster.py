@@ -79,11 +79,18 @@ class Cluster(Watching, Planning, Reservations):
 
     def submit(self, /, command: Command | None = None, *, stdin: Stdin = False, **options: object) -> Job:
         """Takes the options of `treadle submit` as keywords. With `stdin`, feed the job through `Job.send_input`."""
+        return self.send(self.prepare(command, options, stdin))
+
+    def prepare(self, command: Command | None, options: Mapping[str, object], stdin: Stdin) -> api.SubmitRequest:
+        """The part of `submit` that may take long, and that may be broken off with no job left behind."""
         request = self._submission(command, options, stdin)
         if request.launch and request.launch.files:
             from treadle.client.uploading import with_uploads
 
             request = structs.replace(request, launch=with_uploads(self.transport, request.launch))
+        return request
+
+    def send(self, request: api.SubmitRequest) -> Job:
         return Job(self, self.transport.call("POST", "/jobs", JobInfo, request, repeatable=True))
 
     def submit_file(self, /, path: str | os.PathLike[str], **options: object) -> Job:
