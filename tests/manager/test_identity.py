@@ -1,5 +1,3 @@
-import ctypes
-import os
 import pwd
 import shutil
 import ssl
@@ -14,6 +12,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.manager.rig import Api, ApiError, Gate, Rig
+from tests.network import private_network
 from treadle.model.api import AGENT_PATH, PREFIX
 from treadle.model.tokens import parse_token
 
@@ -145,15 +144,8 @@ def test_the_kernel_names_another_user_who_reaches_the_socket_but_not_the_store(
 
 @pytest.fixture
 def own_network():
-    """Moves this process into a network namespace of its own, whose loopback also has an ordinary address."""
-    libc, new_network = ctypes.CDLL(None, use_errno=True), 0x40000000
-    with open("/proc/thread-self/ns/net") as old:
-        assert libc.unshare(new_network) == 0, os.strerror(ctypes.get_errno())
-        try:
-            subprocess.run("ip link set lo up && ip address add 192.0.2.1/32 dev lo", shell=True, check=True)
-            yield "192.0.2.1"
-        finally:
-            assert libc.setns(old.fileno(), new_network) == 0
+    with private_network("192.0.2.1"):
+        yield "192.0.2.1"
 
 
 @pytest.mark.slow
@@ -168,3 +160,9 @@ def test_any_other_address_gets_tls_that_the_token_pins(own_network, rig):
     rig.crash()
     rig.start(listen=own_network)
     assert ann.get("/status")["user"] == "ann"
+
+
+@pytest.mark.slow
+def test_a_manager_with_tls_keeps_its_unused_buffers_out_of_huge_pages(own_network, site):
+    site.start_manager("--listen", own_network)
+    assert "THP_enabled:\t0\n" in Path(f"/proc/{site.manager.pid}/status").read_text()

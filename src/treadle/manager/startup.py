@@ -27,7 +27,7 @@ from treadle.manager.term import GuardedLoop, Term
 from treadle.manager.tls import server_context
 from treadle.model.cleaners import keep_for_good
 from treadle.model.errors import Refused, TreadleError
-from treadle.model.heap import keep_freed_memory
+from treadle.model.heap import keep_freed_memory, shun_huge_pages
 from treadle.model.home import Home, announce
 from treadle.model.logs import set_up_logging
 from treadle.store import place
@@ -143,6 +143,8 @@ async def _lead(
     home = Home(options.home)
     with ExitStack() as stack:
         tls, fingerprint = server_context(store) if tcp.tls else (None, "")
+        if tls:
+            shun_huge_pages()
         gc.disable()  # It would walk the live jobs again and again while they are loaded, and find nothing.
         stack.callback(gc.enable)
         manager = Manager(options, store, term, tcp.url, fingerprint)
