@@ -1,22 +1,25 @@
 """A manager's CPU for each container under `peer load`, which tests/peer/README.md states. All read one folder."""
 
 import json
+import os
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from bench.live import folder_on_disk
 from bench.peers import PEER, own_network_with_hadoop
 from bench.result import median_and_spread, result, row
 from tests.harness import Site
-from tests.spark.rig import peer_cluster
+from tests.spark.rig import peer_cluster, peer_jars
 
 TARGETS = {8000: 1, 2000: 2}  # By rate. The higher comes first, and so warms Hadoop further for the lower.
 
 
 @contextmanager
 def hadoop(conf):
-    with peer_cluster.running(conf, "resourcemanager") as daemons:
+    fast = patch.dict(os.environ, YARN_PEER_JVM=" ".join(peer_jars.FAST_JVM))
+    with fast, peer_cluster.running(conf, "resourcemanager") as daemons:
         yield daemons["resourcemanager"].pid
         daemons["resourcemanager"].kill()
 

@@ -12,6 +12,8 @@ from xml.sax.saxutils import escape
 
 HERE = Path(__file__).resolve().parent
 OPENS = [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in ("java.lang", "java.io", "java.util")]
+# In a virtual machine, first touching so large a heap would halve the rate for a long while.
+FAST_JVM = ["-XX:+UseParallelGC", "-Xms8g", "-Xmx8g", "-Xmn5g", "-XX:+AlwaysPreTouch", "-XX:+UseTransparentHugePages"]
 LOG_SETTINGS = """log4j.rootLogger=${peer.log},err
 log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
 log4j.appender.err=org.apache.log4j.ConsoleAppender
