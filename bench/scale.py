@@ -33,6 +33,7 @@ from treadle.store.backlog import MOST_CHANGES
 AGENTS, WAITING_FOR_EACH, TASKS, USERS, QUEUES = 10_000, 10, 100, 100, 50
 ENDS_A_SECOND, SUBMITS_A_SECOND = 2000, 100
 LIMITS = {"starts,": 10_000, "99% of submits": 100, "memory at its peak": 2048, "idle": 10, "all back": 60}
+FILING_PERIOD = MOST_CHANGES // 2  # In starts. A shorter measure would hold too little or too much of the filing.
 PORT = 7420
 _LAUNCH = Launch(command=("python", "step.py"), env={f"VARIABLE_{n}": "/some/path" * 3 for n in range(20)}, cwd="/data")
 _SLOW_SYNC = """
@@ -200,9 +201,9 @@ class Trial:
         cpu, _ = await self.cost_of_each(asyncio.sleep(15), 15)
         yield "idle", cpu / 1e4, "% of a core"
         # Until then the store would still be filing the first starts, which is less work than filing ends.
-        await self.starts_a_cpu_second(MOST_CHANGES // 2, together=10)
-        yield "starts, tasks ending 10 together", await self.starts_a_cpu_second(60_000, together=10), "/CPU s"
-        yield "starts, tasks ending singly", await self.starts_a_cpu_second(60_000, together=1), "/CPU s"
+        await self.starts_a_cpu_second(FILING_PERIOD, together=10)
+        yield "starts, tasks ending 10 together", await self.starts_a_cpu_second(FILING_PERIOD, 10), "/CPU s"
+        yield "starts, tasks ending singly", await self.starts_a_cpu_second(FILING_PERIOD, 1), "/CPU s"
         async for figure in self.submits("this disk"):
             yield figure
         yield "memory at its peak", self.peak_mib(), "MiB"
