@@ -189,6 +189,7 @@ WITHOUT_A_CASE = {
         ["treadle store restore", "treadle store copy"], "It needs the manager stopped, and is a backup's copy."
     ),
     "Cluster.plan_config": "`treadle config plan` is little else, and takes seconds.",
+    **dict.fromkeys(["Cluster.prepare", "Cluster.send"], "It is a half of Cluster.submit."),
     **dict.fromkeys(["Job.state", "Job.exit_code"], "It is Job.refresh."),
     **dict.fromkeys(
         [
