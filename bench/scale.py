@@ -168,7 +168,8 @@ class Trial:
         await self.until("uncollected", 0)
         return starts / (self.cpu() - cpu)
 
-    async def submits(self, disk, seconds=20):
+    async def submits(self, disk, seconds=60):
+        """A dict of a million runs is rebuilt about once in two million starts. In less time, that alone is the 1%."""
         began, starts = time.monotonic(), self.counts(ENDS_A_SECOND)["starts"]
         times = await self.users.answer_times(seconds)
         starts = self.counts(0)["starts"] - starts
