@@ -1,4 +1,4 @@
-"""A manager's CPU for each container under `peer load`, which tests/peer/README.md states. All read one folder."""
+"""A manager's CPU for each container under `peer load`, which tests/peer/README.md states."""
 
 import json
 import os
@@ -44,7 +44,7 @@ def under_load(manager, scheduler, warm_up, seconds):
 def beside(scheduler):
     """Costs are means, since a median would leave out collections and checkpoints."""
     # The load is a JVM too, and must warm up. The store files its backlog about every 16 s.
-    ours = under_load(treadle, "capacity", warm_up=10, seconds=24)
+    ours = under_load(treadle, "capacity", warm_up=10, seconds=32)
     theirs = under_load(hadoop, scheduler, warm_up=30, seconds=16)
     name, behind = f"Hadoop's {scheduler.title()}", []
     for rate, target in sorted(TARGETS.items()):

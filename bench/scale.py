@@ -50,7 +50,6 @@ class Users:
     def __init__(self, tokens):
         self.tokens = [parse_token(token) for token in tokens]
         self.tls = pinned_context(self.tokens[0].fingerprint)
-        self.tls.set_ecdh_curve("X25519")  # As the agents do.
         self.idle = []
         self.numbers = itertools.count()
 
@@ -154,7 +153,7 @@ class Trial:
         ]:
             cpu, memory = await self.cost_of_each(work(), count)
             yield what, cpu, "us CPU"
-            yield "the memory that it takes", memory, "bytes"
+            yield f"{what}: its memory", memory, "bytes"
 
     async def starts_a_cpu_second(self, count, together, output=False):
         """Tasks end as fast as the manager takes them. The submits that replace the started jobs count too."""
@@ -174,9 +173,9 @@ class Trial:
         times = await self.users.answer_times(seconds)
         starts = self.counts(0)["starts"] - starts
         yield f"99% of submits, {disk}", 1000 * statistics.quantiles(times, n=100)[-1], "ms"
-        yield "the median", 1000 * statistics.median(times), "ms"
-        yield "the slowest", 1000 * max(times), "ms"
-        yield "starts meanwhile", starts / (time.monotonic() - began), "/s"
+        yield f"the median submit, {disk}", 1000 * statistics.median(times), "ms"
+        yield f"the slowest submit, {disk}", 1000 * max(times), "ms"
+        yield f"starts meanwhile, {disk}", starts / (time.monotonic() - began), "/s"
         await self.until("running", SLOTS * self.agents)
 
     async def come_back_on_a_slow_disk(self):
@@ -212,7 +211,8 @@ class Trial:
         yield "the manager's CPU in that", self.cpu(), "s"
         async for figure in self.submits("5 ms more a sync"):
             yield figure
-        yield "with a line of output each, 10 together", await self.starts_a_cpu_second(40_000, 10, True), "/CPU s"
+        with_output = await self.starts_a_cpu_second(FILING_PERIOD, 10, output=True)
+        yield "starts, 10 together with a line of output", with_output, "/CPU s"
         yield "memory at its peak, restarted", self.peak_mib(), "MiB"
 
 

@@ -171,8 +171,6 @@ class Crowd:
     async def _live(self, pipe):
         token = parse_token(self.token)
         self.secret, self.tls = token.secret, pinned_context(token.fingerprint)
-        # OpenSSL's own first choice. Where a system puts P-384 first, each handshake costs either end 1.7 ms more.
-        self.tls.set_ecdh_curve("X25519")
         self.agents = [Agent(self, f"n{index}") for index in range(self.count)]
         asyncio.get_running_loop().add_reader(pipe, self._answer, pipe)
         await asyncio.gather(
