@@ -91,8 +91,7 @@ def main(names):
         seconds[name] = time.monotonic() - began
     print("\nFigures are medians; ± is half the distance between the quartiles. Above 1x, Treadle is ahead.")
     print("Seconds taken:", ", ".join(f"{name} {taken:.0f}" for name, taken in seconds.items()))
-    targets = [result for result in results if result["target"] is not None]
-    print(f"Targets met: {sum(not table.missed(result) for result in targets)} of {len(targets)}.")
+    print(table.targets_met(results))
     if failed:
         sys.exit(f"These failed, with the errors above: {', '.join(failed)}.")
 

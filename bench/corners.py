@@ -37,6 +37,7 @@ from treadle.sim.forward import Forward
 OPERATOR = Caller("operator", operator=True)
 HOUR, NODES_IN_A_RACK, REPEATS = 3600, 25, 10
 MOST_HELD_MS = 20
+FLAT = 0.5  # The least ratio for a cost that does not grow. Larger tables miss the cache more often.
 
 
 class Scale(NamedTuple):
@@ -312,14 +313,14 @@ def play(scale):
 def corners_row():
     usual, tenfold = play(USUAL), play(TENFOLD)
     for kind, (mean, longest) in tenfold.items():
-        yield result(kind, mean, "us CPU", usual[kind][0], "a tenth of the size")
+        yield result(kind, mean, "us CPU", usual[kind][0], "a tenth of the size", target=FLAT)
         if not kind.startswith(("restore", "forecast")):  # These hold no manager that serves.
-            yield result(f"{kind}: longest hold", longest, "ms", MOST_HELD_MS, "limit")
+            yield result(f"{kind}: longest hold", longest, "ms", MOST_HELD_MS, "limit", target=1)
     for name, scale in ALONE.items():
         alone = play(scale)
         kind = max(alone.keys() & usual.keys(), key=lambda kind: alone[kind][0] / usual[kind][0])
         case = f"ten times the {name} alone, what grows most: {kind}"
-        yield result(case, alone[kind][0], "us CPU", usual[kind][0], "the usual size")
+        yield result(case, alone[kind][0], "us CPU", usual[kind][0], "the usual size", target=FLAT)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from bench.live import new_home, run_true, running
 from bench.result import result, row, timed
 
 JOBS = 51
-PAUSE = 0.04  # Before each side's turn. HyperQueue is at its quickest only after it has rested for some 50 ms.
+PAUSE = 0.04  # Before each turn, so each side rests twice that. HyperQueue is at its quickest only after some 50 ms.
 IDLE = 2.0
 LISTED = 20
 LEAN_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms16m"  # Quicker to start and smaller, but slower under load.
@@ -40,7 +40,7 @@ def one_job():
             hadoops = jobs_on_hadoop(conf, 31)
     yield result("after a rest", ours, "ms", hyperqueues, "HyperQueue", target=1)
     yield result("after a rest, beside Hadoop", ours, "ms", hadoops, "Hadoop, 10 ms heartbeats", target=25)
-    yield result("one after another", in_a_row, "ms", hyperqueues_in_a_row, "HyperQueue", target=1)
+    yield result("one after another", in_a_row, "ms", hyperqueues_in_a_row, "HyperQueue, which pauses")
 
 
 def idle_mebibytes(processes):
@@ -71,15 +71,15 @@ def start_hadoop(jvm_options):
 def start():
     cases = [
         ("nothing to the first job's end", "s", 10),
-        ("idle memory", "MiB PSS", 5),
-        ("idle memory", "MiB RSS", None),
+        ("idle PSS", "MiB", 5),
+        ("idle RSS", "MiB", None),
     ]
     with peers.own_network_with_hadoop():
         ours = list(zip(*(start_treadle() for _ in range(5)), strict=True))
-        for name, jvm_options in [("Hadoop", ""), ("Hadoop, with lean JVMs", LEAN_JVM)]:
+        for variant, jvm_options in [("", ""), (", lean JVMs", LEAN_JVM)]:
             hadoops = zip(*(start_hadoop(jvm_options) for _ in range(2)), strict=True)
             for (case, unit, target), our, their in zip(cases, ours, hadoops, strict=True):
-                yield result(case, our, unit, their, name, target=target)
+                yield result(case + variant, our, unit, their, f"Hadoop{variant}", target=target)
 
 
 @row("ls")

@@ -33,13 +33,14 @@ def until_ready(env, runs):
 def pool():
     with running() as (home, _):
         ours = until_ready({"TREADLE_HOME": str(home.path), "TREADLE_BACKEND": "treadle"}, runs=9)
-    for heartbeat_ms, beside in [(1000, "Hadoop"), (100, "Hadoop, heartbeats of 100 ms")]:
+    for heartbeat_ms in (1000, 100):
         with (
             own_network_with_hadoop(),
             tempfile.TemporaryDirectory() as folder,
             real_hadoop(Path(folder), heartbeat_ms) as hadoop,
         ):
-            yield result(f"{WORKERS} workers ready", ours, "ms", until_ready(hadoop.env, runs=5), beside)
+            case = f"{WORKERS} workers ready, heartbeats of {heartbeat_ms} ms"
+            yield result(case, ours, "ms", until_ready(hadoop.env, runs=5), "Hadoop")
 
 
 def call_costs(executor, began):

@@ -1,6 +1,7 @@
 """Results as lines of text."""
 
 import math
+from collections import Counter
 
 _LINE = "{:12}{:44}{:>18} {:11}{:>18} {:34}{:>8}  {}"
 HEADING = _LINE.format("row", "case", "Treadle", "", "peer", "", "ratio", "target")
@@ -15,6 +16,13 @@ def _figure(number, spread):
 
 def missed(result):
     return None not in (result["target"], result["ratio"]) and result["ratio"] < result["target"]
+
+
+def targets_met(results):
+    """By row, since those that set Treadle against itself have far the most."""
+    judged = [result for result in results if result["target"] is not None]
+    targets, met = Counter(each["row"] for each in judged), Counter(each["row"] for each in judged if not missed(each))
+    return f"Targets met: {', '.join(f'{row} {met[row]} of {count}' for row, count in targets.items()) or 'none set'}."
 
 
 def line(result):

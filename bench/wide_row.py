@@ -2,7 +2,7 @@
 
 from bench.result import result, row
 
-HELD_MS = 20
+HELD_MS, MOST_GROWTH = 20, 2
 _SHOWN = 5
 
 
@@ -17,11 +17,13 @@ def row_wide():
     yield result("cases that the manager gave up", sum(each["gave_up"] for each in cases.values()), "")
     for title, key, unit, limit in [
         ("held", "held_ms", "ms", HELD_MS),
-        ("growth", "growth", "x its work's", None),
-        ("memory growth", "memory_growth", "x its work's", None),
+        ("growth", "growth", "x its work's", MOST_GROWTH),
+        ("memory growth", "memory_growth", "x its work's", MOST_GROWTH),
         ("slowest", "ms", "ms", None),
     ]:
-        for name in sorted(cases, key=lambda name: -cases[name][key])[:_SHOWN]:
-            yield result(f"{title}: {name}", cases[name][key], unit, limit, "aim" if limit else "")
+        judged = {"peer": limit, "beside": "limit", "target": 1} if limit else {}
+        for place, name in enumerate(sorted(cases, key=lambda name: -cases[name][key])):
+            if place < _SHOWN or (limit and cases[name][key] > limit):
+                yield result(f"{title}: {name}", cases[name][key], unit, **judged)
     for name, figures in (cases | routes).items():
         yield result(name, figures["ms"], "ms") | {"details": figures}

@@ -25,7 +25,9 @@ def test_a_row_that_dies_loses_no_result_and_fails_the_command(monkeypatch, tmp_
     with pytest.raises(SystemExit, match=r"above: dies\."):
         runner.main([])
     assert [each["case"] for each in json.loads(runner.RESULTS.read_text())] == ["before", "after"]
-    assert "2x MISSED" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "2x MISSED" in printed
+    assert "Targets met: dies 0 of 1." in printed
 
 
 def test_a_row_that_hangs_is_interrupted_and_counts_as_failed(monkeypatch):

@@ -17,7 +17,7 @@ from bench.wide.world import world_of
 
 SCALE = 10
 _TRIES, _ENOUGH_MS = 3, 60
-_NOISE_MS, _NOISE_MIB = 5, 5
+_NOISE_MS, _NOISE_MIB = 10, 5
 # A child's own account of its peak, since `ru_maxrss` begins at that of its parent.
 _COMMAND = (
     "import atexit, sys; atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read()));"
@@ -99,7 +99,7 @@ def _measure(world, prepare):
     tries = []
     while len(tries) < _TRIES and sum(_cpu_ms(figures) for figures, _ in tries) < _ENOUGH_MS:
         tries.append(_once(world, prepare(world)))
-    best = {key: (max if key.endswith("mib") else min)(each[key] for each, _ in tries) for key in tries[0][0]}
+    best = {key: (min if key.endswith("ms") else max)(each[key] for each, _ in tries) for key in tries[0][0]}
     return best, min(tries, key=lambda each: each[0]["ms"])[1]
 
 
@@ -117,12 +117,12 @@ def _cpu_ms(figures):
     return figures["client_ms"] + figures["manager_ms"] + figures["workers_ms"]
 
 
-def _growth(small, large, grows):
+def _growth(small, large, grows, start_ms):
     """Of CPU time and of memory, over that of the work: above 1, they grow faster. Small figures count as noise."""
     work = SCALE if grows else 1
     memory = [max(each["client_mib"] + each["manager_mib"], _NOISE_MIB) for each in (small, large)]
     return {
-        "growth": _cpu_ms(large) / max(_cpu_ms(small), _NOISE_MS) / work,
+        "growth": (_cpu_ms(large) - start_ms) / max(_cpu_ms(small) - start_ms, _NOISE_MS) / work,
         "memory_growth": memory[1] / memory[0] / work,
     }
 
@@ -135,10 +135,12 @@ def every_figure():
     if missing := sorted(cases.routes() - small_routes.keys()):
         raise RuntimeError(f"No case in bench/wide/cases.py reaches {', '.join(missing)}.")
     large, large_routes = at_scale(SCALE)
-    found = {
-        name: large[name] | _growth(small[name], large[name], grows) | {"usual": small[name]}
-        for name, grows, _ in _every_case()
-    }
+    # The start of Python would hide a command's growth.
+    commands, found = {f"treadle {text}" for text in cases.COMMANDS}, {}
+    start_ms = min(small[name]["client_ms"] for name in commands)
+    for name, grows, _ in _every_case():
+        growth = _growth(small[name], large[name], grows, start_ms if name in commands else 0)
+        found[name] = large[name] | growth | {"usual": small[name]}
     return found, {
         route: {"ms": large_routes[route], "usual": {"ms": small_routes[route]}} for route in sorted(cases.routes())
     }
