@@ -187,7 +187,9 @@ class Trial:
         self.site.manager.wait()
         self.users.idle.clear()
         self.start_manager()
-        while self.site.cluster.status().nodes_up < self.agents:
+        while (up := self.site.cluster.status().nodes_up) < self.agents:
+            if time.monotonic() > began + 300:
+                raise RuntimeError(f"Only {up} agents have come back")
             await asyncio.sleep(0.5)
         await self.until("welcomed", self.agents)
         seconds = time.monotonic() - began

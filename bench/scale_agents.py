@@ -51,7 +51,8 @@ class Agent(asyncio.Protocol):
                 await self.lost.wait()
             if self.transport:
                 self.transport.abort()
-                await self.lost.wait()
+                with suppress(TimeoutError):  # After a dial that was cancelled late, uvloop never tells of the loss.
+                    await asyncio.wait_for(self.lost.wait(), 1)
             if self.welcomed:
                 self.welcomed, lost_at = False, time.monotonic()
                 self.crowd.welcomed -= 1
