@@ -211,6 +211,7 @@ class Trial:
         yield "memory at its peak", self.peak_mib(), "MiB"
         yield "all back after kill -9", await self.come_back_on_a_slow_disk(), "s"
         yield "the manager's CPU in that", self.cpu(), "s"
+        await self.users.submit_many(USERS)  # They connect again, so that only the disk differs from the first minute.
         async for figure in self.submits("5 ms more a sync"):
             yield figure
         with_output = await self.starts_a_cpu_second(FILING_PERIOD, 10, output=True)
