@@ -96,12 +96,12 @@ class NodeBook:
         self._updates: dict[str, tuple[int, pb.NodeReport]] = {}  # The last of each node, the newest last.
         self._stationery: dict[str, Stationery] = {}
         self._largest: Resources | None = None
-        self.follow_all()
+        self.follow(manager.core.nodes, is_news=False)  # A master hears only of what changes after it has registered.
 
     def follow_all(self) -> None:
         self.follow(dict.fromkeys(self._known) | self._manager.core.nodes)
 
-    def follow(self, changed: Mapping[str, Node | None]) -> None:
+    def follow(self, changed: Mapping[str, Node | None], is_news: bool = True) -> None:
         self._largest = None
         for name, node in changed.items():
             old = self._known.pop(name, None)
@@ -121,7 +121,7 @@ class NodeBook:
                 self._not_running[name] = None
             for host in (node_id.host, id_text(node_id)):
                 self._by_host.setdefault(host, set()).add(name)
-            if old != (node_id, state):
+            if is_news and old != (node_id, state):
                 self._update(name, self.report(node))
 
     @property
