@@ -112,6 +112,19 @@ def test_revoking_a_node_cuts_it_off_for_good_and_spares_the_others(shared, tmp_
     assert token_of(shared, "b2") is None
 
 
+def test_only_a_token_that_the_caller_can_see_is_revoked(shared):
+    anns, agents = shared.api.post("/tokens", {"user": "ann"}), for_agents(shared)["info"]["id"]
+    own, expired = anns["info"]["id"], shared.api.post("/tokens", {"user": "ann", "expires_in": 0})["info"]["id"]
+    bobs, ann = shared.api.post("/tokens", {"user": "bob"})["info"]["id"], shared.with_token(anns["token"])
+    for other in (bobs, agents, expired, "%00"):
+        with pytest.raises(ApiError, match=r"404 .*ann has no token with that id"):
+            ann.call("DELETE", f"/tokens/{other}")
+    with pytest.raises(ApiError, match=f"Did you mean .?{own}"):
+        ann.call("DELETE", f"/tokens/{own[:-1]}")
+    assert ann.call("DELETE", f"/tokens/{own}")["id"] == own
+    assert {each["id"] for each in shared.api.get("/tokens")} & {own, bobs, agents} == {bobs, agents}
+
+
 def test_a_node_that_keeps_coming_keeps_its_token(shared, tmp_path):
     token = with_own_secret(for_agents(shared)["token"], tmp_path, "c1")
     answer_to(shared, token, "c1")

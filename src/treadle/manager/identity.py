@@ -160,10 +160,10 @@ class Identities:
         over = who.run not in core.runs if who.run is not None else who.job is not None and who.job not in core.jobs
         return 0.0 if over else math.inf
 
-    def review_sessions(self, tokens: Container[str | None] | None = None) -> None:
+    def review_sessions(self, tokens: Container[str | None]) -> None:
         """Call it after ending a token. The request that did so may hold it too, and first gets its answer."""
         for session in self.sessions:
-            if tokens is None or session.who.token_id in tokens:
+            if session.who.token_id in tokens:
                 session.review_in(_ANSWER_SECONDS)
 
     def _stored(self, secret_hash: str) -> TokenInfo:

@@ -74,30 +74,33 @@ def _in_force(tokens: list[TokenInfo], now: float) -> list[TokenInfo]:
     return [token for token in tokens if token.id in wanted]
 
 
-def visible(manager: Manager, who: Identity) -> list[TokenInfo]:
+def visible(manager: Manager, who: Identity, among: list[TokenInfo] | None = None) -> list[TokenInfo]:
     require_login(who, "see or revoke tokens")
-    admin = is_admin(manager.core, who)
-    return [
-        token for token in _in_force(manager.store.tokens.all(), time.time()) if admin or token.user == who.caller.user
-    ]
+    admin, tokens = is_admin(manager.core, who), manager.store.tokens.all() if among is None else among
+    return [token for token in _in_force(tokens, time.time()) if admin or token.user == who.caller.user]
 
 
 async def revoke(manager: Manager, who: Identity, token_id: str) -> TokenInfo:
-    known, store = {token.id: token for token in visible(manager, who)}, manager.store
-    if (token := known.get(token_id)) is None:
+    store = manager.store
+    family = store.tokens.family(token_id) if token_id.isprintable() else []  # PostgreSQL takes no NUL.
+    if (token := next((each for each in visible(manager, who, family) if each.id == token_id), None)) is None:
+        known = [each.id for each in visible(manager, who)]
         hint = did_you_mean(token_id[:100], known) or " `treadle token list` shows the ids."
         raise NotFound(f"{who.caller.user} has no token with that id.{hint}")
+    ended: set[str] = set()
 
     def delete() -> None:
-        for each in store.tokens.all():
-            if token_id in (each.id, each.joined_with):
-                store.tokens.delete(each.id)
-                audit.mention(f"revoke token {each.id} of {each.user or each.node or 'agents'}")
-            elif each.id == token.joined_with:  # The node holds this one too, and would only join anew.
-                store.tokens.update(structs.replace(each, expires=min(time.time(), each.expires or time.time())))
+        for each in store.tokens.family(token_id):
+            store.tokens.delete(each.id)
+            ended.add(each.id)
+            audit.mention(f"revoke token {each.id} of {each.user or each.node or 'agents'}")
+        # The node holds this one too, and would only join anew.
+        if token.joined_with and (joining := store.tokens.with_id(token.joined_with)):
+            store.tokens.update(structs.replace(joining, expires=min(time.time(), joining.expires or time.time())))
+            ended.add(joining.id)
 
     await manager.commits.change(delete)
-    manager.identities.review_sessions()
+    manager.identities.review_sessions(ended)
     return token
 
 

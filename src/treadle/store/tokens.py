@@ -34,6 +34,14 @@ class Tokens:
     def with_id(self, token_id: str) -> TokenInfo | None:
         return next(iter(self._where("id = ?", token_id)), None)
 
+    def family(self, token_id: str) -> list[TokenInfo]:
+        """A token, and then those of the nodes that joined with it."""
+        if (token := self.with_id(token_id)) is None:
+            return []
+        if token.kind != "agent" or token.node is not None:
+            return [token]
+        return [token, *(each for each in self._where("node IS NOT NULL") if each.joined_with == token_id)]
+
     def of_node(self, node: str) -> list[TokenInfo]:
         return self._where("node = ?", node)
 
