@@ -82,7 +82,7 @@ def visible(manager: Manager, who: Identity, among: list[TokenInfo] | None = Non
 
 async def revoke(manager: Manager, who: Identity, token_id: str) -> TokenInfo:
     store = manager.store
-    family = store.tokens.family(token_id) if token_id.isprintable() else []  # PostgreSQL takes no NUL.
+    family = store.tokens.family(token_id)
     if (token := next((each for each in visible(manager, who, family) if each.id == token_id), None)) is None:
         known = [each.id for each in visible(manager, who)]
         hint = did_you_mean(token_id[:100], known) or " `treadle token list` shows the ids."
